@@ -1,0 +1,7 @@
+file(GLOB benchmarks CONFIGURE_DEPENDS *.cpp)
+foreach(source ${benchmarks})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE harness store PkgConfig::libbpf)
+  target_precompile_headers(bench_${name} REUSE_FROM harness)
+endforeach()

@@ -1,0 +1,135 @@
+/* What the BPF programs and the daemon both see. Never stored or sent, so free to change. */
+#pragma once
+
+#ifdef __cplusplus
+#include <linux/types.h>
+namespace iolens::abi {
+#endif
+
+enum {
+    MAX_FRAMES = 127, /* of each of the kernel and user stacks: perf_event_max_stack's default */
+    MAX_TABLES = 8,   /* of one source */
+    MAX_TREES = 8,
+    COMM_SIZE = 16,
+    NAME_SIZE = 32,
+    HISTOGRAM_BUCKETS = 304, /* up to 2^40: 18 minutes in nanoseconds */
+    TICKET_FILTER_SLOTS = 4096,
+};
+
+enum loss {
+    LOSS_TOTALS_FULL,
+    LOSS_SAMPLES_FULL,
+    LOSS_STACKS_FULL,
+    LOSS_STACK_FAILED,
+    LOSS_IN_FLIGHT_FULL,
+    LOSS_UNTIMED,
+    LOSS_CAUSES,
+};
+
+/* The sizes of one generation of a source's tables: powers of two, fixed at load. */
+struct limits {
+    __u32 meters;
+    __u32 samples;
+    __u32 origins;
+    __u32 origin_log_bytes;
+};
+
+/* Written by the daemon while the programs run. */
+struct control {
+    __u32 generation;       /* 0 or 1: the half of every table that the programs write to */
+    __u32 epoch;            /* counts seconds */
+    __u32 stack_quota;      /* stacks per epoch for each budget */
+    __u32 trees[MAX_TREES]; /* processes whose descendants are marked; ends at the first 0 */
+};
+
+/* What a row is about. `table` is an index into the source's tables; the rest is the source's. */
+struct series {
+    __u64 subject;
+    __u32 detail;
+    __u16 op;
+    __u16 table;
+};
+
+struct measure {
+    __u64 count;
+    __u64 sum;
+    __u64 max;
+    __u64 bytes;
+    __u64 errors;
+};
+
+/* The exact totals of one series on one CPU. */
+struct meter {
+    __u64 key; /* 0 while free */
+    struct series series;
+    struct measure measure;
+    char subject_name[NAME_SIZE]; /* the subject may be gone by the time of the drain */
+    __u32 buckets[HISTOGRAM_BUCKETS];
+} __attribute__((aligned(64)));
+
+/* The weighted events of one series, origin and histogram bucket. */
+struct sample_row {
+    __u64 key; /* 0 while free */
+    struct series series;
+    struct measure measure;
+    __u64 origin;
+    __u32 taken;
+    __u32 bucket;
+};
+
+/* Who did it, and from where. In the log, the kernel and then the user frames follow it. */
+struct origin {
+    __u64 id; /* a hash of everything after it, frames included */
+    __u64 cgroup;
+    __u64 image; /* with pid, names an address space: changes on exec and on PID reuse */
+    __u32 pid;
+    __u32 tree;
+    char comm[COMM_SIZE];
+    __u32 kernel_frames;
+    __u32 user_frames;
+};
+
+struct origin_log {
+    __u64 used; /* bytes asked for, which can be more than there are */
+    __u8 bytes[0];
+};
+
+enum { MAX_ORIGIN_BYTES = sizeof(struct origin) + 2 * MAX_FRAMES * sizeof(__u64) };
+
+struct losses {
+    __u64 count[MAX_TABLES][LOSS_CAUSES];
+};
+
+/* An operation in flight, from the hook that starts it to the one that ends it. */
+struct ticket_key {
+    __u64 object; /* a kernel address */
+    __u64 scope;  /* tells apart several tickets on one object */
+};
+
+struct ticket {
+    __u64 started;
+    __u64 origin;
+    __u32 weight; /* 0 when it is only timed, not sampled */
+    __u32 bytes;  /* completed so far */
+};
+
+/* Eight buckets per power of two, so a bucket's middle is within 6.25% of all that it holds. */
+static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value) {
+    __u32 shift = 0;
+    if (value >= 1ULL << 40) return HISTOGRAM_BUCKETS - 1;
+    /* Without branches: latencies would defeat the predictor, and paths burden the verifier. */
+    for (__u32 step = 32; step; step /= 2)
+        shift += step & (__u32)((__s64)(7 - (value >> shift >> step)) >> 63);
+    return shift * 8 + (__u32)(value >> shift);
+}
+
+enum block_table { BLOCK_LATENCY };
+
+struct block_settings {
+    __u32 rqf_flush_seq;
+    __u32 rqf_io_stat;
+};
+
+#ifdef __cplusplus
+}  // namespace iolens::abi
+#endif

@@ -1,0 +1,140 @@
+/*
+ * The one routine that takes stacks, and the table of weighted samples that refer to them.
+ * Both write to arrays alone, so they are safe under any lock.
+ */
+#pragma once
+
+#include "compat.h"
+
+enum { MAX_TREE_DEPTH = 32, SCRATCH_SLOTS = 4 };
+
+struct capture {
+    struct origin origin;
+    u64 frames[2 * MAX_FRAMES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_SLOTS);
+    __type(key, u32);
+    __type(value, struct capture);
+} scratch SEC(".maps");
+
+/* The ids that this generation's log holds. */
+struct {
+    ARRAY_OF(u64, SIZED_AT_LOAD);
+} origin_ids SEC(".maps");
+
+struct {
+    ARRAY_OF(struct origin_log, 2);
+} origin_logs SEC(".maps");
+
+struct {
+    ARRAY_OF(struct sample_row, SIZED_AT_LOAD);
+} samples SEC(".maps");
+
+/* The nearest ancestor that a client is recording, or 0. */
+__noinline u32 recorded_tree(void) {
+    struct task_struct* task = bpf_get_current_task_btf();
+    for (u32 depth = 0; depth < MAX_TREE_DEPTH && task->tgid > 1; depth++) {
+        for (u32 i = 0; i < MAX_TREES; i++)
+            if (control.trees[i] == (u32)task->tgid) return task->tgid;
+        task = task->real_parent;
+    }
+    return 0;
+}
+
+/* Hashes a finished capture, logs it once per generation, and returns its id. */
+__noinline u64 log_origin(u32 scratch_slot, u32 table) {
+    struct capture* capture = element(&scratch, scratch_slot);
+    struct origin_log* log = element(&origin_logs, control.generation & 1);
+    if (!capture || !log) return 0;
+
+    u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
+    u64 size = sizeof(struct origin) + frames * sizeof(u64);
+    u64 id = 0x13198a2e03707344;
+    for (u32 i = 1; i < MAX_ORIGIN_BYTES / sizeof(u64) && i * sizeof(u64) < size; i++)
+        id = mix(id, ((u64*)capture)[i]);
+    id |= 1;
+    capture->origin.id = id;
+
+    bool fresh = false;
+    u64* listed = claim_slot(&origin_ids, limits.origins, id, &fresh);
+    if (listed && !fresh) return id;
+    u64 offset = __sync_fetch_and_add(&log->used, size);
+    barrier_var(size);
+    /* The log has room for one record past its limit. */
+    if (offset < limits.origin_log_bytes && size <= MAX_ORIGIN_BYTES)
+        bpf_probe_read_kernel(log->bytes + offset, size, capture);
+    else
+        note_loss(table, LOSS_STACKS_FULL);
+    return id;
+}
+
+struct capture_request {
+    u32 table;        /* where losses are counted */
+    u32 scratch_slot; /* one per program: programs can interrupt each other */
+    u64 cgroup;       /* 0 for the current task's */
+};
+
+/* Takes the current task's identity and stacks. Returns their id, for add_sample(). */
+static __always_inline u64 capture_origin(void* ctx, struct capture_request request) {
+    struct capture* capture = element(&scratch, request.scratch_slot);
+    if (!capture) return 0;
+
+    struct task_struct* task = bpf_get_current_task_btf();
+    struct origin* origin = &capture->origin;
+    origin->cgroup = request.cgroup ?: bpf_get_current_cgroup_id();
+    origin->image = task->group_leader->start_time + task->group_leader->self_exec_id;
+    origin->pid = task->tgid;
+    origin->tree = control.trees[0] ? recorded_tree() : 0;
+    bpf_get_current_comm(origin->comm, COMM_SIZE);
+
+    u64 kernel = bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);
+    if (kernel > MAX_FRAMES * sizeof(u64)) {
+        note_loss(request.table, LOSS_STACK_FAILED);
+        kernel = 0;
+    }
+    long user = 0;
+    if (runs_user_code(task))
+        user = bpf_get_stack(ctx, (void*)capture->frames + kernel, MAX_FRAMES * sizeof(u64),
+                             BPF_F_USER_STACK);
+    origin->kernel_frames = kernel / sizeof(u64);
+    origin->user_frames = user > 0 ? (u64)user / sizeof(u64) : 0;
+    return log_origin(request.scratch_slot, request.table);
+}
+
+struct observation {
+    struct series series;
+    u64 origin;
+    u64 value;
+    u32 bytes;
+    u32 weight;
+    bool failed;
+};
+
+__noinline int add_sample(const struct observation* seen) {
+    if (!seen) return 0;
+    u32 bucket = histogram_bucket(seen->value);
+    u64 key = mix(mix(hash_series(&seen->series), seen->origin), bucket) | 1;
+    bool fresh = false;
+    struct sample_row* sample = claim_slot(&samples, limits.samples, key, &fresh);
+    if (!sample) {
+        note_loss(seen->series.table, LOSS_SAMPLES_FULL);
+        return 0;
+    }
+    if (fresh) {
+        sample->series = seen->series;
+        sample->origin = seen->origin;
+        sample->bucket = bucket;
+    }
+    u64 weight = seen->weight;
+    __sync_fetch_and_add(&sample->taken, 1);
+    __sync_fetch_and_add(&sample->measure.count, weight);
+    __sync_fetch_and_add(&sample->measure.sum, weight * seen->value);
+    __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
+    if (seen->failed) __sync_fetch_and_add(&sample->measure.errors, weight);
+    /* A lost race leaves another value of the same bucket. */
+    if (seen->value > sample->measure.max) sample->measure.max = seen->value;
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* Exact totals: every event is counted, in memory that only one CPU writes to. */
+#pragma once
+
+#include "source.h"
+
+struct {
+    ARRAY_OF(struct meter, SIZED_AT_LOAD);
+} meters SEC(".maps");
+
+/*
+ * Finds this CPU's meter. Its updates are not atomic, so a series must be metered by one program
+ * alone: the kernel never lets a program re-enter itself on a CPU. `name` is a kernel string, or
+ * NULL.
+ */
+static __always_inline struct meter* find_meter(const struct series* series, const char* name) {
+    u64 key = mix(hash_series(series), bpf_get_smp_processor_id()) | 1;
+    bool fresh = false;
+    struct meter* meter = claim_slot(&meters, limits.meters, key, &fresh);
+    if (!meter) {
+        note_loss(series->table, LOSS_TOTALS_FULL);
+    } else if (fresh) {
+        meter->series = *series;
+        if (name) bpf_probe_read_kernel_str(meter->subject_name, NAME_SIZE, name);
+    }
+    return meter;
+}
+
+static __always_inline void meter_value(struct meter* meter, u64 value) {
+    u64 bucket = histogram_bucket(value);
+    meter->measure.count++;
+    meter->measure.sum += value;
+    if (value > meter->measure.max) meter->measure.max = value;
+    barrier_var(bucket);
+    if (bucket < HISTOGRAM_BUCKETS) meter->buckets[bucket]++;
+}

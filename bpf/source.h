@@ -1,0 +1,74 @@
+/* The ground that every source stands on: its settings, hashing and loss counters. */
+#pragma once
+
+#include <vmlinux.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "abi.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct limits limits SEC(".rodata.limits") = {};
+volatile struct control control SEC(".data.control") = {.epoch = 2, .stack_quota = 100};
+
+#define ARRAY_OF(element, entries)     \
+    __uint(type, BPF_MAP_TYPE_ARRAY);  \
+    __uint(map_flags, BPF_F_MMAPABLE); \
+    __uint(max_entries, entries);      \
+    __uint(key_size, sizeof(u32));     \
+    __uint(value_size, sizeof(element))
+
+#define SIZED_AT_LOAD 1
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct losses);
+} losses SEC(".maps");
+
+static __always_inline void* element(void* array, u32 index) {
+    return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline void note_loss(u32 table, enum loss cause) {
+    struct losses* here = element(&losses, 0);
+    if (here && table < MAX_TABLES) __sync_fetch_and_add(&here->count[table][cause], 1);
+}
+
+static __always_inline u64 mix(u64 hash, u64 word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ (hash >> 32);
+}
+
+static __always_inline u64 hash_series(const struct series* series) {
+    u64 rest = (u64)series->detail << 32 | (u32)series->op << 16 | series->table;
+    return mix(mix(0x243f6a8885a308d3, series->subject), rest);
+}
+
+/*
+ * The tables are arrays with open addressing, not BPF hashes: they take no lock, so any context
+ * may write to them, and the daemon drains them through mmap. A slot starts with its key, which is
+ * an odd 64-bit hash.
+ */
+enum { MAX_PROBES = 16 };
+
+static __always_inline u32 slot_index(u64 key, u32 probe, u32 slots) {
+    u32 step = (key >> 1) | 1;
+    return (control.generation & 1) * slots + (((key >> 32) + probe * step) & (slots - 1));
+}
+
+/* Returns the key's slot, or NULL if the table is full. Sets *fresh if this call claimed it. */
+static __always_inline void* claim_slot(void* table, u32 slots, u64 key, bool* fresh) {
+    for (u32 probe = 0; probe < MAX_PROBES; probe++) {
+        u64* slot = element(table, slot_index(key, probe, slots));
+        if (!slot) break;
+        u64 owner = *slot ?: __sync_val_compare_and_swap(slot, 0, key);
+        *fresh = !owner;
+        if (!owner || owner == key) return slot;
+    }
+    return NULL;
+}

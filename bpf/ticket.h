@@ -1,0 +1,52 @@
+/* Carries an operation's start time and origin from the hook that starts it to the one that ends
+ * it. */
+#pragma once
+
+#include "source.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, SIZED_AT_LOAD);
+    __type(key, struct ticket_key);
+    __type(value, struct ticket);
+} tickets SEC(".maps");
+
+/* Tickets per hash of the object. Most operations have none, and learn that from one load. */
+u32 ticket_filter[TICKET_FILTER_SLOTS];
+
+static __always_inline u32* ticket_count(const void* object) {
+    u64 slot = (u64)object;
+    /* The verifier lets no one multiply a pointer, but the difference of two is a number. */
+    asm volatile("%0 -= %1" : "+r"(slot) : "r"(&control));
+    slot = mix(0, slot) % TICKET_FILTER_SLOTS;
+    return &ticket_filter[slot];
+}
+
+static __always_inline struct ticket* find_ticket(const void* object, u64 scope) {
+    if (!*ticket_count(object)) return NULL;
+    struct ticket_key key = {(u64)object, scope};
+    return bpf_map_lookup_elem(&tickets, &key);
+}
+
+/* Replaces a ticket that was left behind: the kernel reuses these addresses. */
+static __always_inline void issue_ticket(const void* object, u64 scope, const struct ticket* ticket,
+                                         u32 table) {
+    struct ticket_key key = {(u64)object, scope};
+    struct ticket* stale = find_ticket(object, scope);
+    if (stale)
+        *stale = *ticket;
+    else if (bpf_map_update_elem(&tickets, &key, ticket, BPF_NOEXIST) == 0)
+        __sync_fetch_and_add(ticket_count(object), 1);
+    else
+        note_loss(table, LOSS_IN_FLIGHT_FULL);
+}
+
+/* Moves the object's ticket, if it has one, to *out. */
+static __always_inline bool redeem_ticket(const void* object, u64 scope, struct ticket* out) {
+    struct ticket_key key = {(u64)object, scope};
+    struct ticket* ticket = find_ticket(object, scope);
+    if (!ticket) return false;
+    *out = *ticket;
+    if (bpf_map_delete_elem(&tickets, &key) == 0) __sync_fetch_and_add(ticket_count(object), -1);
+    return true;
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/source/daemon_client.h"
+#include "lib/query/report.h"
+
+namespace iolens {
+
+enum class Format { kText, kJson };
+
+/// The command line, parsed. Each command reads the fields that it has flags for.
+struct Arguments {
+    Status (*command)(const Arguments&) = nullptr;
+
+    std::string host;  // empty for the local daemon
+    std::string input;
+    TimeRange range;
+    ReportSpec report;
+    Format format = Format::kText;
+
+    std::string output;
+    std::vector<std::string> events;
+    std::vector<std::string> workload;
+    std::optional<Duration> duration;
+    std::optional<uint32_t> frequency;
+    bool whole_host = false;
+};
+
+Status run_status(const Arguments& arguments);
+Status run_report(const Arguments& arguments);
+Status run_watch(const Arguments& arguments);
+Status run_record(const Arguments& arguments);
+
+}  // namespace iolens

@@ -1,0 +1,172 @@
+#include "cli/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <absl/strings/str_split.h>
+
+namespace iolens {
+namespace {
+
+/// A flag whose value one of our parsers reads. `take` gets the result, once per occurrence.
+template <typename Parse, typename Take>
+CLI::Option* add_parsed(CLI::App& command, const std::string& flag, const std::string& type,
+                        const std::string& help, Parse parse, Take take) {
+    const auto read = [=](const CLI::results_t& texts) {
+        for (const std::string& text : texts) {
+            auto value = parse(text);
+            if (!value.ok()) throw CLI::ValidationError(flag, message(value.status()));
+            take(*std::move(value));
+        }
+        return true;
+    };
+    return command.add_option(flag, read, help)->type_name(type)->take_all();
+}
+
+StatusOr<std::vector<std::string>> parse_keys(const std::string& text) {
+    std::vector<std::string> keys = absl::StrSplit(text, ',', absl::SkipWhitespace());
+    for (std::string& key : keys) {
+        absl::StripAsciiWhitespace(&key);
+        if (key == "sym") key = "symbol";
+    }
+    if (keys.empty()) return error(Code::kInvalidArgument, "needs a key, such as comm or symbol");
+    return keys;
+}
+
+class Flags {
+  public:
+    Flags(CLI::App& app, Arguments& arguments, const std::string& name,
+          Status (*run)(const Arguments&), const std::string& help, const std::string& examples)
+        : command(*app.add_subcommand(name, help)), arguments_(arguments) {
+        command.footer("Examples:\n" + examples);
+        command.callback([&arguments, run] { arguments.command = run; });
+        command.add_option("--host", arguments.host, "The daemon to ask; by default the local one")
+            ->type_name("ADDR");
+    }
+
+    Flags& format() {
+        const auto parse = [](const std::string& text) -> StatusOr<Format> {
+            if (text == "text") return Format::kText;
+            if (text == "json") return Format::kJson;
+            return error(Code::kInvalidArgument, "'{}' is not text or json", text);
+        };
+        add_parsed(command, "--format", "text|json", "How to print", parse,
+                   [&to = arguments_](Format format) { to.format = format; });
+        return *this;
+    }
+
+    Flags& where() {
+        add_parsed(command, "--where", "LABEL=VALUE", "Only these rows; may be repeated",
+                   parse_condition, [&to = arguments_](Condition condition) {
+                       to.report.where.push_back(std::move(condition));
+                   });
+        return *this;
+    }
+
+    Flags& past() {
+        command.add_option("-i,--input", arguments_.input, "Read a recording instead")
+            ->type_name("FILE")
+            ->excludes("--host");
+        add_parsed(
+            command, "--since", "DURATION", "How far back; by default 5m", parse_duration,
+            [&to = arguments_](Duration age) { to.range.since = -absl::ToInt64Nanoseconds(age); });
+        return *this;
+    }
+
+    Flags& report() {
+        ReportSpec& spec = arguments_.report;
+        command
+            .add_option("-e,--event", spec.event,
+                        "The event; by default the first that was measured")
+            ->type_name("EVENT");
+        add_parsed(command, "-s,--sort", "KEY,KEY",
+                   "Group by labels, dso or symbol; by default comm,dso,symbol", parse_keys,
+                   [&spec](std::vector<std::string> keys) { spec.keys = std::move(keys); });
+        command.add_flag("--children,!--no-children", spec.children,
+                         "Add callees' cost to their callers (default)");
+        add_parsed(command, "-g,--call-graph", "MODE,PERCENT,ORDER",
+                   "graph, fractal or none; the least branch (0.5); caller or callee",
+                   parse_call_graph,
+                   [&spec](CallGraphOptions options) { spec.call_graph = options; })
+            ->expected(0, 1);
+        command.add_flag("--stdio")->description(
+            "Accepted as in perf; reports are always plain text");
+        return where().format();
+    }
+
+    Flags& record() {
+        command.add_option("-o,--output", arguments_.output, "The file to write")
+            ->type_name("FILE")
+            ->required();
+        command
+            .add_option("-e,--event", arguments_.events,
+                        "May be repeated; by default all that are on")
+            ->type_name("EVENT")
+            ->delimiter(',')
+            ->allow_extra_args(false);
+        command.add_flag("-a,--all-cpus", arguments_.whole_host,
+                         "The whole host, not only COMMAND and its descendants");
+        command.add_flag("-g")->description("Accepted as in perf; stacks are always recorded");
+        command.add_option("-F,--freq", arguments_.frequency, "CPU samples a second")
+            ->type_name("HZ")
+            ->excludes("--host");
+        add_parsed(command, "--duration", "DURATION", "Stop after this long", parse_duration,
+                   [&to = arguments_](Duration duration) { to.duration = duration; });
+        command.footer("After --, a COMMAND to run and record.\n\n" + command.get_footer());
+        return where();
+    }
+
+    CLI::App& command;
+
+  private:
+    Arguments& arguments_;
+};
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+    Flags(app, arguments, "status", run_status,
+          "Show what the daemon measures, and what it has lost", "  iolens status")
+        .format();
+    Flags(app, arguments, "report", run_report, "Print a profile as perf report would",
+          "  iolens report -e cpu --no-children\n"
+          "  iolens report -e block --sort device,op --since 1m\n"
+          "  iolens report -e block --where device=nvme0n1 --sort comm")
+        .past()
+        .report();
+    Flags(app, arguments, "watch", run_watch, "Print a report for each interval, as it closes",
+          "  iolens watch -e block --sort device,op")
+        .report();
+    Flags(app, arguments, "record", run_record,
+          "Write one profile to a file, from --host or a private daemon",
+          "  iolens record -o host.iolens --duration 30s\n"
+          "  iolens record -o job.iolens -e block -- fio job.fio")
+        .record();
+}
+
+}  // namespace
+
+StatusOr<Arguments> parse_flags(int argc, char** argv) {
+    Arguments arguments;
+    CLI::App app("What the storage stack is doing, or was doing.", "iolens");
+    app.set_version_flag("--version", "iolens " IOLENS_VERSION);
+    app.require_subcommand(0, 1);
+    add_commands(app, arguments);
+
+    char** const dashes = std::find(argv + 1, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) arguments.workload.assign(dashes + 1, argv + argc);
+    try {
+        app.parse(static_cast<int>(dashes - argv), argv);
+    } catch (const CLI::Success& answered) {
+        app.exit(answered);
+        return Arguments{};
+    } catch (const CLI::ParseError& mistake) {
+        const auto chosen = app.get_subcommands();
+        return error(Code::kInvalidArgument, "{} (see iolens {}--help)", mistake.what(),
+                     chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    }
+    if (!arguments.command)
+        return error(Code::kInvalidArgument,
+                     "a command is needed, such as status or report (see iolens --help)");
+    if (!arguments.workload.empty() && arguments.command != run_record)
+        return error(Code::kInvalidArgument, "only record runs a command after --");
+    return arguments;
+}
+
+}  // namespace iolens

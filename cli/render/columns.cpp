@@ -1,0 +1,57 @@
+#include "cli/render/columns.h"
+
+#include "lib/base/text.h"
+
+namespace iolens {
+
+Columns::Columns(std::vector<Column> columns) : columns_(std::move(columns)) {
+    for (Column& column : columns_)
+        column.width = std::max(column.width, display_width(column.title));
+}
+
+void Columns::add(std::vector<std::string> cells) {
+    constexpr size_t kWidestColumn = 100;  // one long C++ name must not widen every line
+    for (size_t i = 0; i < cells.size(); ++i) {
+        cells[i] = printable(cells[i]);
+        columns_[i].width =
+            std::max(columns_[i].width, std::min(display_width(cells[i]), kWidestColumn));
+    }
+    rows_.push_back(std::move(cells));
+}
+
+std::string Columns::line(const std::vector<std::string>& cells) const {
+    std::string text;
+    for (size_t i = 0; i < cells.size(); ++i) {
+        const size_t width = columns_[i].width;
+        const std::string padding(width - std::min(width, display_width(cells[i])), ' ');
+        if (i > 0) text += "  ";
+        text += columns_[i].align == Align::kLeft ? cells[i] + padding : padding + cells[i];
+    }
+    return text.erase(text.find_last_not_of(' ') + 1);
+}
+
+std::string Columns::titles() const {
+    std::vector<std::string> cells;
+    cells.reserve(columns_.size());
+    for (const Column& column : columns_) cells.push_back(column.title);
+    return line(cells);
+}
+
+std::string Columns::dots() const {
+    std::vector<std::string> cells;
+    cells.reserve(columns_.size());
+    for (const Column& column : columns_) cells.emplace_back(column.width, '.');
+    return line(cells);
+}
+
+std::string Columns::row(size_t index) const {
+    return line(rows_[index]);
+}
+
+std::string Columns::text(const std::string& indent) const {
+    std::string text = indent + titles() + '\n';
+    for (const auto& cells : rows_) text += indent + line(cells) + '\n';
+    return text;
+}
+
+}  // namespace iolens

@@ -1,0 +1,15 @@
+// Each function returns one object on one line.
+#pragma once
+
+#include "lib/query/report.h"
+
+namespace iolens {
+
+namespace v1 {
+class DaemonStatus;
+}
+
+std::string report_json(const Report& report);
+std::string status_json(const v1::DaemonStatus& status);
+
+}  // namespace iolens

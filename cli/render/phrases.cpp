@@ -1,0 +1,50 @@
+#include "cli/render/phrases.h"
+
+#include <fmt/ranges.h>
+
+#include "lib/base/text.h"
+
+namespace iolens {
+
+std::string describe_losses(const Losses& losses) {
+    std::vector<std::string> parts;
+    for (const auto& [cause, count] : losses)
+        parts.push_back(fmt::format("{} {}", printable(cause), count));
+    return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string describe_coverage(const Coverage& coverage) {
+    constexpr size_t kGapsListed = 5;
+    std::vector<std::string> hosts;
+    hosts.reserve(coverage.hosts.size());
+    for (const Host& host : coverage.hosts)
+        hosts.push_back(printable(host.name + " (" + host.kernel + ")"));
+    std::string text = fmt::format("# Host: {}\n", fmt::join(hosts, ", "));
+    if (coverage.spans.empty()) return text;
+
+    const auto describe = [](Span span) {
+        return fmt::format("{} to {} ({})", format_time(span.start), format_time(span.end),
+                           format_duration(span.length()));
+    };
+    text += fmt::format("# Time: {}, resolution {}\n", describe(coverage.extent()),
+                        format_duration(coverage.resolution));
+    const std::vector<Span> gaps = coverage.gaps();
+    for (size_t i = 0; i < std::min(gaps.size(), kGapsListed); ++i)
+        text += fmt::format("# Gap, not measured: {}\n", describe(gaps[i]));
+    if (gaps.size() > kGapsListed)
+        text += fmt::format("# And {} more gaps\n", gaps.size() - kGapsListed);
+    return text;
+}
+
+std::string describe_accuracy(const Report& report) {
+    if (report.exact()) return "Exact: every event was counted";
+    if (report.from_totals)
+        return fmt::format("Not exact: up to {} events were not counted", report.table.uncounted);
+    return fmt::format("Estimate from {} samples", report.total.samples);
+}
+
+double percent(uint64_t part, uint64_t whole) {
+    return whole ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+}  // namespace iolens

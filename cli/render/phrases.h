@@ -1,0 +1,19 @@
+// Wording that the text views share.
+#pragma once
+
+#include "lib/query/report.h"
+
+namespace iolens {
+
+/// "recursion 3, untimed 1", or "none".
+std::string describe_losses(const Losses& losses);
+
+/// Lines that start with "# ": the hosts, the time really covered, and its gaps.
+std::string describe_coverage(const Coverage& coverage);
+
+/// Whether the numbers are exact or an estimate, and from how many samples.
+std::string describe_accuracy(const Report& report);
+
+double percent(uint64_t part, uint64_t whole);
+
+}  // namespace iolens

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "lib/query/report.h"
+
+namespace iolens {
+
+/// In the layout of `perf report --stdio`.
+std::string report_text(const Report& report);
+
+}  // namespace iolens

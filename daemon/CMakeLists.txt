@@ -1,0 +1,12 @@
+iolens_module(kernel kernel base PkgConfig::libbpf)
+iolens_module(symbols symbols profile elf)
+iolens_module(collect collect kernel symbols)
+add_dependencies(collect bpf_skeletons)
+iolens_module(store store query)
+iolens_module(rpc rpc collect store proto_service)
+
+add_executable(iolensd main.cpp options.cpp)
+target_link_libraries(iolensd PRIVATE rpc CLI11::CLI11)
+target_precompile_headers(iolensd REUSE_FROM common_headers)
+# Reflection registers itself from a static initialiser, which --as-needed would drop.
+target_link_options(iolensd PRIVATE LINKER:--no-as-needed,-lgrpc++_reflection,--as-needed)

@@ -1,0 +1,48 @@
+#include "daemon/collect/cgroup_names.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+namespace iolens {
+
+CgroupNames::CgroupNames() {
+    for (const char* path : {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}) {
+        struct statfs info{};
+        if (statfs(path, &info) != 0 || info.f_type != CGROUP2_SUPER_MAGIC) continue;
+        mount_point_ = path;
+        mount_ = UniqueFd(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        break;
+    }
+}
+
+const std::string& CgroupNames::path(uint64_t id) {
+    constexpr size_t kMaxEntries = 16384;
+    if (paths_.size() > kMaxEntries) paths_.clear();
+    std::string& path = paths_[id];
+    if (path.empty()) path = look_up(id);
+    return path;
+}
+
+/// A cgroup's ID is its file handle, which saves walking the hierarchy.
+std::string CgroupNames::look_up(uint64_t id) const {
+    constexpr int kFileIdKernfs = 0xfe;
+    alignas(file_handle) std::byte storage[sizeof(file_handle) + sizeof id];
+    auto* handle =
+        new (storage) file_handle{.handle_bytes = sizeof id, .handle_type = kFileIdKernfs};
+    std::memcpy(storage + sizeof(file_handle), &id, sizeof id);
+
+    const UniqueFd directory(open_by_handle_at(mount_.get(), handle, O_PATH | O_CLOEXEC));
+    std::error_code failure;
+    const std::string path =
+        std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", directory.get()), failure);
+    if (failure || !path.starts_with(mount_point_)) return id == 1 ? "/" : fmt::format("id:{}", id);
+    return path == mount_point_ ? "/" : path.substr(mount_point_.size());
+}
+
+}  // namespace iolens

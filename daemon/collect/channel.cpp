@@ -1,0 +1,182 @@
+#include "daemon/collect/channel.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace iolens {
+namespace {
+
+constexpr const char* kLossNames[abi::LOSS_CAUSES] = {
+    "totals_full", "samples_full", "stacks_full", "stack_failed", "in_flight_full", "untimed"};
+
+Measure to_measure(const abi::measure& measure) {
+    return {.count = measure.count,
+            .sum = measure.sum,
+            .max = measure.max,
+            .bytes = measure.bytes,
+            .errors = measure.errors};
+}
+
+void describe_task(const abi::origin& task, CgroupNames& cgroups, Labels& labels) {
+    const std::string comm(task.comm, strnlen(task.comm, sizeof task.comm));
+    labels.emplace_back("comm", task.pid == 0 ? "swapper" : comm);
+    labels.emplace_back("pid", std::to_string(task.pid));
+    labels.emplace_back("cgroup", cgroups.path(task.cgroup));
+    if (task.tree) labels.emplace_back("tree", std::to_string(task.tree));
+}
+
+}  // namespace
+
+Channel::Channel(std::unique_ptr<Source> source, Names events, const SourceSettings& settings)
+    : source_(std::move(source)), events_(std::move(events)), settings_(settings) {
+    source_->probe().control().stack_quota = settings.stack_rate;
+}
+
+Names Channel::table_names() const {
+    Names names;
+    for (const TableSpec& table : source_->tables())
+        if (events_.contains(table.event)) names.insert(table.name);
+    return names;
+}
+
+Losses Channel::losses(const std::string& event) const {
+    const auto losses = losses_.find(event);
+    return losses == losses_.end() ? Losses{} : losses->second;
+}
+
+void Channel::mark_trees(const std::multiset<uint32_t>& roots) {
+    auto root = roots.begin();
+    for (volatile uint32_t& slot : source_->probe().control().trees)
+        slot = root == roots.end() ? 0 : *root++;
+}
+
+void Channel::flip() {
+    source_->probe().flip();
+    const Duration now = monotonic_time();
+    covered_ = now - std::exchange(flipped_at_, now);
+    if (now - epoch_started_ > absl::Milliseconds(900)) advance_epoch(now);
+}
+
+/// With many busy devices, each one's quota shrinks to hold the source within its limit.
+void Channel::advance_epoch(Duration now) {
+    constexpr uint64_t kLeastQuota = 10;
+    volatile abi::control& control = source_->probe().control();
+    const uint64_t taken = std::max<uint64_t>(std::exchange(stacks_this_epoch_, 0), 1);
+    const uint64_t quota = control.stack_quota;
+    const uint64_t fitting =
+        std::clamp(quota * settings_.stack_limit() / taken, kLeastQuota, 2 * quota);
+    control.stack_quota = std::min<uint64_t>(fitting, settings_.stack_rate);
+    control.epoch = control.epoch + 1;
+    epoch_started_ = now;
+}
+
+void Channel::harvest(std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
+    ++drains_;
+    harvest_ = source_->probe().harvest();
+    source_->update(harvest_);
+
+    const auto use = [&](KnownOrigin& known) {
+        const Origin& origin = known.origin;
+        if (std::exchange(known.last_drain, drains_) != drains_ && !origin.user.empty())
+            wanted[{origin.task.pid, origin.task.image}].push_back(&origin.user);
+    };
+    for (Origin& origin : harvest_.origins) {
+        KnownOrigin& known = origins_[origin.task.id];
+        known.origin = std::move(origin);
+        use(known);
+    }
+    for (const abi::sample_row& sample : harvest_.samples) {
+        stacks_this_epoch_ += sample.taken;
+        if (const auto known = origins_.find(sample.origin); known != origins_.end())
+            use(known->second);
+    }
+}
+
+void Channel::publish(Assembly& assembly) {
+    for (size_t table = 0; table < source_->tables().size(); ++table) {
+        const TableHeader described = header(table);
+        if (!events_.contains(described.event)) continue;
+        for (const auto& [cause, count] : described.losses)
+            losses_[described.event][cause] += count;
+        add_rows(table, assembly.profile.add_table(described), assembly);
+    }
+    harvest_ = {};
+    forget_unused_origins();
+}
+
+TableHeader Channel::header(size_t table) const {
+    const TableSpec& spec = source_->tables()[table];
+    TableHeader header{spec.name, spec.event, spec.unit, spec.labels};
+    header.labels.insert("host");
+    if (spec.has_totals) header.total_labels = header.labels;
+    header.labels.insert({"comm", "pid", "cgroup"});
+    header.covered = covered_;
+
+    const auto& lost = harvest_.losses.count[table];
+    for (size_t cause = 0; cause < abi::LOSS_CAUSES; ++cause)
+        if (lost[cause]) header.losses[kLossNames[cause]] = lost[cause];
+    if (harvest_.misses[table].all) header.losses["recursion"] = harvest_.misses[table].all;
+    header.uncounted = lost[abi::LOSS_TOTALS_FULL] + harvest_.misses[table].unmetered;
+    return header;
+}
+
+void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
+    const TableSpec& spec = source_->tables()[table];
+    Dictionary& dictionary = assembly.profile.dictionary;
+    const auto labels_of = [&](const abi::series& series) {
+        Labels labels{{"host", assembly.host}};
+        source_->describe(series, labels);
+        return labels;
+    };
+
+    for (const abi::meter& meter : harvest_.meters) {
+        if (meter.series.table != table || (meter.measure.count == 0 && meter.measure.bytes == 0))
+            continue;
+        Measure measure = to_measure(meter.measure);
+        for (uint32_t bucket = 0; spec.has_histogram && bucket < abi::HISTOGRAM_BUCKETS; ++bucket)
+            measure.histogram.add(bucket, meter.buckets[bucket]);
+        rows.totals[{.labels = dictionary.intern(labels_of(meter.series))}].merge(measure);
+    }
+
+    // The kernel has a slot for each bucket of a row.
+    absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint32_t, uint16_t>, RowKey> keys;
+    for (const abi::sample_row& sample : harvest_.samples) {
+        const abi::series& series = sample.series;
+        if (series.table != table) continue;
+        const auto [key, fresh] =
+            keys.try_emplace({sample.origin, series.subject, series.detail, series.op});
+        if (fresh) {
+            Labels labels = labels_of(series);
+            if (const auto known = origins_.find(sample.origin); known != origins_.end()) {
+                const auto& [task, kernel, user] = known->second.origin;
+                describe_task(task, assembly.cgroups, labels);
+                key->second.stack =
+                    assembly.stacks.build({{task.pid, task.image}, kernel, user, spec.interrupted});
+            }
+            key->second.labels = dictionary.intern(labels);
+        }
+        Measure measure = to_measure(sample.measure);
+        measure.samples = sample.taken;
+        if (spec.has_histogram) measure.histogram.add(sample.bucket, measure.count);
+        rows.samples[key->second].merge(measure);
+    }
+}
+
+/// Marks what tickets refer to in one drain and sweeps in the next, by when the samples of the
+/// tickets that the marking just missed have been published.
+void Channel::forget_unused_origins() {
+    if (marked_in_drain_) {
+        absl::erase_if(origins_, [&](const auto& entry) {
+            return entry.second.last_drain < marked_in_drain_;
+        });
+        marked_in_drain_ = 0;
+        prune_above_ = origins_.size() + 1024;
+    } else if (origins_.size() > prune_above_) {
+        for (const auto& [key, ticket] : source_->probe().tickets())
+            if (const auto known = origins_.find(ticket.origin); known != origins_.end())
+                known->second.last_drain = drains_;
+        marked_in_drain_ = drains_;
+    }
+}
+
+}  // namespace iolens

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include "daemon/collect/cgroup_names.h"
+#include "daemon/collect/source.h"
+#include "daemon/symbols/symbolizer.h"
+
+namespace iolens {
+
+/// What turning harvests into one profile takes.
+struct Assembly {
+    Profile& profile;
+    StackBuilder& stacks;
+    CgroupNames& cgroups;
+    const std::string& host;
+};
+
+/// A running source, and the way from its kernel tables to rows. One drain is flip(), a grace
+/// period, harvest() and publish().
+class Channel {
+  public:
+    Channel(std::unique_ptr<Source> source, Names events, const SourceSettings& settings);
+
+    const Names& events() const { return events_; }
+    std::string detail(const std::string& event) const { return source_->detail(event); }
+    Names table_names() const;
+    Losses losses(const std::string& event) const;
+
+    void mark_trees(const std::multiset<uint32_t>& roots);
+    void flip();
+
+    /// Adds the user stacks that publish() will name to `wanted`.
+    void harvest(std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
+    void publish(Assembly& assembly);
+
+  private:
+    struct KnownOrigin {
+        Origin origin;
+        uint64_t last_drain = 0;
+    };
+
+    void advance_epoch(Duration now);
+    TableHeader header(size_t table) const;
+    void add_rows(size_t table, Table& rows, Assembly& assembly);
+    void forget_unused_origins();
+
+    std::unique_ptr<Source> source_;
+    Names events_;
+    SourceSettings settings_;
+    std::map<std::string, Losses> losses_;  // by event, since the start
+
+    Duration flipped_at_ = monotonic_time();
+    Duration covered_;
+    Harvest harvest_;
+    uint64_t drains_ = 0;
+
+    Duration epoch_started_ = flipped_at_;
+    uint64_t stacks_this_epoch_ = 0;
+
+    // An operation may end many drains after its origin was logged.
+    absl::node_hash_map<uint64_t, KnownOrigin> origins_;
+    size_t prune_above_ = 0;
+    uint64_t marked_in_drain_ = 0;
+};
+
+}  // namespace iolens

@@ -1,0 +1,162 @@
+#include "daemon/collect/collector.h"
+
+#include <linux/capability.h>
+#include <malloc.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/collect/catalogue.h"
+#include "daemon/kernel/privileges.h"
+
+namespace iolens {
+namespace {
+
+constexpr Duration kPatienceForMappings = absl::Milliseconds(200);
+constexpr Duration kClockStep = absl::Milliseconds(100);
+
+Host this_host() {
+    utsname names{};
+    uname(&names);
+    return {names.nodename, names.release};
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Collector>> Collector::create(const SourceSettings& settings) {
+    RETURN_IF_ERROR(check_privileges());
+    ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
+    return std::unique_ptr<Collector>(new Collector(settings, std::move(grace)));
+}
+
+Collector::Collector(const SourceSettings& settings, GracePeriod grace)
+    : settings_(settings), grace_(std::move(grace)), host_(this_host()) {}
+
+std::vector<std::shared_ptr<Channel>> Collector::running() {
+    std::erase_if(channels_, [](const auto& channel) { return channel.expired(); });
+    std::vector<std::shared_ptr<Channel>> channels;
+    for (const auto& weak : channels_)
+        if (auto channel = weak.lock()) channels.push_back(std::move(channel));
+    return channels;
+}
+
+StatusOr<Collector::Lease> Collector::lease(const std::vector<std::string>& events) {
+    const std::scoped_lock one_at_a_time(starting_);
+    Lease lease;
+    std::vector<std::string> missing = events;
+    {
+        const std::scoped_lock lock(mutex_);
+        for (auto& channel : running())
+            if (std::erase_if(missing,
+                              [&](const auto& event) { return channel->events().contains(event); }))
+                lease.channels.push_back(std::move(channel));
+    }
+    if (missing.empty()) return lease;
+
+    ASSIGN_OR_RETURN(const std::vector<SourcePlan> plans, plan_sources(missing));
+    std::vector<std::shared_ptr<Channel>> started;
+    {
+        ASSIGN_OR_RETURN(const KernelTypes kernel, KernelTypes::load());
+        for (const SourcePlan& plan : plans) {
+            StartedSource source = plan.start({plan.events, settings_, kernel});
+            if (source.ok())
+                started.push_back(
+                    std::make_shared<Channel>(*std::move(source), plan.events, settings_));
+            else
+                for (const std::string& event : plan.events) lease.refused[event] = source.status();
+        }
+    }
+    malloc_trim(0);  // loading parses the kernel's BTF several times
+
+    const std::scoped_lock lock(mutex_);
+    for (auto& channel : started) {
+        channel->mark_trees(trees_);
+        channels_.push_back(channel);
+        lease.channels.push_back(std::move(channel));
+        symbols_.kernel.invalidate();  // for the names of the new programs
+    }
+    return lease;
+}
+
+Status Collector::mark_tree(uint32_t root, Lease& lease) {
+    const std::scoped_lock lock(mutex_);
+    if (trees_.size() == abi::MAX_TREES)
+        return error(Code::kResourceExhausted,
+                     "{} commands are being recorded already, which is the limit", trees_.size());
+    trees_.insert(root);
+    for (const auto& channel : running()) channel->mark_trees(trees_);
+    lease.tree = std::shared_ptr<void>(this, [root](Collector* self) {
+        const std::scoped_lock relock(self->mutex_);
+        self->trees_.erase(self->trees_.find(root));
+        for (const auto& channel : self->running()) channel->mark_trees(self->trees_);
+    });
+    return {};
+}
+
+Profile Collector::drain() {
+    const std::scoped_lock lock(mutex_);
+    const auto channels = running();
+    for (const auto& channel : channels) channel->flip();
+
+    // Spans join up, unless the wall clock has been stepped: then this one keeps its true length.
+    const Time now = wall_time();
+    const Duration now_monotonic = monotonic_time();
+    Time start = now - (now_monotonic - std::exchange(drained_at_monotonic_, now_monotonic));
+    if (absl::AbsDuration(start - drained_at_) < kClockStep && drained_at_ < now)
+        start = drained_at_;
+    drained_at_ = now;
+
+    Profile profile;
+    profile.coverage = {{{start, now}}, {host_}, now - start};
+    if (const Status waited = grace_.wait(); !waited.ok()) spdlog::error("{}", message(waited));
+
+    std::map<ProcessKey, AddressSpaces::Stacks> wanted;
+    for (const auto& channel : channels) channel->harvest(wanted);
+    symbols_.processes.prepare(wanted, kPatienceForMappings);
+    symbols_.kernel.refresh();
+
+    StackBuilder stacks(symbols_, profile.dictionary);
+    Assembly assembly{profile, stacks, cgroups_, host_.name};
+    for (const auto& channel : channels) channel->publish(assembly);
+    return profile;
+}
+
+std::vector<EventState> Collector::states(const Lease& standing) {
+    std::vector<EventState> states;
+    const auto state_of = [&](const std::string& event) -> EventState& {
+        const auto known = std::ranges::find(states, event, &EventState::event);
+        return known != states.end() ? *known : states.emplace_back(EventState{event});
+    };
+    for (const std::string& event : default_events()) state_of(event).detail = "not in --events";
+    for (const auto& [event, reason] : standing.refused) state_of(event).detail = message(reason);
+
+    const std::scoped_lock lock(mutex_);
+    for (const auto& channel : running())
+        for (const std::string& event : channel->events())
+            state_of(event) = {event, true, channel->detail(event), channel->losses(event)};
+    return states;
+}
+
+Names Collector::table_names() {
+    const std::scoped_lock lock(mutex_);
+    Names names;
+    for (const auto& channel : running()) names.merge(channel->table_names());
+    return names;
+}
+
+std::vector<std::string> Collector::warnings() {
+    std::vector<std::string> warnings;
+    const std::scoped_lock lock(mutex_);
+    if (!symbols_.kernel.has_addresses())
+        warnings.emplace_back(
+            "kernel frames have no names: that needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    if (!has_capability(CAP_SYS_PTRACE) ||
+        !(has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE)))
+        warnings.emplace_back(
+            "user frames have no names: that needs CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE");
+    return warnings;
+}
+
+}  // namespace iolens

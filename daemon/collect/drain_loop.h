@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+/// One drain's worth of profile.
+struct Slice {
+    Profile profile;
+    bool ends_interval = false;
+};
+
+/// The thread that drains: every `period`, at each multiple of `interval`, and when asked to.
+class DrainLoop {
+  public:
+    DrainLoop(Duration period, Duration interval, std::function<Profile()> drain,
+              std::function<void(Slice)> deliver);
+
+    /// Drains once more, and ends the interval.
+    ~DrainLoop();
+
+    /// Returns once all that happened before the call has been delivered.
+    void flush();
+
+  private:
+    void run();
+
+    const Duration period_;
+    const Duration interval_;
+    const std::function<Profile()> drain_;
+    const std::function<void(Slice)> deliver_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    uint64_t begun_ = 0;
+    uint64_t delivered_ = 0;
+    uint64_t wanted_ = 0;
+    bool stopping_ = false;
+    std::thread thread_;
+};
+
+}  // namespace iolens

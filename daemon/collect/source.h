@@ -1,0 +1,65 @@
+// What a source gives the collector. To add one, write its BPF file, subclass Source, and list it
+// in catalogue.cpp.
+#pragma once
+
+#include <memory>
+
+#include "daemon/kernel/kernel_types.h"
+#include "daemon/kernel/probe.h"
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+struct SourceSettings {
+    uint32_t frequency = 49;
+    uint32_t stack_rate = 500;  // a second, for each device and operation
+
+    /// A second, for a whole source.
+    uint32_t stack_limit() const { return 4 * stack_rate; }
+};
+
+struct SourceRequest {
+    Names events;  // of those that the source offers
+    const SourceSettings& settings;
+    const KernelTypes& kernel;
+};
+
+struct TableSpec {
+    std::string name;
+    std::string event;
+    std::string unit;
+    Names labels;  // that Source::describe() gives
+    bool has_totals = false;
+    bool has_histogram = false;
+    bool interrupted = false;  // see RawStack
+};
+
+class Source {
+  public:
+    /// `tables` is indexed by abi::series::table.
+    Source(Probe probe, std::vector<TableSpec> tables)
+        : probe_(std::move(probe)), tables_(std::move(tables)) {}
+    virtual ~Source() = default;
+
+    Probe& probe() { return probe_; }
+    const std::vector<TableSpec>& tables() const { return tables_; }
+
+    /// For `status`: how the event is measured, and what is missing from it.
+    virtual std::string detail(const std::string& event) const = 0;
+
+    /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
+    virtual void update(Harvest& /*harvest*/) {}
+
+    virtual void describe(const abi::series& /*series*/, Labels& /*labels*/) {}
+
+  private:
+    Probe probe_;
+    std::vector<TableSpec> tables_;
+};
+
+using StartedSource = StatusOr<std::unique_ptr<Source>>;
+
+StartedSource start_cpu(const SourceRequest& request);
+StartedSource start_block(const SourceRequest& request);
+
+}  // namespace iolens

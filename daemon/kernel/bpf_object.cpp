@@ -1,0 +1,138 @@
+#include "daemon/kernel/bpf_object.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <spdlog/spdlog.h>
+
+#include "daemon/kernel/libbpf_log.h"
+
+namespace iolens {
+namespace {
+
+void require(bool condition, std::string_view name) {
+    if (condition) return;
+    spdlog::critical("the daemon and its BPF programs disagree about '{}'", name);
+    std::abort();
+}
+
+bpf_program* find_program(bpf_object* object, const std::string& name) {
+    bpf_program* program = bpf_object__find_program_by_name(object, name.c_str());
+    require(program != nullptr, name);
+    return program;
+}
+
+StatusOr<Link> own_link(bpf_link* link, const bpf_program* program) {
+    if (!link)
+        return errno_error("the kernel refused to attach {}", bpf_program__section_name(program));
+    return Link(link, bpf_link__destroy);
+}
+
+}  // namespace
+
+StatusOr<BpfObject> BpfObject::open(const void* image, size_t size) {
+    const LibbpfLog log;
+    const bpf_object_open_opts options{.sz = sizeof options, .object_name = "iolens"};
+    bpf_object* object = bpf_object__open_mem(image, size, &options);
+    if (!object) return errno_error("cannot open the BPF programs ({})", log.reason());
+    BpfObject result;
+    result.object_.reset(object, bpf_object__close);
+    return result;
+}
+
+bool BpfObject::has_map(const char* map) const {
+    return bpf_object__find_map_by_name(object_.get(), map) != nullptr;
+}
+
+bpf_map* BpfObject::find_map(const char* name) const {
+    require(has_map(name), name);
+    return bpf_object__find_map_by_name(object_.get(), name);
+}
+
+void BpfObject::set_entries(const char* map, uint32_t entries) {
+    require(bpf_map__set_max_entries(find_map(map), entries) == 0, map);
+}
+
+void BpfObject::set_value_size(const char* map, uint32_t bytes) {
+    require(bpf_map__set_value_size(find_map(map), bytes) == 0, map);
+}
+
+void BpfObject::set_constants(const char* section, const void* value, size_t size) {
+    require(bpf_map__set_initial_value(find_map(section), value, size) == 0, section);
+}
+
+Status BpfObject::load(const std::vector<std::string>& programs) {
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_.get()) bpf_program__set_autoload(program, false);
+    for (const std::string& name : programs)
+        bpf_program__set_autoload(find_program(object_.get(), name), true);
+
+    const LibbpfLog log;
+    if (const int failure = bpf_object__load(object_.get())) {
+        const std::string reason = log.reason();
+        errno = -failure;
+        return errno_error("the kernel refused the BPF programs ({})", reason);
+    }
+    return {};
+}
+
+StatusOr<Link> BpfObject::attach(const std::string& name) {
+    const LibbpfLog log;
+    const bpf_program* program = find_program(object_.get(), name);
+    return own_link(bpf_program__attach(program), program);
+}
+
+StatusOr<Link> BpfObject::attach_to_perf_event(const std::string& name, int fd) {
+    const LibbpfLog log;
+    const bpf_program* program = find_program(object_.get(), name);
+    return own_link(bpf_program__attach_perf_event(program, fd), program);
+}
+
+StatusOr<std::span<std::byte>> BpfObject::share(const char* name) {
+    const bpf_map* map = find_map(name);
+    const size_t size = size_t{(bpf_map__value_size(map) + 7) & ~7U} * bpf_map__max_entries(map);
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    if (memory == MAP_FAILED) return errno_error("cannot map the BPF array {}", name);
+    mappings_.emplace_back(memory, [size](void* address) { munmap(address, size); });
+    return std::span(static_cast<std::byte*>(memory), size);
+}
+
+void BpfObject::lookup(const char* map, const void* key, void* value) const {
+    require(bpf_map_lookup_elem(bpf_map__fd(find_map(map)), key, value) == 0, map);
+}
+
+size_t BpfObject::read_hash(const char* name, std::vector<std::byte>& keys,
+                            std::vector<std::byte>& values) const {
+    constexpr uint32_t kBatch = 1024;
+    const bpf_map* map = find_map(name);
+    const size_t key_size = bpf_map__key_size(map);
+    const size_t value_size = bpf_map__value_size(map);
+    size_t total = 0;
+    uint32_t position = 0;
+    for (int result = 0; result == 0;) {
+        keys.resize((total + kBatch) * key_size);
+        values.resize((total + kBatch) * value_size);
+        uint32_t count = kBatch;
+        result = bpf_map_lookup_batch(bpf_map__fd(map), total ? &position : nullptr, &position,
+                                      &keys[total * key_size], &values[total * value_size], &count,
+                                      nullptr);
+        if (result == 0 || result == -ENOENT) total += count;  // ENOENT comes with the last batch
+    }
+    return total;
+}
+
+uint64_t BpfObject::recursion_misses(const std::string& program) const {
+    bpf_prog_info info{};
+    uint32_t size = sizeof info;
+    bpf_obj_get_info_by_fd(bpf_program__fd(find_program(object_.get(), program)), &info, &size);
+    return info.recursion_misses;
+}
+
+uint32_t BpfObject::possible_cpus() {
+    return std::max(libbpf_num_possible_cpus(), 1);
+}
+
+}  // namespace iolens

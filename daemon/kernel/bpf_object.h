@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lib/base/status.h"
+
+struct bpf_link;
+struct bpf_map;
+struct bpf_object;
+
+namespace iolens {
+
+/// An attached program. Nothing is pinned, so the kernel detaches it however the daemon ends.
+using Link = std::shared_ptr<bpf_link>;
+
+/// One compiled BPF file. Naming a map or program that it lacks is a programming error.
+class BpfObject {
+  public:
+    template <typename Skeleton>
+    static StatusOr<BpfObject> open() {
+        size_t size = 0;
+        const void* image = Skeleton::elf_bytes(&size);
+        return open(image, size);
+    }
+
+    // Before loading.
+    bool has_map(const char* map) const;
+    void set_entries(const char* map, uint32_t entries);
+    void set_value_size(const char* map, uint32_t bytes);
+    template <typename T>
+    void set_constants(const char* section, const T& value) {
+        set_constants(section, &value, sizeof value);
+    }
+
+    /// Loads the maps and these programs alone.
+    Status load(const std::vector<std::string>& programs);
+
+    // After loading.
+    StatusOr<Link> attach(const std::string& program);
+
+    /// The link owns the descriptor, if this succeeds.
+    StatusOr<Link> attach_to_perf_event(const std::string& program, int fd);
+
+    /// The memory of an array or data section, for as long as this object lives.
+    StatusOr<std::span<std::byte>> share(const char* map);
+
+    /// Every CPU's copy of a per-CPU array's first element.
+    template <typename T>
+    std::vector<T> read_per_cpu(const char* map) const {
+        std::vector<T> values(possible_cpus());
+        const uint32_t key = 0;
+        lookup(map, &key, values.data());
+        return values;
+    }
+
+    /// A snapshot of a hash.
+    template <typename Key, typename Value>
+    std::vector<std::pair<Key, Value>> entries(const char* map) const {
+        std::vector<std::byte> keys, values;
+        std::vector<std::pair<Key, Value>> result(read_hash(map, keys, values));
+        for (size_t i = 0; i < result.size(); ++i)
+            result[i] = {reinterpret_cast<Key*>(keys.data())[i],
+                         reinterpret_cast<Value*>(values.data())[i]};
+        return result;
+    }
+
+    /// How often the kernel has skipped a program because it was already running on that CPU.
+    uint64_t recursion_misses(const std::string& program) const;
+
+    static uint32_t possible_cpus();
+
+  private:
+    static StatusOr<BpfObject> open(const void* image, size_t size);
+    bpf_map* find_map(const char* name) const;
+    void set_constants(const char* section, const void* value, size_t size);
+    void lookup(const char* map, const void* key, void* value) const;
+    size_t read_hash(const char* map, std::vector<std::byte>& keys,
+                     std::vector<std::byte>& values) const;
+
+    std::shared_ptr<bpf_object> object_;
+    std::vector<std::shared_ptr<void>> mappings_;
+};
+
+}  // namespace iolens

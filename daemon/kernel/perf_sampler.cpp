@@ -1,0 +1,76 @@
+#include "daemon/kernel/perf_sampler.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include <set>
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include "lib/base/file.h"
+
+namespace iolens {
+namespace {
+
+std::set<int> online_cpus() {
+    const std::string list = read_attribute("/sys/devices/system/cpu/online");
+    std::set<int> cpus;
+    for (const absl::string_view range : absl::StrSplit(list, ',')) {
+        const std::vector<absl::string_view> ends = absl::StrSplit(range, '-');
+        int first = 0;
+        int last = 0;
+        if (!absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last))
+            continue;
+        for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+    }
+    return cpus;
+}
+
+StatusOr<UniqueFd> open_event(perf_event_attr event, int cpu) {
+    event.size = sizeof event;
+    event.disabled = 1;
+    UniqueFd fd(
+        static_cast<int>(syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+    if (fd) return fd;
+
+    const int number = errno;
+    const std::string max_rate = read_attribute("/proc/sys/kernel/perf_event_max_sample_rate");
+    uint64_t limit = 0;
+    if (number == EACCES || number == EPERM)
+        return error(Code::kPermissionDenied,
+                     "sampling needs CAP_PERFMON, or CAP_SYS_ADMIN if kernel.perf_event_paranoid "
+                     "is above 2");
+    if (event.freq && absl::SimpleAtoi(max_rate, &limit) && event.sample_freq > limit)
+        return error(Code::kOutOfRange, "{} Hz is above kernel.perf_event_max_sample_rate, {}",
+                     event.sample_freq, limit);
+    if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL)
+        return error(Code::kUnimplemented,
+                     "this CPU has no such counter, or the hypervisor hides its PMU");
+    errno = number;
+    return errno_error("cannot open a perf event on CPU {}", cpu);
+}
+
+}  // namespace
+
+PerfSampler::PerfSampler(const perf_event_attr& event, std::string program)
+    : event_(event), program_(std::move(program)) {}
+
+Status PerfSampler::check(const perf_event_attr& event) {
+    return open_event(event, sched_getcpu()).status();
+}
+
+Status PerfSampler::follow_online_cpus(BpfObject& object) {
+    const std::set<int> online = online_cpus();
+    std::erase_if(links_, [&](const auto& link) { return !online.contains(link.first); });
+    for (const int cpu : online) {
+        if (links_.contains(cpu)) continue;
+        ASSIGN_OR_RETURN(UniqueFd fd, open_event(event_, cpu));
+        ASSIGN_OR_RETURN(Link link, object.attach_to_perf_event(program_, fd.get()));
+        fd.release();
+        links_[cpu] = std::move(link);
+    }
+    return {};
+}
+
+}  // namespace iolens

@@ -1,0 +1,131 @@
+#include "daemon/kernel/probe.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace iolens {
+namespace {
+
+constexpr uint32_t kLogOverhead = sizeof(abi::origin_log) + abi::MAX_ORIGIN_BYTES;
+
+template <typename T>
+Status share(BpfObject& object, const char* map, std::span<T>& table) {
+    if (!object.has_map(map)) return {};
+    ASSIGN_OR_RETURN(const std::span<std::byte> memory, object.share(map));
+    table = {reinterpret_cast<T*>(memory.data()), memory.size() / sizeof(T)};
+    return {};
+}
+
+template <typename T>
+std::span<T> half(std::span<T> table, uint32_t generation) {
+    return table.subspan(generation * (table.size() / 2), table.size() / 2);
+}
+
+template <typename Slot>
+std::vector<Slot> take_slots(std::span<Slot> table) {
+    std::vector<Slot> taken;
+    for (Slot& slot : table)
+        if (slot.key) taken.push_back(std::exchange(slot, {}));
+    return taken;
+}
+
+std::vector<Origin> take_origins(std::span<std::byte> memory) {
+    auto& log = *reinterpret_cast<abi::origin_log*>(memory.data());
+    const size_t end = std::min<size_t>(std::exchange(log.used, 0), memory.size() - kLogOverhead);
+    const std::byte* records = memory.data() + sizeof log;
+    std::vector<Origin> origins;
+    for (const std::byte* at = records; at < records + end;) {
+        const auto& task = *reinterpret_cast<const abi::origin*>(at);
+        const auto* kernel = reinterpret_cast<const uint64_t*>(at + sizeof task);
+        const uint64_t* user = kernel + task.kernel_frames;
+        origins.push_back({task, {kernel, user}, {user, user + task.user_frames}});
+        at = reinterpret_cast<const std::byte*>(user + task.user_frames);
+    }
+    return origins;
+}
+
+}  // namespace
+
+abi::limits Probe::limits_for(uint32_t stacks, uint32_t series) {
+    constexpr uint32_t kTypicalOriginBytes = 256;
+    // Half empty, so that probing all but never fails.
+    const uint32_t slots = std::bit_ceil(std::clamp(2 * stacks, 1024U, 1U << 18));
+    return {
+        .meters = std::bit_ceil(std::clamp(2 * series * BpfObject::possible_cpus(), 32U, 1U << 15)),
+        .samples = slots,
+        .origins = slots,
+        .origin_log_bytes = slots * kTypicalOriginBytes};
+}
+
+StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::vector<Hook> hooks) {
+    object.set_constants(".rodata.limits", limits);
+    object.set_entries("samples", 2 * limits.samples);
+    object.set_entries("origin_ids", 2 * limits.origins);
+    object.set_value_size("origin_logs", limits.origin_log_bytes + kLogOverhead);
+    if (object.has_map("meters")) object.set_entries("meters", 2 * limits.meters);
+    if (object.has_map("tickets"))
+        object.set_entries("tickets", std::max(8192U, 512 * BpfObject::possible_cpus()));
+
+    std::vector<std::string> programs(hooks.size());
+    std::ranges::transform(hooks, programs.begin(), &Hook::program);
+    RETURN_IF_ERROR(object.load(programs));
+
+    Probe probe(std::move(object));
+    probe.hooks_ = std::move(hooks);
+    RETURN_IF_ERROR(probe.share_tables());
+    for (const Hook& hook : probe.hooks_) {
+        if (hook.on_demand) continue;
+        ASSIGN_OR_RETURN(Link link, probe.object_.attach(hook.program));
+        probe.links_.push_back(std::move(link));
+    }
+    return probe;
+}
+
+Status Probe::share_tables() {
+    std::span<abi::control> control;
+    RETURN_IF_ERROR(share(object_, ".data.control", control));
+    control_ = control.data();
+    RETURN_IF_ERROR(share(object_, "meters", meters_));
+    RETURN_IF_ERROR(share(object_, "samples", samples_));
+    RETURN_IF_ERROR(share(object_, "origin_ids", origin_ids_));
+    return share(object_, "origin_logs", origin_logs_);
+}
+
+void Probe::flip() {
+    control_->generation = !control_->generation;
+}
+
+Harvest Probe::harvest() {
+    const uint32_t left = !control_->generation;
+    Harvest harvest{take_slots(half(meters_, left)), take_slots(half(samples_, left)),
+                    take_origins(half(origin_logs_, left))};
+    if (!harvest.origins.empty()) std::ranges::fill(half(origin_ids_, left), 0);
+    count_losses(harvest);
+    return harvest;
+}
+
+void Probe::count_losses(Harvest& harvest) {
+    const std::vector<abi::losses> cpus = object_.read_per_cpu<abi::losses>("losses");
+    for (size_t table = 0; table < abi::MAX_TABLES; ++table) {
+        for (size_t cause = 0; cause < abi::LOSS_CAUSES; ++cause) {
+            uint64_t total = 0;
+            for (const abi::losses& cpu : cpus) total += cpu.count[table][cause];
+            harvest.losses.count[table][cause] =
+                total - std::exchange(losses_.count[table][cause], total);
+        }
+    }
+    for (const Hook& hook : hooks_) {
+        const uint64_t total = object_.recursion_misses(hook.program);
+        const uint64_t missed = total - std::exchange(misses_[hook.program], total);
+        harvest.misses[hook.table].all += missed;
+        if (hook.meters) harvest.misses[hook.table].unmetered += missed;
+    }
+}
+
+std::vector<std::pair<abi::ticket_key, abi::ticket>> Probe::tickets() const {
+    if (!object_.has_map("tickets")) return {};
+    return object_.entries<abi::ticket_key, abi::ticket>("tickets");
+}
+
+}  // namespace iolens

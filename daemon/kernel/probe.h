@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+
+#include "bpf/abi.h"
+#include "daemon/kernel/bpf_object.h"
+
+namespace iolens {
+
+/// A program of a probe, and what it costs when the kernel skips it.
+struct Hook {
+    std::string program;
+    uint16_t table = 0;
+    bool meters = false;     // a miss is an event missing from the table's totals
+    bool on_demand = false;  // the source attaches it itself
+};
+
+struct Origin {
+    abi::origin task;
+    std::vector<uint64_t> kernel;  // leaf first
+    std::vector<uint64_t> user;
+};
+
+/// All that a probe gathered in one generation.
+struct Harvest {
+    struct Misses {
+        uint64_t all = 0;
+        uint64_t unmetered = 0;
+    };
+
+    std::vector<abi::meter> meters;
+    std::vector<abi::sample_row> samples;
+    std::vector<Origin> origins;
+    abi::losses losses{};
+    std::array<Misses, abi::MAX_TABLES> misses;
+};
+
+/// A loaded BPF object that is built on source.h, and the daemon's side of its tables.
+class Probe {
+  public:
+    /// Sizes that suit a source which takes `stacks` a second, and meters `series` on each CPU.
+    static abi::limits limits_for(uint32_t stacks, uint32_t series);
+
+    /// Sizes the tables, loads the hooks and attaches them in order.
+    static StatusOr<Probe> start(BpfObject object, const abi::limits& limits,
+                                 std::vector<Hook> hooks);
+
+    BpfObject& object() { return object_; }
+    volatile abi::control& control() { return *control_; }
+
+    /// Sends the programs to the other generation.
+    void flip();
+
+    /// Empties the generation that they left. A GracePeriod must have passed since flip().
+    Harvest harvest();
+
+    std::vector<std::pair<abi::ticket_key, abi::ticket>> tickets() const;
+
+  private:
+    explicit Probe(BpfObject object) : object_(std::move(object)) {}
+    Status share_tables();
+    void count_losses(Harvest& harvest);
+
+    BpfObject object_;
+    std::vector<Hook> hooks_;
+    std::vector<Link> links_;
+    volatile abi::control* control_ = nullptr;
+    // Both generations of each.
+    std::span<abi::meter> meters_;
+    std::span<abi::sample_row> samples_;
+    std::span<uint64_t> origin_ids_;
+    std::span<std::byte> origin_logs_;
+    // As of the last harvest.
+    abi::losses losses_{};
+    std::map<std::string, uint64_t> misses_;
+};
+
+}  // namespace iolens

@@ -1,0 +1,65 @@
+#include "daemon/store/timeline.h"
+
+#include <algorithm>
+
+#include "lib/profile/codec.h"
+#include "lib/profile/merge.h"
+
+namespace iolens {
+
+void Timeline::Ring::push(Piece piece) {
+    bytes += piece.packed.size();
+    pieces.push_back(std::make_shared<Piece>(std::move(piece)));
+    for (; bytes > limit && pieces.size() > 1; pieces.pop_front())
+        bytes -= pieces.front()->packed.size();
+}
+
+void Timeline::add(const Profile& slice, bool ends_interval) {
+    const std::scoped_lock lock(mutex_);
+    ++position_;
+    if (slice_readers_.use_count() > 1)
+        slices_.push({position_, position_, slice.coverage.extent(), pack(slice)});
+    merge(open_, slice);
+    open_.coverage.resolution = open_.coverage.extent().length();
+    if (ends_interval) {
+        intervals_.push({open_first_, position_, open_.coverage.extent(), pack(open_)});
+        open_first_ = position_ + 1;
+        open_ = {};
+    }
+    grown_.notify_all();
+}
+
+StatusOr<Profile> Timeline::query(Span span, const Selection& selection) const {
+    Profile result;
+    std::vector<std::shared_ptr<const Piece>> closed;
+    {
+        const std::scoped_lock lock(mutex_);
+        for (const auto& piece : intervals_.pieces)
+            if (piece->span.overlaps(span)) closed.push_back(piece);
+        if (!open_.coverage.spans.empty() && open_.coverage.extent().overlaps(span))
+            merge_selected(result, open_, selection);
+    }
+    for (const auto& piece : closed) {
+        ASSIGN_OR_RETURN(const Profile interval, unpack(piece->packed));
+        merge_selected(result, interval, selection);
+    }
+    return result;
+}
+
+uint64_t Timeline::position() const {
+    const std::scoped_lock lock(mutex_);
+    return position_;
+}
+
+std::shared_ptr<const Piece> Timeline::next(Grain grain, uint64_t position,
+                                            Duration patience) const {
+    const auto& pieces = (grain == Grain::kSlice ? slices_ : intervals_).pieces;
+    std::unique_lock lock(mutex_);
+    if (!grown_.wait_for(lock, absl::ToChronoNanoseconds(patience),
+                         [&] { return !pieces.empty() && pieces.back()->last > position; }))
+        return nullptr;
+    return *std::ranges::upper_bound(pieces, position, {},
+                                     [](const auto& piece) { return piece->last; });
+}
+
+}  // namespace iolens

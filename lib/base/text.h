@@ -1,0 +1,20 @@
+// Text for people to read.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace iolens {
+
+/// Escapes control characters, so that a process or symbol name cannot drive the terminal.
+std::string printable(std::string_view text);
+
+/// Terminal columns, taking each UTF-8 character as one.
+size_t display_width(std::string_view text);
+
+std::string format_nanoseconds(double ns);  // 1.25 ms
+std::string format_bytes(double bytes);     // 1.25 MiB
+std::string format_count(uint64_t count);   // 25K, as in perf's header
+
+}  // namespace iolens

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+/// Translates one dictionary's IDs into another's, copying only what is asked for.
+class Importer {
+  public:
+    /// Changes a frame whose strings are already in the target dictionary.
+    using FrameEdit = std::function<void(Frame&, Dictionary&)>;
+
+    Importer(const Dictionary& from, Dictionary& to, FrameEdit edit = nullptr);
+
+    RowKey operator()(RowKey key) { return {(*this)(key.stack), (*this)(key.labels)}; }
+    StringId operator()(StringId id);
+    FrameId operator()(FrameId id);
+    StackId operator()(StackId id);
+    LabelSetId operator()(LabelSetId id);
+
+  private:
+    const Dictionary& from_;
+    Dictionary& to_;
+    FrameEdit edit_;
+    // Indexed by the old ID; zero until translated.
+    std::vector<StringId> strings_;
+    std::vector<FrameId> frames_;
+    std::vector<StackId> stacks_;
+    std::vector<LabelSetId> label_sets_;
+};
+
+/// Associative and commutative: the one merge behind time ranges, roll-ups and fleets.
+void merge(Profile& into, const Profile& from, Importer::FrameEdit edit = nullptr);
+
+/// Cuts a profile into self-contained parts of about `part_bytes` when encoded, whose merge is the
+/// profile. Stops, and returns false, when `take` does.
+bool split(const Profile& profile, size_t part_bytes,
+           const std::function<bool(const Profile& part, bool last)>& take);
+
+}  // namespace iolens

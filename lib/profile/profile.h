@@ -1,0 +1,108 @@
+// The one model. profile.proto describes each field.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "lib/base/time.h"
+#include "lib/profile/dictionary.h"
+#include "lib/profile/histogram.h"
+
+namespace iolens {
+
+struct Measure {
+    uint64_t count = 0;
+    uint64_t sum = 0;
+    uint64_t max = 0;
+    uint64_t samples = 0;
+    uint64_t bytes = 0;
+    uint64_t errors = 0;
+    Histogram histogram;
+
+    void merge(const Measure& other);
+    uint64_t quantile(double share) const { return std::min(histogram.quantile(share), max); }
+    double mean() const {
+        return count ? static_cast<double>(sum) / static_cast<double>(count) : 0;
+    }
+    bool operator==(const Measure&) const = default;
+};
+
+struct RowKey {
+    StackId stack{};
+    LabelSetId labels{};
+
+    auto operator<=>(const RowKey&) const = default;
+    template <typename H>
+    friend H AbslHashValue(H hash, const RowKey& key) {
+        return H::combine(std::move(hash), key.stack, key.labels);
+    }
+};
+
+using Rows = absl::flat_hash_map<RowKey, Measure>;
+using Names = std::set<std::string, std::less<>>;
+using Losses = std::map<std::string, uint64_t>;
+
+/// All that a table says besides its rows.
+struct TableHeader {
+    std::string name;
+    std::string event;
+    std::string unit;
+    Names labels;
+    Names total_labels;
+    Duration covered;
+    Losses losses;
+    uint64_t uncounted = 0;
+};
+
+struct Table : TableHeader {
+    Rows totals;
+    Rows samples;
+};
+
+struct Span {
+    Time start;
+    Time end;
+
+    Duration length() const { return end - start; }
+    bool overlaps(const Span& other) const { return start < other.end && other.start < end; }
+    bool operator==(const Span&) const = default;
+};
+
+struct Host {
+    std::string name;
+    std::string kernel;
+    auto operator<=>(const Host&) const = default;
+};
+
+/// Where and when a profile was measured.
+struct Coverage {
+    std::vector<Span> spans;
+    std::set<Host> hosts;
+    Duration resolution;
+
+    void add(Span span);
+    void merge(const Coverage& other);
+
+    /// From the first start to the last end. There must be a span.
+    Span extent() const { return {spans.front().start, spans.back().end}; }
+    std::vector<Span> gaps() const;
+    Names host_names() const;
+};
+
+struct Profile {
+    Coverage coverage;
+    Dictionary dictionary;
+    std::vector<Table> tables;
+
+    /// Merges a header into the table of its name and unit, which is made if need be.
+    Table& add_table(const TableHeader& header);
+
+    const Table* find(std::string_view name) const;
+    size_t row_count() const;
+};
+
+}  // namespace iolens

@@ -1,0 +1,44 @@
+// Call graphs by perf's rules.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lib/base/status.h"
+
+namespace iolens {
+
+struct CallGraphOptions {
+    enum class Mode { kNone, kGraph, kFractal };
+    enum class Order { kCaller, kCallee };
+
+    Mode mode = Mode::kGraph;
+    double threshold_percent = 0.5;
+    std::optional<Order> order;  // by default caller with Children, and callee without
+};
+
+/// perf's -g: mode, threshold and order, separated by commas.
+StatusOr<CallGraphOptions> parse_call_graph(const std::string& text);
+
+/// A run of functions, each an index into the report's names, that does not branch.
+struct CallNode {
+    std::vector<uint32_t> functions;
+    uint64_t weight = 0;
+    uint64_t onward_weight = 0;      // of the chains that go on past this run
+    std::vector<CallNode> branches;  // heaviest first, without those under the threshold
+};
+
+/// What is left to walk of one stack: `length` functions from `first`, `step` apart.
+struct Chain {
+    const uint32_t* first;
+    int32_t length;
+    int32_t step;
+    uint64_t weight;
+};
+
+/// Merges the chains, which it consumes, under an empty root. `total` is the event's.
+CallNode build_call_graph(std::span<Chain> chains, const CallGraphOptions& options, uint64_t total);
+
+}  // namespace iolens

@@ -1,0 +1,105 @@
+#include "lib/query/selection.h"
+
+#include <algorithm>
+
+#include "lib/profile/merge.h"
+
+namespace iolens {
+namespace {
+
+bool totals_can_filter(const TableHeader& table, const std::vector<Condition>& where) {
+    return !table.total_labels.empty() &&
+           std::ranges::all_of(where, [&](const Condition& condition) {
+               return table.total_labels.contains(condition.label);
+           });
+}
+
+}  // namespace
+
+bool Selection::includes(const TableHeader& table) const {
+    return events.empty() || std::ranges::any_of(events, [&](const std::string& event) {
+               return event == table.name || event == table.event;
+           });
+}
+
+bool Selection::totals_suffice(const TableHeader& table) const {
+    return totals_can_filter(table, where) &&
+           std::ranges::all_of(
+               keys, [&](const std::string& key) { return table.total_labels.contains(key); });
+}
+
+StatusOr<Condition> parse_condition(const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos)
+        return error(Code::kInvalidArgument, "'{}' is not LABEL=VALUE, such as device=sda", text);
+    return Condition{text.substr(0, equals), text.substr(equals + 1)};
+}
+
+bool is_frame_key(std::string_view key) {
+    return key == "symbol" || key == "dso";
+}
+
+std::string symbol_name(const Dictionary& dictionary, const Frame& frame) {
+    if (frame.symbol != StringId{}) return dictionary.strings[frame.symbol];
+    return frame.offset ? fmt::format("{:#018x}", frame.offset) : "[unknown]";
+}
+
+std::string dso_name(const Dictionary& dictionary, const Frame& frame) {
+    const std::string& path = dictionary.strings[frame.module];
+    return path.empty() ? "[unknown]" : path.substr(path.rfind('/') + 1);
+}
+
+RowFilter::RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where)
+    : dictionary_(dictionary),
+      label_verdicts_(dictionary.label_sets.size()),
+      stack_verdicts_(dictionary.stacks.size()) {
+    for (const auto& [label, value] : where)
+        (is_frame_key(label) ? frames_ : labels_)[label].insert(value);
+}
+
+bool RowFilter::operator()(RowKey key) {
+    const auto judge = [this](std::vector<Verdict>& verdicts, auto id) {
+        Verdict& verdict = verdicts[index(id)];
+        if (verdict == Verdict::kUnknown) verdict = passes(id) ? Verdict::kPass : Verdict::kFail;
+        return verdict == Verdict::kPass;
+    };
+    return judge(label_verdicts_, key.labels) &&
+           (frames_.empty() || judge(stack_verdicts_, key.stack));
+}
+
+bool RowFilter::passes(LabelSetId labels) const {
+    return std::ranges::all_of(labels_, [&](const auto& allowed) {
+        return allowed.second.contains(dictionary_.label(labels, allowed.first));
+    });
+}
+
+bool RowFilter::passes(StackId stack) const {
+    return std::ranges::all_of(frames_, [&](const auto& allowed) {
+        const auto name = allowed.first == "dso" ? dso_name : symbol_name;
+        return std::ranges::any_of(dictionary_.stacks[stack], [&](FrameId frame) {
+            return allowed.second.contains(name(dictionary_, dictionary_.frames[frame]));
+        });
+    });
+}
+
+void merge_selected(Profile& into, const Profile& from, const Selection& selection) {
+    into.coverage.merge(from.coverage);
+    Importer import(from.dictionary, into.dictionary);
+    RowFilter filter(from.dictionary, selection.where);
+    const auto copy = [&](const Rows& rows, Rows& target) {
+        for (const auto& [key, measure] : rows)
+            if (filter(key)) target[import(key)].merge(measure);
+    };
+    for (const Table& table : from.tables) {
+        if (!selection.includes(table)) continue;
+        Table& merged = into.add_table(table);
+        if (totals_can_filter(table, selection.where))
+            copy(table.totals, merged.totals);
+        else
+            merged.total_labels.clear();
+        if (selection.keys.empty() || !selection.totals_suffice(table))
+            copy(table.samples, merged.samples);
+    }
+}
+
+}  // namespace iolens

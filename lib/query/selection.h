@@ -1,0 +1,61 @@
+// Which rows a question is about.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/base/status.h"
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+struct Condition {
+    std::string label;
+    std::string value;
+};
+
+/// service.proto describes the fields.
+struct Selection {
+    std::vector<std::string> events;
+    std::vector<Condition> where;
+    std::vector<std::string> keys;
+
+    bool includes(const TableHeader& table) const;
+
+    /// Whether the table's totals have every label that the conditions and keys name.
+    bool totals_suffice(const TableHeader& table) const;
+};
+
+/// LABEL=VALUE.
+StatusOr<Condition> parse_condition(const std::string& text);
+
+/// "symbol" and "dso": the keys that come from the stack, not from the labels.
+bool is_frame_key(std::string_view key);
+
+std::string symbol_name(const Dictionary& dictionary, const Frame& frame);
+std::string dso_name(const Dictionary& dictionary, const Frame& frame);
+
+/// Tests the rows of one profile, and remembers what it found for each stack and label set.
+class RowFilter {
+  public:
+    RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where);
+    bool operator()(RowKey key);
+
+  private:
+    enum class Verdict : uint8_t { kUnknown, kPass, kFail };
+    using Allowed = std::map<std::string, Names>;
+
+    bool passes(LabelSetId labels) const;
+    bool passes(StackId stack) const;
+
+    const Dictionary& dictionary_;
+    Allowed labels_;
+    Allowed frames_;
+    std::vector<Verdict> label_verdicts_;
+    std::vector<Verdict> stack_verdicts_;
+};
+
+/// merge(), of the selected rows alone.
+void merge_selected(Profile& into, const Profile& from, const Selection& selection);
+
+}  // namespace iolens

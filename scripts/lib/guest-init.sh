@@ -1,0 +1,39 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# Process 1 of a guest that scripts/guest boots.
+set -e
+/bin/busybox --install -s /bin
+while read -r module; do insmod "$module"; done </load-order
+
+mkdir /host /changes /new /exchange
+mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
+mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 exchange /exchange
+mount -t tmpfs tmpfs /changes
+mkdir /changes/upper /changes/work
+mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work overlay /new
+
+mount -t proc proc /new/proc
+mount -t sysfs sysfs /new/sys
+mount -t cgroup2 cgroup2 /new/sys/fs/cgroup
+mount -t devtmpfs devtmpfs /new/dev
+mkdir -p /new/dev/shm /new/dev/pts /new/usr/lib/modules
+mount -t tmpfs tmpfs /new/dev/shm
+mount -t devpts devpts /new/dev/pts
+mount -t tmpfs tmpfs /new/run
+ln -s /proc/self/fd /new/dev/fd
+mount --bind "/new$(readlink /host-modules)" /new/usr/lib/modules
+mkdir /new/run/exchange
+mount --move /exchange /new/run/exchange
+hostname guest
+ip link set lo up
+
+cat >/new/run/main <<'END'
+export PATH=/usr/sbin:/usr/bin HOME=/root TMPDIR=/dev/shm DM_DISABLE_UDEV=1
+modprobe loop
+stty -F /dev/ttyS0 cols 160 rows 50
+setsid --wait --ctty bash /run/exchange/command <>/dev/ttyS0 >&0 2>&0
+echo $? >/run/exchange/status
+dmesg >/run/exchange/dmesg
+busybox poweroff -f
+END
+exec switch_root /new /bin/sh /run/main

@@ -1,0 +1,39 @@
+include(GoogleTest)
+
+# Running the real programs and workloads; bench/ uses it too.
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(harness STATIC ${sources})
+target_link_libraries(harness PUBLIC base nlohmann_json::nlohmann_json GTest::gmock)
+target_compile_definitions(harness PUBLIC
+  BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(harness PUBLIC -O0)
+target_precompile_headers(harness PRIVATE ${IOLENS_COMMON_HEADERS} <gmock/gmock.h> <nlohmann/json.hpp>)
+
+function(iolens_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE harness GTest::gtest_main ${ARGN})
+  target_precompile_headers(${name}_tests REUSE_FROM harness)
+endfunction()
+
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.cpp)
+foreach(source ${workloads})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
+endforeach()
+
+iolens_tests(unit render store symbols rapidcheck bcc)
+iolens_tests(live)
+iolens_tests(guest)
+
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)
+
+# Suites named Host* need this machine's speed or tools, or do not depend on the kernel.
+foreach(kernel 6.1 6.12)
+  add_test(NAME guest-${kernel}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -c
+      "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests>")
+  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 1500 RUN_SERIAL ON)
+endforeach()

@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/attribution.h"
+#include "tests/support/daemon.h"
+
+namespace iolens::test {
+namespace {
+
+TEST(NullBlk, TheMedianIsTheCompletionTime) {
+    const Daemon daemon("--events block");
+    for (const char* iostats : {"1", "0"}) {
+        const NullDisk disk(NullDisk::completing_in(10'000));
+        disk.set("iostats", iostats);
+        sh(disk.fio("--number_ios=150"));
+        const Json reads = row(daemon.report("-e block --sort device,op" + disk.where()));
+        EXPECT_NEAR(reads["p50"].get<double>(), 10e6, 1.5e6) << "iostats=" << iostats;
+        fmt::print("median of 10 ms with iostats={}: {} ns\n", iostats, reads["p50"].dump());
+    }
+}
+
+TEST(NullBlk, AttributesSubmittersAtALowRate) {
+    expect_70_30_attribution(NullDisk(NullDisk::completing_in(10'000)), 400, "", false);
+}
+
+TEST(NullBlk, AttributesSubmittersAtAHighRate) {
+    expect_70_30_attribution(NullDisk(NullDisk::completing_in(100)), 120'000,
+                             "--ioengine=libaio --iodepth=16", true);
+}
+
+TEST(NullBlk, ASlowDiskKeepsItsStacks) {
+    expect_stacks_beside_a_saturated_disk(NullDisk(NullDisk::completing_in(2000)),
+                                          NullDisk("irqmode=0"));
+}
+
+TEST(NullBlk, CountsErrors) {
+    const NullDisk disk("memory_backed=1 badblocks=+800-879");
+    const Daemon daemon("--events block");
+    sh(disk.fio("--rw=read --size=1m --continue_on_error=all"));
+    const Json reads = row(daemon.report("-e block --sort device,op" + disk.where()));
+    EXPECT_EQ(reads["count"], 256);
+    EXPECT_EQ(reads["errors"], 10);
+}
+
+/// A SCSI disk in memory that can be made to misbehave.
+class Scsi : public testing::Test {
+  protected:
+    static std::string make_disk() {
+        sh("modprobe sd_mod; modprobe scsi_debug dev_size_mb=16 delay=0 max_queue=32");
+        const std::string find =
+            "ls /sys/bus/pseudo/drivers/scsi_debug/adapter0/host*/target*/*/block | tr -d '\\n'";
+        await("the disk",
+              [&] { return attempt("blockdev --getsz /dev/$(" + find + ")").code == 0; });
+        return sh(find);
+    }
+
+    void misbehave(const std::string& settings) {
+        disk.stats();
+        sh("cd /sys/bus/pseudo/drivers/scsi_debug; " + settings);
+    }
+
+    void expect_each_request_once(const Daemon& daemon) {
+        const DiskStats truth = disk.stats();
+        ASSERT_EQ(truth.reads, 100);
+        for (const char* keys : {"device", "comm"}) {
+            const Json reads = row(daemon.report(
+                fmt::format("-e block --where op=read --sort {}{}", keys, disk.where())));
+            EXPECT_EQ(reads["count"], 100) << keys;
+            EXPECT_EQ(reads["bytes"], truth.read_bytes) << keys;
+        }
+    }
+
+    /// Runs a command, and returns how often a block tracepoint fired meanwhile.
+    static int count_hits(const std::string& tracepoint, const std::string& command) {
+        return std::stoi(sh(fmt::format(R"(
+            mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
+            cd /sys/kernel/tracing; echo >trace; echo 1 >events/block/{0}/enable
+            {1} >/dev/null
+            echo 0 >events/block/{0}/enable; grep -c {0} trace)",
+                                        tracepoint, command)));
+    }
+
+    Undo unload{"modprobe -r scsi_debug"};
+    Disk disk{make_disk()};
+};
+
+TEST_F(Scsi, PartialCompletionsAreOneRequest) {
+    const Daemon daemon("--events block");
+    misbehave("echo 0x100 >opts; echo 3 >every_nth");  // every third transfer is cut to half
+    EXPECT_GT(count_hits("block_rq_complete", disk.fio("--bs=64k --number_ios=100")), 120);
+    expect_each_request_once(daemon);
+}
+
+TEST_F(Scsi, RequeuedRequestsCountOnce) {
+    const Daemon daemon("--events block");
+    misbehave("echo 0x8000 >opts; echo 5 >every_nth");  // the host is busy for every fifth command
+    EXPECT_GT(count_hits("block_rq_requeue", disk.fio("--number_ios=100")), 10);
+    expect_each_request_once(daemon);
+}
+
+TEST(Modules, FramesOfAModuleLoadedLaterAreNamed) {
+    const Daemon daemon("--events block");
+    const LoopDisk disk;
+    const Filesystem filesystem(disk);
+    sh("dd if=/dev/zero bs=4k count=16 conv=fsync of=" + filesystem / "file");
+    const Json report = daemon.report("-e block --where comm=dd --sort dso,symbol");
+    EXPECT_EQ(row(report, {{"symbol", "ext4_sync_file"}})["dso"], "[ext4]");
+}
+
+}  // namespace
+}  // namespace iolens::test

@@ -1,0 +1,142 @@
+#include "tests/support/daemon.h"
+
+#include <sys/stat.h>
+
+#include <sstream>
+
+#include <gmock/gmock.h>
+
+#include "tests/support/disks.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::HasSubstr;
+
+void expect_refusal(const std::string& command, int code, const std::string& cause) {
+    const Outcome outcome = attempt(command);
+    EXPECT_EQ(outcome.code, code) << command;
+    EXPECT_THAT(outcome.err, HasSubstr(cause)) << command;
+    EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 1) << outcome.err;
+    EXPECT_EQ(outcome.out, "") << command;
+}
+
+TEST(Daemon, RunsEverySourceAndLeavesNothingAttachedWhenKilled) {
+    Daemon daemon("");
+    const Json status = daemon.json("status");
+    EXPECT_EQ(status["kernel"].get<std::string>() + '\n', sh("uname -r"));
+    for (const Json& source : status["sources"]) EXPECT_TRUE(source["on"]) << source;
+
+    const std::string programs =
+        sh(fmt::format("awk '/^prog_id/ {{ printf \"%s:|\", $2 }}' /proc/{}/fdinfo/*",
+                       daemon.job().process().pid()));
+    const std::string any_loaded = "bpftool prog show | grep -E '^(" + programs + "none)'";
+    ASSERT_EQ(attempt(any_loaded).code, 0);
+    daemon.job().process().signal(SIGKILL);
+    await("the programs to be unloaded", [&] { return attempt(any_loaded).code == 1; });
+}
+
+TEST(HostDaemon, StopsCleanlyWithAWatcherConnected) {
+    Daemon daemon("--events cpu --interval 100ms");
+    const std::string socket = daemon.address().substr(5);
+    EXPECT_EQ(sh("stat -c %a " + socket), "660\n");
+    Job watcher(daemon.cli("watch --format json"));
+    await("an interval", [&] { return !watcher.out().empty(); });
+
+    daemon.job().process().signal(SIGTERM);
+    EXPECT_EQ(daemon.job().wait().code, 0);
+    EXPECT_FALSE(std::filesystem::exists(socket));
+}
+
+TEST(HostDaemon, WatchGivesEveryIntervalOnce) {
+    const LoopDisk disk;
+    const Daemon daemon("--events block --interval 200ms");
+    const Job watcher(daemon.cli("watch -e block --sort device --format json" + disk.where()));
+    await("the first interval", [&] { return !watcher.out().empty(); });
+    sh(disk.fio("--rate_iops=1000 --number_ios=1500"));
+
+    std::vector<Json> reports;
+    await("an idle interval after the load", [&] {
+        reports.clear();
+        std::istringstream lines(watcher.out());
+        for (std::string line; std::getline(lines, line) && !lines.eof();)
+            reports.push_back(Json::parse(line));
+        return reports.size() > 7 && reports.back()["count"] == 0;
+    });
+    int count = 0;
+    for (size_t i = 0; i < reports.size(); ++i) {
+        count += reports[i]["count"].get<int>();
+        if (i > 0) EXPECT_EQ(reports[i]["start"], reports[i - 1]["end"]);
+    }
+    EXPECT_EQ(count, 1500);
+}
+
+TEST(HostRecord, NarrowsToTheCommandsTreeUnlessAskedNotTo) {
+    const LoopDisk disk;
+    const TempDir directory;
+    const Job bystander(disk.fio("--rate_iops=100 --time_based --runtime=120"));
+    const Daemon daemon("--events cpu");
+    // The second dd is an orphan by the time that it reads.
+    const std::string read =
+        "dd status=none iflag=direct bs=4k count=20 of=/dev/null if=" + disk.path();
+    const std::string command = fmt::format(" -- sh -c '{0}; ( (sleep 0.5; {0}) & ) | cat'", read);
+    const std::string flags = "record -e block -o " + directory / "file";
+    const auto by_comm = [&] {
+        return Json::parse(
+            sh("iolens report --sort comm --format json -i " + directory / "file" + disk.where()));
+    };
+
+    for (const std::string& record : {"iolens " + flags, daemon.cli(flags)}) {
+        sh(record + command);
+        EXPECT_EQ(row(by_comm())["count"], 40) << record;
+    }
+    sh(daemon.cli(flags) + " -a" + command);
+    EXPECT_GT(row(by_comm(), {{"comm", "fio"}})["count"], 0);
+    await("the borrowed source to stop",
+          [&] { return daemon.json("status")["sources"][1]["on"] == false; });
+}
+
+TEST(HostRecord, KeepsWhatItHasWhenInterrupted) {
+    const TempDir directory;
+    Job record("iolens record -e cpu -o " + directory / "file");
+    await("the recording to start",
+          [&] { return record.err().find("Ctrl-C") != std::string::npos; });
+    record.process().signal(SIGINT);
+    EXPECT_EQ(record.wait().code, 0);
+    EXPECT_THAT(sh("iolens report -i " + directory / "file"), HasSubstr("of event 'cpu'"));
+    EXPECT_EQ(sh("ls " + directory.path()), "file\n");
+}
+
+TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
+    const TempDir directory;
+    const Daemon daemon("--events block");
+    const std::string listen = " --listen unix:" + directory / "socket";
+    const std::string file = directory / "file";
+
+    expect_refusal("iolens status --host unix:" + directory / "none", 1, "no iolensd is listening");
+    expect_refusal("setpriv --bounding-set=-all --inh-caps=-all iolensd" + listen, 1,
+                   "CAP_BPF and CAP_PERFMON");
+    expect_refusal(
+        "setpriv --bounding-set=-all --inh-caps=-all iolens record --duration 1 -o " + file, 1,
+        "CAP_BPF");
+    expect_refusal("unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf; iolensd" + listen + "'",
+                   1, "CONFIG_DEBUG_INFO_BTF");
+    expect_refusal("iolensd --listen " + daemon.address(), 1, "another iolensd");
+    expect_refusal("iolensd --events blokc" + listen, 2, "cpu, block");
+    expect_refusal("iolensd --interval soon" + listen, 2, "not a duration");
+    expect_refusal("iolens report --frobnicate", 2, "--frobnicate");
+    expect_refusal(daemon.cli("report -e blokc"), 2, "the events are block");
+    expect_refusal(daemon.cli("report -e cpu"), 1, "not in --events");
+    expect_refusal(daemon.cli("report -e block --sort colour"), 2, "device, host, op");
+    expect_refusal(daemon.cli("report -e block --where device"), 2, "LABEL=VALUE");
+    expect_refusal(daemon.cli("record -o /nonexistent/file"), 1, "cannot write /nonexistent/file");
+    expect_refusal(daemon.cli("record -o " + file + " -- no-such-program"), 1,
+                   "cannot run no-such-program");
+
+    sh(daemon.cli("record --duration 100ms -o " + file) + "; truncate -s -5 " + file);
+    expect_refusal("iolens report -i " + file, 1, "cut short");
+    expect_refusal("iolens report -i /etc/passwd", 1, "not an iolens recording");
+}
+
+}  // namespace
+}  // namespace iolens::test

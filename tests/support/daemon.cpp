@@ -1,0 +1,56 @@
+#include "tests/support/daemon.h"
+
+#include <algorithm>
+
+namespace iolens::test {
+namespace {
+
+Json rows_matching(const Json& report, const Json& matching) {
+    Json rows = Json::array();
+    for (const Json& row : report.at("rows")) {
+        bool matches = true;
+        for (const auto& item : matching.items()) matches &= row.at(item.key()) == item.value();
+        if (matches) rows.push_back(row);
+    }
+    return rows;
+}
+
+}  // namespace
+
+Daemon::Daemon(const std::string& flags)
+    : job_(fmt::format("iolensd --listen {} {}", address(), flags)) {
+    await("iolensd to listen", [&] {
+        if (!job_.process().running()) throw std::runtime_error("iolensd ended: " + job_.err());
+        return job_.err().find("is listening") != std::string::npos;
+    });
+}
+
+std::string Daemon::cli(const std::string& arguments) const {
+    const size_t command_end = std::min(arguments.find(' '), arguments.size());
+    return fmt::format("iolens {} --host {}{}", arguments.substr(0, command_end), address(),
+                       arguments.substr(command_end));
+}
+
+Json Daemon::json(const std::string& arguments) const {
+    return Json::parse(sh(cli(arguments + " --format json")));
+}
+
+double sum(const Json& report, const std::string& field, const Json& matching) {
+    double total = 0;
+    for (const Json& row : rows_matching(report, matching)) total += row.at(field).get<double>();
+    return total;
+}
+
+Json row(const Json& report, const Json& matching) {
+    const Json rows = rows_matching(report, matching);
+    if (rows.size() != 1)
+        throw std::runtime_error(fmt::format("{} rows match {} in {:.3000}", rows.size(),
+                                             matching.dump(), report.dump()));
+    return rows.front();
+}
+
+double share_under(const Json& report, const std::string& symbol) {
+    return sum(report, "children", {{"symbol", symbol}}) / report.at("total").get<double>();
+}
+
+}  // namespace iolens::test

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "tests/support/shell.h"
+
+namespace iolens::test {
+
+/// The real iolensd, on a socket of its own, and the real CLI to ask it.
+class Daemon {
+  public:
+    /// Returns once it answers.
+    explicit Daemon(const std::string& flags);
+
+    std::string address() const { return "unix:" + directory_ / "socket"; }
+    Job& job() { return job_; }
+
+    /// The command line of `iolens ARGUMENTS` against this daemon.
+    std::string cli(const std::string& arguments) const;
+    Json json(const std::string& arguments) const;
+    Json report(const std::string& arguments) const { return json("report " + arguments); }
+
+  private:
+    TempDir directory_;
+    Job job_;
+};
+
+/// The sum of a field over the rows of a report that have these values.
+double sum(const Json& report, const std::string& field, const Json& matching = Json::object());
+
+/// The one row that has these values; throws if there is not exactly one.
+Json row(const Json& report, const Json& matching = Json::object());
+
+/// The share of a report's total that passes through a function. It must be sorted by symbol.
+double share_under(const Json& report, const std::string& symbol);
+
+}  // namespace iolens::test

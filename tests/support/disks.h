@@ -1,0 +1,82 @@
+// Scratch block devices, and the independent truths about their I/O.
+#pragma once
+
+#include "tests/support/shell.h"
+
+namespace iolens::test {
+
+/// A line of /proc/diskstats.
+struct DiskStats {
+    double reads, read_merges, read_bytes, read_ms;
+    double writes, write_merges, write_bytes, write_ms;
+    double discards, flushes;
+};
+
+class Disk {
+  public:
+    explicit Disk(std::string name = "") : name_(std::move(name)) {}
+    Disk(const Disk&) = delete;
+
+    const std::string& name() const { return name_; }
+    std::string path() const { return "/dev/" + name_; }
+
+    /// " --where device=NAME"
+    std::string where() const { return " --where device=" + name_; }
+
+    void set(const std::string& queue_attribute, const std::string& value) const;
+    std::vector<std::string> schedulers() const;
+
+    /// Since the last call.
+    DiskStats stats();
+
+    /// The command line of a direct-I/O fio job on this disk, with JSON output.
+    std::string fio(const std::string& options) const;
+
+  protected:
+    std::string name_;
+
+  private:
+    std::array<double, 16> last_stats_{};
+};
+
+/// A new loop device, so that no queue setting outlives the test.
+class LoopDisk : public Disk {
+  public:
+    /// Over a sparse file in memory, unless `backing` names another.
+    explicit LoopDisk(const std::string& size = "256M", const std::string& backing = "");
+    ~LoopDisk();
+
+  private:
+    TempDir directory_;
+    int number_ = 700;
+};
+
+/// In guests only. `settings` are its configfs attributes, as "name=value name=value".
+class NullDisk : public Disk {
+  public:
+    explicit NullDisk(const std::string& settings = "");
+    ~NullDisk();
+
+    static std::string completing_in(int microseconds);
+
+  private:
+    std::string directory_;
+};
+
+/// A new ext4 on a disk, mounted in a mount namespace that the test process moves into.
+class Filesystem {
+  public:
+    explicit Filesystem(const Disk& disk);
+    ~Filesystem();
+
+    std::string path() const { return directory_.path(); }
+    std::string operator/(const std::string& name) const { return directory_ / name; }
+
+  private:
+    TempDir directory_;
+};
+
+/// The first job of fio's JSON output.
+Json fio_result(const std::string& output);
+
+}  // namespace iolens::test

@@ -1,0 +1,80 @@
+// Running things. Whatever a test cannot go on without throws, which fails that test.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "lib/base/process.h"
+
+namespace iolens::test {
+
+using Json = nlohmann::json;
+
+template <typename T>
+T must(StatusOr<T> result) {
+    if (!result.ok()) throw std::runtime_error(message(result.status()));
+    return *std::move(result);
+}
+
+struct Outcome {
+    int code;
+    std::string out;
+    std::string err;
+};
+
+/// A shell command in the background, with the built programs first on its PATH. It is run with
+/// `exec`, so pid() is the command's own.
+class Job {
+  public:
+    explicit Job(const std::string& command);
+
+    Process& process() { return process_; }
+    std::string out() const;
+    std::string err() const;
+    Outcome wait();
+
+  private:
+    UniqueFd out_;
+    UniqueFd err_;
+    Process process_;
+};
+
+Outcome attempt(const std::string& script);
+
+/// Standard output; throws if the script fails.
+std::string sh(const std::string& script);
+
+/// Polls until the condition holds; throws if it does not within two minutes.
+void await(const std::string& what, const std::function<bool()>& condition);
+
+bool in_guest();
+
+class TempDir {
+  public:
+    TempDir();
+    TempDir(const TempDir&) = delete;
+    ~TempDir();
+
+    std::string path() const { return path_; }
+    std::string operator/(const std::string& name) const { return path_ / name; }
+
+  private:
+    std::filesystem::path path_;
+};
+
+/// Runs a script at the end of a scope.
+class Undo {
+  public:
+    explicit Undo(std::string script) : script_(std::move(script)) {}
+    Undo(const Undo&) = delete;
+    ~Undo() { attempt(script_); }
+
+  private:
+    std::string script_;
+};
+
+}  // namespace iolens::test

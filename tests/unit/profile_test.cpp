@@ -1,0 +1,131 @@
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include "bpf/abi.h"
+#include "iolens/v1/profile.pb.h"
+#include "lib/profile/codec.h"
+#include "lib/profile/merge.h"
+#include "tests/support/shell.h"
+#include "tests/unit/sample_profile.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::HasSubstr;
+
+void for_all(const std::function<void(std::mt19937&)>& property) {
+    setenv("RC_PARAMS", "seed=1 max_success=50", 0);
+    EXPECT_TRUE(rc::check([&](uint32_t seed) {
+        std::mt19937 random(seed);
+        property(random);
+    }));
+}
+
+TEST(Histogram, QuantilesAreWithinSevenPercentFromAMicrosecondToAMinute) {
+    for (uint64_t value = 1000; value <= 60'000'000'000; value += value / 97) {
+        Histogram histogram;
+        histogram.add(Histogram::index_of(value), 1);
+        const auto truth = static_cast<double>(value);
+        ASSERT_NEAR(static_cast<double>(histogram.quantile(0.5)), truth, 0.07 * truth);
+    }
+}
+
+TEST(Histogram, QuantilesFollowTheCounts) {
+    Histogram histogram;
+    histogram.add(7, 1);
+    histogram.add(1, 90);
+    histogram.add(4, 9);
+    EXPECT_EQ(histogram.quantile(0.9), 1U);
+    EXPECT_EQ(histogram.quantile(0.99), 4U);
+    EXPECT_EQ(histogram.quantile(0.999), 7U);
+}
+
+TEST(Histogram, TheKernelUsesTheSameBuckets) {
+    for (uint32_t bucket = 0; bucket < abi::HISTOGRAM_BUCKETS; ++bucket) {
+        for (const uint64_t value :
+             {Histogram::lower_bound(bucket), Histogram::lower_bound(bucket + 1) - 1}) {
+            ASSERT_EQ(Histogram::index_of(value), bucket);
+            ASSERT_EQ(abi::histogram_bucket(value), bucket);
+        }
+    }
+    EXPECT_EQ(abi::histogram_bucket(UINT64_MAX), abi::HISTOGRAM_BUCKETS - 1U);
+}
+
+TEST(Merge, IsAssociativeAndCommutative) {
+    for_all([](std::mt19937& random) {
+        const Profile a = random_profile(random), b = random_profile(random),
+                      c = random_profile(random);
+        Profile left, inner, right;
+        for (const Profile* part : {&a, &b, &c}) merge(left, *part);
+        for (const Profile* part : {&c, &b}) merge(inner, *part);
+        for (const Profile* part : {static_cast<const Profile*>(&inner), &a}) merge(right, *part);
+        RC_ASSERT(contents(left) == contents(right));
+    });
+}
+
+TEST(Merge, AddsMeasuresAndShowsGaps) {
+    Profile sum;
+    for (const int start : {100, 130, 110}) {
+        Profile interval = empty_block_profile(start);
+        add_total(interval, "sda", start);
+        merge(sum, interval);
+    }
+    const Measure& total = sum.tables[0].totals.begin()->second;
+    EXPECT_EQ(std::tuple(total.count, total.sum, total.max), std::tuple(3, 340, 130));
+    EXPECT_EQ(sum.tables[0].covered, absl::Seconds(30));
+    EXPECT_THAT(sum.coverage.gaps(),
+                testing::ElementsAre(Span{absl::FromUnixSeconds(120), absl::FromUnixSeconds(130)}));
+}
+
+TEST(Split, PartsAreSmallAndMergeBackIntoTheWhole) {
+    for_all([](std::mt19937& random) {
+        const Profile whole = random_profile(random, 100);
+        Profile merged;
+        int parts = 0;
+        split(whole, 2000, [&](const Profile& part, bool) {
+            v1::Profile message;
+            encode(part, message);
+            RC_ASSERT(message.ByteSizeLong() < 2500U);
+            merge(merged, part);
+            return ++parts > 0;
+        });
+        RC_ASSERT(parts > 1);
+        RC_ASSERT(contents(merged) == contents(whole));
+    });
+}
+
+TEST(Recording, RoundTrips) {
+    for_all([](std::mt19937& random) {
+        const Profile profile = random_profile(random);
+        RC_ASSERT(contents(must(from_recording(to_recording(profile)))) == contents(profile));
+    });
+}
+
+TEST(Recording, DamageIsNeverMisread) {
+    for_all([](std::mt19937& random) {
+        const Profile profile = random_profile(random);
+        std::string bytes = to_recording(profile);
+        RC_ASSERT(!from_recording(bytes.substr(0, random() % bytes.size())).ok());
+        bytes[random() % bytes.size()] ^= 0x10;
+        const auto damaged = from_recording(bytes);
+        RC_ASSERT(!damaged.ok() || contents(*damaged) == contents(profile));
+    });
+}
+
+TEST(Recording, ANewerFormatAsksForAnUpgrade) {
+    std::string bytes = to_recording({});
+    bytes[7] = 2;
+    EXPECT_THAT(message(from_recording(bytes).status()), HasSubstr("upgrade"));
+}
+
+TEST(Decode, RefusesAnIndexOutOfRange) {
+    Profile profile = empty_block_profile();
+    add_sample(profile, "main", 1);
+    v1::Profile encoded;
+    encode(profile, encoded);
+    encoded.mutable_stacks(1)->add_frames(99);
+    EXPECT_THAT(message(decode(encoded).status()), HasSubstr("out of range"));
+}
+
+}  // namespace
+}  // namespace iolens::test

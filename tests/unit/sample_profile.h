@@ -1,0 +1,24 @@
+// Profiles for unit tests.
+#pragma once
+
+#include <map>
+#include <random>
+
+#include "lib/profile/profile.h"
+
+namespace iolens::test {
+
+/// A profile of ten seconds with an empty table "block", whose totals have `device`.
+Profile empty_block_profile(int64_t start_second = 1'800'000'000);
+
+/// `stack` is "main;write;k:vfs_write", root first, with "k:" before kernel functions.
+void add_sample(Profile& profile, const std::string& stack, uint64_t value,
+                const Labels& labels = {{"comm", "db"}, {"device", "sda"}});
+void add_total(Profile& profile, const std::string& device, uint64_t value);
+
+Profile random_profile(std::mt19937& random, int rows = 30);
+
+/// Everything in a profile but the numbering, for comparisons.
+std::map<std::string, std::string> contents(const Profile& profile);
+
+}  // namespace iolens::test

@@ -1,0 +1,132 @@
+#include <bcc/bcc_syms.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <fstream>
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "daemon/symbols/symbolizer.h"
+#include "lib/base/file.h"
+#include "tests/support/shell.h"
+
+namespace iolens::test {
+namespace {
+
+void write_kallsyms(const TempDir& proc, const std::string& more = "") {
+    std::ofstream(proc / "kallsyms") << "ffffffff81000000 T _stext\n"
+                                        "ffffffff81000100 T bpf_trace_run1\n"
+                                        "ffffffff81000200 t helper\n"
+                                        "ffffffff81000300 T blk_mq_submit_bio\n"
+                                        "ffffffff81000400 t helper\n"
+                                        "ffffffff81000500 T _etext\n"
+                                        "ffffffff82000000 D jiffies\n"
+                                        "ffffffffc0001000 t bpf_prog_1f_on_request\t[bpf]\n"
+                                     << more;
+}
+
+TEST(KernelSymbols, FindsFunctionsAndModulesLoadedLater) {
+    const TempDir proc;
+    write_kallsyms(proc);
+    KernelSymbols symbols(proc.path());
+    symbols.refresh();
+    const KernelSymbols::Location none{};
+    EXPECT_EQ(symbols.find(0xffffffff810003ff).value_or(none).symbol.name, "blk_mq_submit_bio");
+    EXPECT_EQ(symbols.find(0xffffffff81000400).value_or(none).symbol.namesake, 1U);
+    EXPECT_FALSE(symbols.find(0xffffffff82000000));
+    EXPECT_FALSE(symbols.find(0xffffffffc0900010));
+
+    write_kallsyms(proc, "ffffffffc0900000 t ext4_writepages\t[ext4]\n");
+    std::ofstream(proc / "modules") << "ext4 983040 1 - Live 0xffffffffc0900000\n";
+    symbols.refresh();
+    EXPECT_EQ(symbols.find(0xffffffffc0900010).value_or(none).module, "[ext4]");
+}
+
+TEST(StackBuilder, StripsTheCapturePrologueFromHooksAlone) {
+    const TempDir proc;
+    write_kallsyms(proc);
+    Symbolizer symbols{KernelSymbols(proc.path())};
+    symbols.kernel.refresh();
+    Dictionary dictionary;
+    // The last is a return address just past the end of its function.
+    const std::vector<uint64_t> stack = {0xffffffffc0001010, 0xffffffff81000110,
+                                         0xffffffff81000400};
+    const auto names = [&](bool interrupted) {
+        std::vector<std::string> result;
+        for (const FrameId frame :
+             dictionary
+                 .stacks[StackBuilder(symbols, dictionary).build({{}, stack, {}, interrupted})])
+            result.push_back(dictionary.strings[dictionary.frames[frame].symbol]);
+        return result;
+    };
+    EXPECT_THAT(names(false), testing::ElementsAre("blk_mq_submit_bio"));
+    EXPECT_THAT(names(true), testing::ElementsAre("bpf_prog_1f_on_request", "bpf_trace_run1",
+                                                  "blk_mq_submit_bio"));
+}
+
+TEST(AddressSpace, KeepsExecutableMappings) {
+    const AddressSpace space = AddressSpace::parse(
+        "1000-2000 r--p 00000000 fe:00 7   /usr/bin/db\n"
+        "2000-3000 r-xp 00001000 fe:00 7   /opt/my db (deleted)\n"
+        "5000-6000 rwxp 00000000 00:00 0 \n");
+    EXPECT_EQ(space.find(0x1fff), nullptr);
+    EXPECT_EQ(space.find(0x2000)->path, "/opt/my db");
+    EXPECT_EQ(space.find(0x3000), nullptr);
+    EXPECT_EQ(space.find(0x5fff)->path, "[anon]");
+}
+
+TEST(ElfSymbols, AgreeWithBcc) {
+    const AddressSpace space = AddressSpace::parse(read_attribute("/proc/self/maps"));
+    void* bcc = bcc_symcache_new(getpid(), nullptr);
+    for (const uint64_t address :
+         {reinterpret_cast<uint64_t>(&write_kallsyms), reinterpret_cast<uint64_t>(&demangle),
+          reinterpret_cast<uint64_t>(&bcc_symcache_new), reinterpret_cast<uint64_t>(&mkdtemp)}) {
+        const Mapping& mapping = *space.find(address);
+        const ElfSymbols file =
+            must(read_elf_symbols(UniqueFd(open(mapping.path.c_str(), O_RDONLY)).get()));
+        const auto ours = file.functions.find(address + 1 - mapping.start + mapping.offset);
+        bcc_symbol theirs{};
+        ASSERT_EQ(bcc_symcache_resolve_no_demangle(bcc, address + 1, &theirs), 0);
+        EXPECT_EQ(ours.value_or(SymbolTable::Symbol{}).name, theirs.name);
+        EXPECT_THAT(sh("readelf -n " + mapping.path),
+                    testing::HasSubstr("Build ID: " + file.build_id + "\n"));
+    }
+    bcc_free_symcache(bcc, getpid());
+}
+
+TEST(ElfSymbols, AFileCutShortHasNone) {
+    const std::string whole = must(read_file("/proc/self/exe"));
+    for (const size_t size : {size_t{0}, size_t{3}, size_t{64}, whole.size() / 2}) {
+        const UniqueFd file(memfd_create("elf", 0));
+        ASSERT_EQ(write(file.get(), whole.data(), size), static_cast<ssize_t>(size));
+        EXPECT_EQ(read_elf_symbols(file.get()).value_or(ElfSymbols{}).functions.memory(), 0U);
+    }
+}
+
+TEST(Symbolizer, NamesAFrameOnceItsFileIsRead) {
+    const AddressSpace space = AddressSpace::parse(read_attribute("/proc/self/maps"));
+    const auto address = reinterpret_cast<uint64_t>(&demangle);
+    const Mapping& mapping = *space.find(address);
+    const Symbolizer symbols;
+    Profile profile;
+    const Frame frame{.build_id = profile.dictionary.intern(
+                          symbols.binaries->request(UniqueFd(open("/proc/self/exe", O_PATH)))),
+                      .offset = address - mapping.start + mapping.offset};
+    profile.add_table({}).samples[{
+        profile.dictionary.stacks.intern({profile.dictionary.frames.intern(frame)})}] = {};
+
+    symbols.complete(profile, absl::Minutes(1));
+    EXPECT_THAT(profile.dictionary.strings[profile.dictionary.frames[FrameId{1}].symbol],
+                testing::StartsWith("iolens::demangle"));
+}
+
+TEST(Demangle, DropsParametersAsPerfDoes) {
+    EXPECT_EQ(demangle("_ZN9BlueStore6_writeEPFviE"), "BlueStore::_write");
+    EXPECT_EQ(demangle("_ZNK12_GLOBAL__N_13FooclEi"), "(anonymous namespace)::Foo::operator()");
+    EXPECT_EQ(demangle("f"), "f");
+    EXPECT_EQ(demangle("_Znonsense"), "_Znonsense");
+}
+
+}  // namespace
+}  // namespace iolens::test
