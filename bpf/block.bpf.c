@@ -79,7 +79,9 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
 
     /* Without iostats the kernel's stamp is zero or stale, except on a flush. */
     bool stamped = flags & settings.rqf_io_stat || op == REQ_OP_FLUSH;
-    u64 started = stamped ? rq->start_time_ns : ticket.started;
+    u64 started = rq->start_time_ns;
+    barrier_var(started); /* or clang makes one load of the two, which the verifier refuses */
+    if (!stamped) started = ticket.started;
     s64 elapsed = bpf_ktime_get_ns() - started;
     u64 latency = started && elapsed > 0 ? elapsed : 0;
 

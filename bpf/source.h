@@ -36,7 +36,9 @@ static __always_inline void* element(void* array, u32 index) {
 
 static __always_inline void note_loss(u32 table, enum loss cause) {
     struct losses* here = element(&losses, 0);
-    if (here && table < MAX_TABLES) __sync_fetch_and_add(&here->count[table][cause], 1);
+    if (!here) return;
+    barrier_var(table); /* keeps the bound next to its use, where old verifiers can follow it */
+    __sync_fetch_and_add(&here->count[table % MAX_TABLES][cause], 1);
 }
 
 static __always_inline u64 mix(u64 hash, u64 word) {

@@ -12,14 +12,13 @@ struct {
 } tickets SEC(".maps");
 
 /* Tickets per hash of the object. Most operations have none, and learn that from one load. */
-u32 ticket_filter[TICKET_FILTER_SLOTS];
+__u32 ticket_filter[TICKET_FILTER_SLOTS];
 
 static __always_inline u32* ticket_count(const void* object) {
-    u64 slot = (u64)object;
-    /* The verifier lets no one multiply a pointer, but the difference of two is a number. */
-    asm volatile("%0 -= %1" : "+r"(slot) : "r"(&control));
-    slot = mix(0, slot) % TICKET_FILTER_SLOTS;
-    return &ticket_filter[slot];
+    /* The verifier lets no one multiply a pointer, but half of one is a number. */
+    u32 low;
+    asm("%0 = %1" : "=w"(low) : "w"((u32)(u64)object));
+    return &ticket_filter[mix(0, low) % TICKET_FILTER_SLOTS];
 }
 
 static __always_inline struct ticket* find_ticket(const void* object, u64 scope) {

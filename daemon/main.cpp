@@ -16,7 +16,7 @@ Status run(int argc, char** argv) {
     if (!options) return {};
     const sigset_t signals = block_signals({SIGTERM, SIGINT});
     std::signal(SIGPIPE, SIG_IGN);
-    spdlog::set_default_logger(spdlog::stderr_logger_mt(""));
+    spdlog::set_default_logger(spdlog::stderr_logger_mt("iolensd"));
     spdlog::set_level(options->verbose ? spdlog::level::debug : spdlog::level::info);
 
     ASSIGN_OR_RETURN(const auto collector, Collector::create(options->sources));

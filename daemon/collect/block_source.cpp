@@ -1,6 +1,6 @@
 #include "daemon/collect/source.h"
 #include "lib/base/file.h"
-#include "skeletons/block.skel.h"
+#include "daemon/collect/skeletons.h"
 
 namespace iolens {
 namespace {
@@ -58,7 +58,7 @@ class BlockSource : public Source {
 }  // namespace
 
 StartedSource start_block(const SourceRequest& request) {
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<block_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::block_bpf>());
     // The flags were macros, with these values, until they became an enum in Linux 6.11.
     object.set_constants(
         ".rodata.settings",

@@ -3,7 +3,7 @@
 
 #include "daemon/collect/source.h"
 #include "daemon/kernel/perf_sampler.h"
-#include "skeletons/cpu.skel.h"
+#include "daemon/collect/skeletons.h"
 
 namespace iolens {
 namespace {
@@ -45,7 +45,7 @@ perf_event_attr sampled(uint32_t type, uint64_t config, uint32_t frequency) {
 
 StartedSource start_sampling(const SourceRequest& request, const Counter& counter) {
     RETURN_IF_ERROR(PerfSampler::check(counter.attributes));
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<cpu_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::cpu_bpf>());
     const abi::limits limits =
         Probe::limits_for(request.settings.frequency * BpfObject::possible_cpus(), 0);
     ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), limits,

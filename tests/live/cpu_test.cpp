@@ -38,6 +38,7 @@ TEST(HostCpu, AgreesWithPerf) {
         double percent = 0;
         std::string sign, space, symbol;
         ASSERT_TRUE(theirs >> percent >> sign >> space >> symbol);
+        theirs.ignore(4096, '\n');
         const double share = percent / 100;
         const double sigma = std::sqrt(2 * share * (1 - share) / samples);
         EXPECT_EQ(ours["rows"][rank]["symbol"], symbol);

@@ -79,7 +79,7 @@ TEST(HostRecord, NarrowsToTheCommandsTreeUnlessAskedNotTo) {
     // The second dd is an orphan by the time that it reads.
     const std::string read =
         "dd status=none iflag=direct bs=4k count=20 of=/dev/null if=" + disk.path();
-    const std::string command = fmt::format(" -- sh -c '{0}; ( (sleep 0.5; {0}) & ) | cat'", read);
+    const std::string command = fmt::format(" -- sh -c '{0}; ( (sleep 0.5; {0} 2>&1) & ) | cat'", read);
     const std::string flags = "record -e block -o " + directory / "file";
     const auto by_comm = [&] {
         return Json::parse(

@@ -108,7 +108,7 @@ TEST(Recording, DamageIsNeverMisread) {
         RC_ASSERT(!from_recording(bytes.substr(0, random() % bytes.size())).ok());
         bytes[random() % bytes.size()] ^= 0x10;
         const auto damaged = from_recording(bytes);
-        RC_ASSERT(!damaged.ok() || contents(*damaged) == contents(profile));
+        if (damaged.ok()) RC_ASSERT(contents(*damaged) == contents(profile));
     });
 }
 

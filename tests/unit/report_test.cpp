@@ -81,7 +81,7 @@ TEST_F(Reports, TextHasPerfsLayout) {
 }
 
 TEST_F(Reports, NamesStayText) {
-    add_sample(profile, "\x1b[2J\xc2\x9b", 1'000'000, {{"comm", "a\nb\xff"}});
+    add_sample(profile, "\x1b[2J\xc2\x9b", 2'000'000, {{"comm", "a\nb\xff"}});
     EXPECT_THAT(text({}), HasSubstr("a\\x0ab"));
     EXPECT_THAT(text({}), HasSubstr("---\\x1b[2J\\u009b"));
     EXPECT_EQ(json({})["rows"][0]["comm"], "a\nb\ufffd");

@@ -1,4 +1,4 @@
-// burn SECONDS: spends its CPU time 50/30/20 in two functions and in the kernel.
+// burn SECONDS: spends CPU time in two functions, five parts to three, and more in the kernel.
 #include <fcntl.h>
 #include <unistd.h>
 

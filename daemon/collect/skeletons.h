@@ -1,0 +1,15 @@
+// The compiled BPF files, for BpfObject::open().
+#pragma once
+
+#include <cerrno>
+#include <cstdlib>
+
+#include <bpf/libbpf.h>
+
+#include "bpf/abi.h"
+
+// The generated code names the ABI's types without a namespace.
+namespace iolens::abi {
+#include "skeletons/block.skel.h"
+#include "skeletons/cpu.skel.h"
+}  // namespace iolens::abi
