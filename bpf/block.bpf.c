@@ -12,7 +12,7 @@
 
 const volatile struct block_settings settings SEC(".rodata.settings") = {};
 
-enum { MAX_BIOS_PER_REQUEST = 1024 };
+enum { MAX_BIOS_PER_REQUEST = 1024, BIOS_PER_SKIP = 32 };
 
 /* An empty write exists only to ask for a flush. */
 static __always_inline u32 bio_op(const struct bio* bio) {
@@ -20,12 +20,20 @@ static __always_inline u32 bio_op(const struct bio* bio) {
     return op == REQ_OP_WRITE && !bio->bi_iter.bi_size ? REQ_OP_FLUSH : op;
 }
 
-/* Merges can put other bios in front of the one with the ticket. */
-__noinline u64 find_ticketed_bio(u64 first) {
+/* Returns the first of the next few bios that has a ticket, or else the one after them. */
+__noinline u64 skip_unticketed(u64 first) {
     struct bio* bio = (void*)first;
-    for (u32 i = 0; bio && i < MAX_BIOS_PER_REQUEST; i++) {
-        if (find_ticket(bio, 0)) return (u64)bio;
+    for (u32 i = 0; i < BIOS_PER_SKIP && bio && !find_ticket(bio, 0); i++)
         bio = BPF_CORE_READ(bio, bi_next);
+    return (u64)bio;
+}
+
+/* Merges can put other bios in front of the one with the ticket. */
+__noinline u64 find_ticketed_bio(u64 bio) {
+    for (u32 i = 0; i < MAX_BIOS_PER_REQUEST / BIOS_PER_SKIP; i++) {
+        u64 next = skip_unticketed(bio);
+        if (!next || next == bio) return next;
+        bio = next;
     }
     return 0;
 }

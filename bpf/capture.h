@@ -44,19 +44,29 @@ __noinline u32 recorded_tree(void) {
     return 0;
 }
 
-/* Hashes a finished capture, logs it once per generation, and returns its id. */
+static __always_inline u64 capture_size(const struct capture* capture) {
+    u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
+    return sizeof(struct origin) + frames * sizeof(u64);
+}
+
+/* Global, as are the other loops, so that the verifier walks each way out of it only once. */
+__noinline u64 hash_capture(u32 scratch_slot) {
+    struct capture* capture = element(&scratch, scratch_slot);
+    if (!capture) return 0;
+    u64 size = capture_size(capture);
+    u64 hash = 0x13198a2e03707344;
+    for (u32 i = 1; i < MAX_ORIGIN_BYTES / sizeof(u64) && i * sizeof(u64) < size; i++)
+        hash = mix(hash, ((u64*)capture)[i]);
+    return hash | 1;
+}
+
+/* Logs a finished capture, once per generation, and returns its id. */
 __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     struct capture* capture = element(&scratch, scratch_slot);
     struct origin_log* log = element(&origin_logs, control.generation & 1);
     if (!capture || !log) return 0;
-
-    u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
-    u64 size = sizeof(struct origin) + frames * sizeof(u64);
-    u64 id = 0x13198a2e03707344;
-    for (u32 i = 1; i < MAX_ORIGIN_BYTES / sizeof(u64) && i * sizeof(u64) < size; i++)
-        id = mix(id, ((u64*)capture)[i]);
-    id |= 1;
-    capture->origin.id = id;
+    u64 id = capture->origin.id = hash_capture(scratch_slot);
+    u64 size = capture_size(capture);
 
     bool fresh = false;
     u64* listed = claim_slot(&origin_ids, limits.origins, id, &fresh);
