@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "source.h"
+#include "tree.h"
 
 enum { BUDGET_SLOTS = 2048, BUDGET_PROBES = 8, MAX_STRIDE = 1 << 30 };
 
@@ -62,6 +62,7 @@ __noinline u32 renew_budget(u64 key) {
  * treat events alike, or a wait's microseconds so that a long one is never missed.
  */
 static __always_inline u32 spend_budget(u64 key, u64 size) {
+    key += recorded_tree(); /* a busy neighbour must not thin out a recorded command */
     struct budget* budget = element(&budgets, key % BUDGET_SLOTS);
     if (!budget || budget->key != key || budget->epoch != control.epoch)
         budget = element(&budgets, renew_budget(key));

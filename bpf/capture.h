@@ -5,8 +5,9 @@
 #pragma once
 
 #include "compat.h"
+#include "tree.h"
 
-enum { MAX_TREE_DEPTH = 32, SCRATCH_SLOTS = 4 };
+enum { SCRATCH_SLOTS = 4 };
 
 struct capture {
     struct origin origin;
@@ -32,17 +33,6 @@ struct {
 struct {
     ARRAY_OF(struct sample_row, SIZED_AT_LOAD);
 } samples SEC(".maps");
-
-/* The nearest ancestor that a client is recording, or 0. */
-__noinline u32 recorded_tree(void) {
-    struct task_struct* task = bpf_get_current_task_btf();
-    for (u32 depth = 0; depth < MAX_TREE_DEPTH && task->tgid > 1; depth++) {
-        for (u32 i = 0; i < MAX_TREES; i++)
-            if (control.trees[i] == (u32)task->tgid) return task->tgid;
-        task = task->real_parent;
-    }
-    return 0;
-}
 
 static __always_inline u64 capture_size(const struct capture* capture) {
     u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
@@ -97,7 +87,7 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     origin->cgroup = request.cgroup ?: bpf_get_current_cgroup_id();
     origin->image = task->group_leader->start_time + task->group_leader->self_exec_id;
     origin->pid = task->tgid;
-    origin->tree = control.trees[0] ? recorded_tree() : 0;
+    origin->tree = recorded_tree();
     bpf_get_current_comm(origin->comm, COMM_SIZE);
 
     u64 kernel = bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);

@@ -24,8 +24,7 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& flag, const std::s
 StatusOr<std::vector<std::string>> parse_keys(const std::string& text) {
     std::vector<std::string> keys = absl::StrSplit(text, ',', absl::SkipWhitespace());
     for (std::string& key : keys) {
-        absl::StripAsciiWhitespace(&key);
-        if (key == "sym") key = "symbol";
+        ASSIGN_OR_RETURN(key, parse_key(key));
     }
     if (keys.empty()) return error(Code::kInvalidArgument, "needs a key, such as comm or symbol");
     return keys;
@@ -107,10 +106,11 @@ class Flags {
         command.add_flag("-g")->description("Accepted as in perf; stacks are always recorded");
         command.add_option("-F,--freq", arguments_.frequency, "CPU samples a second")
             ->type_name("HZ")
+            ->check(CLI::Range(1, 10000))
             ->excludes("--host");
         add_parsed(command, "--duration", "DURATION", "Stop after this long", parse_duration,
                    [&to = arguments_](Duration duration) { to.duration = duration; });
-        command.footer("After --, a COMMAND to run and record.\n\n" + command.get_footer());
+        command.add_option("COMMAND", arguments_.workload, "To run and record; put -- before it");
         return where();
     }
 

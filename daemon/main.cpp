@@ -41,6 +41,8 @@ Status run(int argc, char** argv) {
     int number = 0;
     sigwait(&signals, &number);
     spdlog::info("stopping");
+    drains.stop();
+    timeline.close();
     return {};
 }
 

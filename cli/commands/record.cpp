@@ -43,8 +43,11 @@ Status run_record(const Arguments& arguments) {
     }
     std::optional<Process> workload;
     if (!arguments.workload.empty()) {
-        ASSIGN_OR_RETURN(Process prepared,
-                         Process::prepare(arguments.workload, {.adopts_orphans = true}));
+        ASSIGN_OR_RETURN(
+            Process prepared,
+            Process::prepare(arguments.workload,
+                             {.out = arguments.output == "-" ? STDERR_FILENO : STDOUT_FILENO,
+                              .adopts_orphans = true}));
         workload.emplace(std::move(prepared));
     }
 

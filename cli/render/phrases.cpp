@@ -36,6 +36,14 @@ std::string describe_coverage(const Coverage& coverage) {
     return text;
 }
 
+std::string describe_part_time(const Report& report) {
+    Duration range;
+    for (const Span& span : report.coverage.spans) range += span.length();
+    if (report.duration() > range * 0.95) return "";
+    return fmt::format("# {} was on for only {} of that time\n", printable(report.table.name),
+                       format_duration(report.duration()));
+}
+
 std::string describe_accuracy(const Report& report) {
     if (report.exact()) return "Exact: every event was counted";
     if (report.from_totals)

@@ -11,6 +11,9 @@ std::string describe_losses(const Losses& losses);
 /// Lines that start with "# ": the hosts, the time really covered, and its gaps.
 std::string describe_coverage(const Coverage& coverage);
 
+/// A line that starts with "# ", if the event did not run for all of the time.
+std::string describe_part_time(const Report& report);
+
 /// Whether the numbers are exact or an estimate, and from how many samples.
 std::string describe_accuracy(const Report& report);
 

@@ -74,7 +74,7 @@ std::string header(const Report& report) {
     uint64_t lost = 0;
     for (const auto& [cause, count] : report.table.losses) lost += count;
     const Measure& total = report.total;
-    std::string text = describe_coverage(report.coverage);
+    std::string text = describe_coverage(report.coverage) + describe_part_time(report);
     text += fmt::format("# {}\n#\n# Total Lost Samples: {}", describe_accuracy(report), lost);
     if (lost) text += fmt::format(" ({})", describe_losses(report.table.losses));
     text +=
@@ -149,7 +149,11 @@ std::string report_text(const Report& report) {
 
     std::string text =
         header(report) + fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots());
-    if (report.rows.empty()) text += "# Measured, and nothing matched.\n";
+    if (report.rows.empty())
+        text += fmt::format("# No {}{}.\n", report.from_totals ? "events" : "samples",
+                            report.spec.where.empty()
+                                ? ""
+                                : " match; without --where, --sort LABEL lists the values");
     GraphWriter graphs(report, text);
     for (size_t i = 0; i < report.rows.size(); ++i) {
         text += "  " + columns.row(i) + '\n';

@@ -49,7 +49,10 @@ Status explain(const grpc::Status& status, const std::string& address) {
         return error(code, "iolensd at {} does not answer: is it stopped?", address);
     if (code != Code::kUnavailable && code != Code::kCancelled)
         return {code, status.error_message()};
-    if (const auto path = unix_socket_path(address)) RETURN_IF_ERROR(probe_socket(*path));
+    if (const auto path = unix_socket_path(address)) {
+        RETURN_IF_ERROR(probe_socket(*path));
+        return explain({grpc::DEADLINE_EXCEEDED, ""}, address);
+    }
     return error(Code::kUnavailable, "cannot reach iolensd at {}: {}", address,
                  status.error_message());
 }
@@ -95,6 +98,9 @@ class StreamedRecording : public Recording {
 
     Status finish(Profile& profile) override {
         if (active_) stream_->WritesDone();
+        const Duration deadline = monotonic_time() + absl::FromChrono(kStatusPatience);
+        while (active_ && monotonic_time() < deadline) absl::SleepFor(absl::Milliseconds(5));
+        context_.TryCancel();
         reader_.join();
         profile = std::move(profile_);
         return result_;
@@ -174,6 +180,8 @@ StatusOr<std::unique_ptr<Recording>> DaemonClient::record(const Selection& selec
     v1::RecordRequest request;
     to_message(selection, *request.mutable_selection());
     request.set_process_tree(process_tree);
+    v1::DaemonStatus alive;  // the stream itself can have no deadline
+    RETURN_IF_ERROR(status(alive));
     auto recording = std::make_unique<StreamedRecording>();
     RETURN_IF_ERROR(recording->start(*connection_->stub, request, connection_->address));
     return recording;

@@ -1,6 +1,6 @@
+#include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
 #include "lib/base/file.h"
-#include "daemon/collect/skeletons.h"
 
 namespace iolens {
 namespace {

@@ -32,11 +32,11 @@ Channel::Channel(std::unique_ptr<Source> source, Names events, const SourceSetti
     source_->probe().control().stack_quota = settings.stack_rate;
 }
 
-Names Channel::table_names() const {
-    Names names;
-    for (const TableSpec& table : source_->tables())
-        if (events_.contains(table.event)) names.insert(table.name);
-    return names;
+std::vector<TableHeader> Channel::tables() const {
+    std::vector<TableHeader> tables;
+    for (size_t table = 0; table < source_->tables().size(); ++table)
+        if (events_.contains(source_->tables()[table].event)) tables.push_back(header(table));
+    return tables;
 }
 
 Losses Channel::losses(const std::string& event) const {

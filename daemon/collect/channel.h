@@ -24,7 +24,7 @@ class Channel {
 
     const Names& events() const { return events_; }
     std::string detail(const std::string& event) const { return source_->detail(event); }
-    Names table_names() const;
+    std::vector<TableHeader> tables() const;
     Losses losses(const std::string& event) const;
 
     void mark_trees(const std::multiset<uint32_t>& roots);

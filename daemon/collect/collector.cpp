@@ -139,11 +139,12 @@ std::vector<EventState> Collector::states(const Lease& standing) {
     return states;
 }
 
-Names Collector::table_names() {
+std::vector<TableHeader> Collector::tables() {
     const std::scoped_lock lock(mutex_);
-    Names names;
-    for (const auto& channel : running()) names.merge(channel->table_names());
-    return names;
+    std::vector<TableHeader> tables;
+    for (const auto& channel : running())
+        std::ranges::move(channel->tables(), std::back_inserter(tables));
+    return tables;
 }
 
 std::vector<std::string> Collector::warnings() {

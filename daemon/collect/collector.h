@@ -38,7 +38,7 @@ class Collector {
     /// Of the built-in events, the running ones, and those that `standing` was refused.
     std::vector<EventState> states(const Lease& standing);
     std::vector<std::string> warnings();
-    Names table_names();
+    std::vector<TableHeader> tables();
 
     const Host& host() const { return host_; }
     const Symbolizer& symbols() const { return symbols_; }

@@ -20,20 +20,20 @@ DrainLoop::DrainLoop(Duration period, Duration interval, std::function<Profile()
       deliver_(std::move(deliver)),
       thread_([this] { run(); }) {}
 
-DrainLoop::~DrainLoop() {
+void DrainLoop::stop() {
     {
         const std::scoped_lock lock(mutex_);
         stopping_ = true;
     }
     changed_.notify_all();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
 }
 
 void DrainLoop::flush() {
     std::unique_lock lock(mutex_);
     const uint64_t drain = wanted_ = begun_ + 1;
     changed_.notify_all();
-    changed_.wait(lock, [&] { return delivered_ >= drain; });
+    changed_.wait(lock, [&] { return delivered_ >= drain || stopped_; });
 }
 
 void DrainLoop::run() {
@@ -62,6 +62,7 @@ void DrainLoop::run() {
 
         lock.lock();
         delivered_ = begun_;
+        stopped_ = last;
         changed_.notify_all();
     }
 }

@@ -21,8 +21,10 @@ class DrainLoop {
     DrainLoop(Duration period, Duration interval, std::function<Profile()> drain,
               std::function<void(Slice)> deliver);
 
+    ~DrainLoop() { stop(); }
+
     /// Drains once more, and ends the interval.
-    ~DrainLoop();
+    void stop();
 
     /// Returns once all that happened before the call has been delivered.
     void flush();
@@ -41,6 +43,7 @@ class DrainLoop {
     uint64_t delivered_ = 0;
     uint64_t wanted_ = 0;
     bool stopping_ = false;
+    bool stopped_ = false;
     std::thread thread_;
 };
 

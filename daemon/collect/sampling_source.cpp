@@ -1,9 +1,9 @@
 // Sources that sample a perf event.
 #include <spdlog/spdlog.h>
 
+#include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
 #include "daemon/kernel/perf_sampler.h"
-#include "daemon/collect/skeletons.h"
 
 namespace iolens {
 namespace {

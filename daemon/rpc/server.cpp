@@ -12,6 +12,7 @@ namespace iolens {
 namespace {
 
 constexpr int kMaxRequestBytes = 64 << 10;
+constexpr std::chrono::seconds kShutdownGrace{1};
 
 class GrpcServer : public Server {
   public:
@@ -41,7 +42,7 @@ class GrpcServer : public Server {
 
     void stop() override {
         listeners_.clear();
-        if (server_) server_->Shutdown(std::chrono::system_clock::now());
+        if (server_) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
         server_.reset();
     }
 

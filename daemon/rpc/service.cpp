@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include <absl/cleanup/cleanup.h>
 #include <fmt/ranges.h>
 
 #include "lib/profile/codec.h"
@@ -14,7 +13,6 @@ namespace {
 constexpr size_t kPartBytes = 2 << 20;
 constexpr Duration kDefaultRange = absl::Minutes(5);
 constexpr Duration kPatienceForSymbols = absl::Milliseconds(400);
-constexpr Duration kCancelCheck = absl::Milliseconds(500);
 
 grpc::Status to_grpc(const Status& status) {
     return {static_cast<grpc::StatusCode>(status.code()), message(status)};
@@ -85,14 +83,9 @@ Status Service::query(const v1::QueryRequest& request, Sink& sink) {
 Status Service::watch(grpc::ServerContext& context, const v1::WatchRequest& request, Sink& sink) {
     const Selection selection = from_message(request.selection());
     RETURN_IF_ERROR(check_running(selection));
-    for (uint64_t position = backend_.timeline.position(); !context.IsCancelled();) {
-        const auto piece =
-            backend_.timeline.next(Timeline::Grain::kInterval, position, kCancelCheck);
-        if (!piece) continue;
-        RETURN_IF_ERROR(send(*piece, selection, sink));
-        position = piece->last;
-    }
-    return absl::CancelledError();
+    RETURN_IF_ERROR(check_keys(selection, backend_.collector.tables()));
+    return follow(Timeline::Grain::kInterval, backend_.timeline.position(), selection, sink,
+                  [&](uint64_t) { return context.IsCancelled(); });
 }
 
 Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
@@ -101,6 +94,7 @@ Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
     Selection selection = from_message(request.selection());
     ASSIGN_OR_RETURN(Collector::Lease lease, backend_.collector.lease(selection.events));
     for (const auto& [event, reason] : lease.refused) return in_context(event, reason);
+    RETURN_IF_ERROR(check_keys(selection, backend_.collector.tables()));
     if (request.process_tree()) {
         RETURN_IF_ERROR(backend_.collector.mark_tree(request.process_tree(), lease));
         selection.where.push_back({"tree", std::to_string(request.process_tree())});
@@ -108,7 +102,7 @@ Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
 
     const auto slices = backend_.timeline.keep_slices();
     backend_.drains.flush();
-    uint64_t position = backend_.timeline.position();
+    const uint64_t position = backend_.timeline.position();
     Profile ready;
     RETURN_IF_ERROR(send(ready, stream));
 
@@ -118,21 +112,31 @@ Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
         backend_.drains.flush();
         end = backend_.timeline.position();
     });
-    absl::Cleanup wake_reader = [&] { context.TryCancel(); };
-    while (position < end) {
-        const auto piece =
-            backend_.timeline.next(Timeline::Grain::kSlice, position, absl::Milliseconds(50));
-        if (!piece) continue;
-        RETURN_IF_ERROR(send(*piece, selection, stream));
-        position = piece->last;
+    Status result = follow(Timeline::Grain::kSlice, position, selection, stream,
+                           [&](uint64_t sent) { return sent >= end; });
+    if (!result.ok()) context.TryCancel();  // which ends the other thread's read
+    return result;
+}
+
+Status Service::follow(Timeline::Grain grain, uint64_t position, const Selection& selection,
+                       Sink& sink, const std::function<bool(uint64_t)>& done) {
+    const Duration patience = absl::Milliseconds(grain == Timeline::Grain::kSlice ? 50 : 500);
+    while (!done(position)) {
+        const bool closed = backend_.timeline.closed();
+        if (const auto piece = backend_.timeline.next(grain, position, patience)) {
+            RETURN_IF_ERROR(send(*piece, selection, sink));
+            position = piece->last;
+        } else if (closed) {
+            return error(Code::kUnavailable, "it is stopping");
+        }
     }
-    std::move(wake_reader).Cancel();
     return {};
 }
 
 Status Service::check_running(const Selection& selection) {
     const std::vector<EventState> states = backend_.collector.states(backend_.standing);
-    const Names tables = backend_.collector.table_names();
+    Names tables;
+    for (const TableHeader& table : backend_.collector.tables()) tables.insert(table.name);
     for (const std::string& event : selection.events) {
         if (tables.contains(event)) continue;
         const auto state = std::ranges::find(states, event, &EventState::event);

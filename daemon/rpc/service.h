@@ -27,6 +27,10 @@ class Service final : public v1::Profiler::Service {
     Status watch(grpc::ServerContext& context, const v1::WatchRequest& request, Sink& sink);
     Status record(grpc::ServerContext& context, RecordStream& stream);
 
+    /// Sends the pieces after `position` until `done`, given the last one sent, says to stop.
+    Status follow(Timeline::Grain grain, uint64_t position, const Selection& selection, Sink& sink,
+                  const std::function<bool(uint64_t)>& done);
+
     /// Fails on an event that is not running, and says why it is not.
     Status check_running(const Selection& selection);
     Status send(Profile& profile, Sink& sink);

@@ -46,6 +46,17 @@ StatusOr<Profile> Timeline::query(Span span, const Selection& selection) const {
     return result;
 }
 
+void Timeline::close() {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    grown_.notify_all();
+}
+
+bool Timeline::closed() const {
+    const std::scoped_lock lock(mutex_);
+    return closed_;
+}
+
 uint64_t Timeline::position() const {
     const std::scoped_lock lock(mutex_);
     return position_;
@@ -55,9 +66,9 @@ std::shared_ptr<const Piece> Timeline::next(Grain grain, uint64_t position,
                                             Duration patience) const {
     const auto& pieces = (grain == Grain::kSlice ? slices_ : intervals_).pieces;
     std::unique_lock lock(mutex_);
-    if (!grown_.wait_for(lock, absl::ToChronoNanoseconds(patience),
-                         [&] { return !pieces.empty() && pieces.back()->last > position; }))
-        return nullptr;
+    const auto ready = [&] { return !pieces.empty() && pieces.back()->last > position; };
+    grown_.wait_for(lock, absl::ToChronoNanoseconds(patience), [&] { return closed_ || ready(); });
+    if (!ready()) return nullptr;
     return *std::ranges::upper_bound(pieces, position, {},
                                      [](const auto& piece) { return piece->last; });
 }

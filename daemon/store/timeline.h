@@ -30,6 +30,10 @@ class Timeline {
     /// The merge of the intervals that overlap a span, the open one included.
     StatusOr<Profile> query(Span span, const Selection& selection) const;
 
+    /// No more slices will come: readers stop waiting.
+    void close();
+    bool closed() const;
+
     /// The number of the newest slice.
     uint64_t position() const;
 
@@ -53,6 +57,7 @@ class Timeline {
     Ring intervals_;
     Ring slices_{.limit = 4 << 20};
     Profile open_;
+    bool closed_ = false;
     uint64_t position_ = 0;
     uint64_t open_first_ = 1;
     const std::shared_ptr<void> slice_readers_ = std::make_shared<char>();

@@ -24,6 +24,13 @@ UniqueFd open_mapped_file(uint32_t pid, const Mapping& mapping) {
     return UniqueFd(open(link.c_str(), O_PATH | O_CLOEXEC));
 }
 
+bool same_program(const AddressSpace& before, const AddressSpace& now) {
+    if (before.mappings.empty()) return true;
+    const Mapping& program = before.mappings.front();
+    const Mapping* found = now.find(program.start);
+    return !program.is_file() || (found && found->path == program.path);
+}
+
 }  // namespace
 
 AddressSpace AddressSpace::parse(std::string_view proc_maps) {
@@ -128,8 +135,9 @@ void AddressSpaces::Cache::read(ProcessKey process, const std::vector<uint64_t>&
     Entry& entry = entries[process];
     entry.reading = false;
     entry.read_at = monotonic_time();
-    // A process that has exited has no mappings: keep its last.
-    if (!space.mappings.empty()) entry.space = std::make_shared<AddressSpace>(std::move(space));
+    // A process that has exited has no mappings, and after exec they are another program's.
+    if (!space.mappings.empty() && same_program(*before, space))
+        entry.space = std::make_shared<AddressSpace>(std::move(space));
 }
 
 }  // namespace iolens

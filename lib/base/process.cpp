@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/base/time.h"
+
 namespace iolens {
 namespace {
 
@@ -66,6 +68,9 @@ Process::~Process() {
     if (!channel_) return;
     signal(SIGTERM);
     signal(SIGCONT);
+    const Duration deadline = monotonic_time() + absl::Seconds(5);
+    while (running() && monotonic_time() < deadline) absl::SleepFor(absl::Milliseconds(2));
+    signal(SIGKILL);
     wait();
 }
 

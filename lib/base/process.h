@@ -12,7 +12,7 @@
 
 namespace iolens {
 
-/// A child process. It does not outlive its owner.
+/// A child process. It does not outlive its owner: it gets SIGTERM, and five seconds later SIGKILL.
 class Process {
   public:
     struct Options {

@@ -34,17 +34,6 @@ StatusOr<const Table*> choose_table(const Profile& profile, const std::string& e
     return profile.find(name);
 }
 
-Status check_keys(const Table& table, const ReportSpec& spec) {
-    std::vector<std::string> used = spec.keys;
-    for (const Condition& condition : spec.where) used.push_back(condition.label);
-    for (const std::string& key : used)
-        if (!is_frame_key(key) && !table.labels.contains(key))
-            return error(Code::kInvalidArgument,
-                         "'{}' is not a key of {}; its keys are {}, dso, symbol", key, table.name,
-                         fmt::join(table.labels, ", "));
-    return {};
-}
-
 /// Numbers frames by function, and by what the report's frame keys tell apart (a "place").
 struct FrameIndex {
     std::vector<uint32_t> function_of;  // by FrameId
@@ -189,7 +178,7 @@ Duration Report::duration() const {
 
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
     ASSIGN_OR_RETURN(const Table* table, choose_table(profile, spec.event));
-    RETURN_IF_ERROR(check_keys(*table, spec));
+    RETURN_IF_ERROR(check_keys(spec.selection(), {*table}));
     Report report{spec, *table, profile.coverage, spec.selection().totals_suffice(*table)};
 
     RowFilter filter(profile.dictionary, spec.where);

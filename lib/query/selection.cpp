@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+#include <fmt/ranges.h>
+
 #include "lib/profile/merge.h"
 
 namespace iolens {
@@ -28,11 +31,35 @@ bool Selection::totals_suffice(const TableHeader& table) const {
                keys, [&](const std::string& key) { return table.total_labels.contains(key); });
 }
 
+Status check_keys(const Selection& selection, const std::vector<TableHeader>& tables) {
+    Names events, known = {"dso", "symbol"};
+    for (const TableHeader& table : tables) {
+        if (!selection.includes(table)) continue;
+        events.insert(table.event);
+        known.insert(table.labels.begin(), table.labels.end());
+    }
+    std::vector<std::string> used = selection.keys;
+    for (const Condition& condition : selection.where) used.push_back(condition.label);
+    for (const std::string& key : used)
+        if (!known.contains(key))
+            return error(Code::kInvalidArgument, "'{}' is not a key of {}; the keys are {}", key,
+                         fmt::join(events, " or "), fmt::join(known, ", "));
+    return {};
+}
+
 StatusOr<Condition> parse_condition(const std::string& text) {
     const size_t equals = text.find('=');
     if (equals == 0 || equals == std::string::npos)
         return error(Code::kInvalidArgument, "'{}' is not LABEL=VALUE, such as device=sda", text);
-    return Condition{text.substr(0, equals), text.substr(equals + 1)};
+    ASSIGN_OR_RETURN(std::string label, parse_key(text.substr(0, equals)));
+    return Condition{std::move(label), text.substr(equals + 1)};
+}
+
+StatusOr<std::string> parse_key(const std::string& text) {
+    const std::string key(absl::StripAsciiWhitespace(text));
+    if (!std::ranges::all_of(key, absl::ascii_isgraph))
+        return error(Code::kInvalidArgument, "'{}' is not a key, such as comm or symbol", text);
+    return key == "sym" ? "symbol" : key;
 }
 
 bool is_frame_key(std::string_view key) {

@@ -26,8 +26,12 @@ struct Selection {
     bool totals_suffice(const TableHeader& table) const;
 };
 
+/// Fails on a key or condition that none of the tables has, naming those that they have.
+Status check_keys(const Selection& selection, const std::vector<TableHeader>& tables);
+
 /// LABEL=VALUE.
 StatusOr<Condition> parse_condition(const std::string& text);
+StatusOr<std::string> parse_key(const std::string& text);
 
 /// "symbol" and "dso": the keys that come from the stack, not from the labels.
 bool is_frame_key(std::string_view key);

@@ -74,12 +74,13 @@ TEST(HostDaemon, WatchGivesEveryIntervalOnce) {
 TEST(HostRecord, NarrowsToTheCommandsTreeUnlessAskedNotTo) {
     const LoopDisk disk;
     const TempDir directory;
-    const Job bystander(disk.fio("--rate_iops=100 --time_based --runtime=120"));
+    const Job bystander(disk.fio("--rate_iops=10000 --time_based --runtime=120"));
     const Daemon daemon("--events cpu");
     // The second dd is an orphan by the time that it reads.
     const std::string read =
         "dd status=none iflag=direct bs=4k count=20 of=/dev/null if=" + disk.path();
-    const std::string command = fmt::format(" -- sh -c '{0}; ( (sleep 0.5; {0} 2>&1) & ) | cat'", read);
+    const std::string command =
+        fmt::format(" -- sh -c '{0}; ( (sleep 0.5; {0} 2>&1) & ) | cat'", read);
     const std::string flags = "record -e block -o " + directory / "file";
     const auto by_comm = [&] {
         return Json::parse(
@@ -107,6 +108,20 @@ TEST(HostRecord, KeepsWhatItHasWhenInterrupted) {
     EXPECT_EQ(sh("ls " + directory.path()), "file\n");
 }
 
+TEST(HostRecord, KeepsItsTailWhenTheDaemonStops) {
+    const LoopDisk disk;
+    const TempDir directory;
+    Daemon daemon("--events block");
+    Job record(daemon.cli("record -o " + directory / "file"));
+    await("the recording to start", [&] { return !record.err().empty(); });
+    sh(disk.fio("--number_ios=77"));
+    daemon.job().process().signal(SIGTERM);
+    EXPECT_THAT(record.wait().err, HasSubstr("cut short"));
+    EXPECT_EQ(Json::parse(sh("iolens report -s op --format json -i " + directory / "file" +
+                             disk.where()))["count"],
+              77);
+}
+
 TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
     const TempDir directory;
     const Daemon daemon("--events block");
@@ -127,7 +142,9 @@ TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
     expect_refusal("iolens report --frobnicate", 2, "--frobnicate");
     expect_refusal(daemon.cli("report -e blokc"), 2, "the events are block");
     expect_refusal(daemon.cli("report -e cpu"), 1, "not in --events");
-    expect_refusal(daemon.cli("report -e block --sort colour"), 2, "device, host, op");
+    expect_refusal(daemon.cli("report -e block --sort colour"), 2, "comm, device");
+    expect_refusal(daemon.cli("watch -e block --sort colour"), 2, "comm, device");
+    expect_refusal(daemon.cli("record --where devcie=sda -o " + file), 2, "comm, device");
     expect_refusal(daemon.cli("report -e block --where device"), 2, "LABEL=VALUE");
     expect_refusal(daemon.cli("record -o /nonexistent/file"), 1, "cannot write /nonexistent/file");
     expect_refusal(daemon.cli("record -o " + file + " -- no-such-program"), 1,
