@@ -96,7 +96,14 @@ bool run(const std::vector<std::string>& configurations) {
 /// Each argument is a list for --events.
 int main(int argc, char** argv) try {
     std::vector<std::string> configurations(argv + 1, argv + argc);
-    if (configurations.empty()) configurations = {"block", "cpu"};
+    if (configurations.empty())
+        configurations = {"block",
+                          "block,block.stage",
+                          "cpu",
+                          "uring",
+                          "offcpu",
+                          "block:block_getrq",
+                          "cpu,block,block.stage,aio,uring,offcpu"};
     return iolens::test::run(configurations) ? 0 : 1;
 } catch (const std::exception& failure) {
     std::cerr << failure.what() << '\n';

@@ -1,5 +1,5 @@
 file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
-file(GLOB headers CONFIGURE_DEPENDS *.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 file(MAKE_DIRECTORY ${IOLENS_GENERATED}/skeletons)
 
 foreach(program ${programs})

@@ -23,6 +23,7 @@ enum loss {
     LOSS_STACK_FAILED,
     LOSS_IN_FLIGHT_FULL,
     LOSS_UNTIMED,
+    LOSS_UNTRACKED,
     LOSS_CAUSES,
 };
 
@@ -107,10 +108,13 @@ struct ticket_key {
 };
 
 struct ticket {
+    struct series series;
     __u64 started;
+    __u64 mark; /* the source's */
     __u64 origin;
+    __u32 bytes;
     __u32 weight; /* 0 when it is only timed, not sampled */
-    __u32 bytes;  /* completed so far */
+    __u64 failed;
 };
 
 /* Eight buckets per power of two, so a bucket's middle is within 6.25% of all that it holds. */
@@ -123,11 +127,60 @@ static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value)
     return shift * 8 + (__u32)(value >> shift);
 }
 
-enum block_table { BLOCK_LATENCY };
+/* block: the subject is the disk's sequence number, and the detail a partition and a kind. */
+
+enum block_table { BLOCK_LATENCY, BLOCK_STUCK, BLOCK_STAGE, BLOCK_SIZES, BLOCK_ACTION };
+enum block_stage { STAGE_TAG, STAGE_THROTTLE, STAGE_QUEUE, STAGE_DEVICE };
+enum block_action {
+    ACTION_BACK_MERGE,
+    ACTION_FRONT_MERGE,
+    ACTION_REQUEST_MERGE,
+    ACTION_SPLIT,
+    ACTION_REQUEUE
+};
+enum { BLOCK_KIND_SHIFT = 8, WAIT_FUNCTIONS = 3, MAX_STUCK = 128 };
 
 struct block_settings {
     __u32 rqf_flush_seq;
     __u32 rqf_io_stat;
+    __u32 bio_trace_completion;
+    __u32 stages;
+    __u32 parking; /* whether bios that a cgroup limit holds back are followed */
+};
+
+struct block_state {
+    struct {
+        __u64 start;
+        __u32 size;
+        __u32 stage;
+    } waits[WAIT_FUNCTIONS]; /* the functions that a submitter can sleep in */
+    __u64 bio_hooks;
+};
+
+struct block_scan {
+    __u64 started_before;
+    __u32 directory; /* a descriptor of /sys/block/NAME */
+    /* The results. */
+    __u32 found;
+    __u64 diskseq;
+    __u64 request_based;
+    __u32 parked[2];
+    struct ticket stuck[MAX_STUCK];
+};
+
+/* aio and uring: the detail is whether the operation was punted to a worker. */
+
+enum file_op { FILE_READ, FILE_WRITE, FILE_FSYNC, FILE_FALLOCATE, FILE_OPS };
+
+/* offcpu: the op is a state, and the detail a system call. */
+
+enum sleep_state { SLEEP_IO, SLEEP_UNINTERRUPTIBLE, SLEEP_INTERRUPTIBLE };
+enum { SYSCALL_FAULT = 0xfffe, SYSCALL_KERNEL_THREAD };
+
+struct offcpu_settings {
+    __u32 io_submit; /* its number: no sleep in it is idle */
+    __u32 wake_hook;
+    __u32 all_sleeps;
 };
 
 #ifdef __cplusplus

@@ -104,18 +104,9 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     return log_origin(request.scratch_slot, request.table);
 }
 
-struct observation {
-    struct series series;
-    u64 origin;
-    u64 value;
-    u32 bytes;
-    u32 weight;
-    bool failed;
-};
-
-__noinline int add_sample(const struct observation* seen) {
+__noinline int add_sample(const struct ticket* seen, u64 value) {
     if (!seen) return 0;
-    u32 bucket = histogram_bucket(seen->value);
+    u32 bucket = histogram_bucket(value);
     u64 key = mix(mix(hash_series(&seen->series), seen->origin), bucket) | 1;
     bool fresh = false;
     struct sample_row* sample = claim_slot(&samples, limits.samples, key, &fresh);
@@ -131,10 +122,10 @@ __noinline int add_sample(const struct observation* seen) {
     u64 weight = seen->weight;
     __sync_fetch_and_add(&sample->taken, 1);
     __sync_fetch_and_add(&sample->measure.count, weight);
-    __sync_fetch_and_add(&sample->measure.sum, weight * seen->value);
+    __sync_fetch_and_add(&sample->measure.sum, weight * value);
     __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
     if (seen->failed) __sync_fetch_and_add(&sample->measure.errors, weight);
     /* A lost race leaves another value of the same bucket. */
-    if (seen->value > sample->measure.max) sample->measure.max = seen->value;
+    if (value > sample->measure.max) sample->measure.max = value;
     return 0;
 }

@@ -4,8 +4,16 @@
 #include "source.h"
 
 #define PF_IO_WORKER 0x10
+#define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
 #define REQ_OP_MASK 0xff
+#define S_IFMT 0170000
+#define S_IFDIR 0040000
+#define S_IFBLK 0060000
+#define S_IFREG 0100000
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_NOLOAD 0x400
 
 static __always_inline bool runs_user_code(const struct task_struct* task) {
     return !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
@@ -23,4 +31,49 @@ static __always_inline bool queue_has_iostats(struct request_queue* queue) {
     struct queue_limits___features* limits = (void*)&queue->limits;
     if (bpf_core_field_exists(limits->features)) return limits->features & BLK_FEAT_IO_STAT;
     return queue->queue_flags & 1ul << QUEUE_FLAG_IO_STAT;
+}
+
+/* Linux 6.10 moved the number into the low byte of __bd_flags. */
+struct block_device___flags {
+    atomic_t __bd_flags;
+} __attribute__((preserve_access_index));
+
+static __always_inline u8 partition_number(struct block_device* bdev) {
+    struct block_device___flags* newer = (void*)bdev;
+    if (bpf_core_field_exists(newer->__bd_flags)) return newer->__bd_flags.counter;
+    return bdev->bd_partno;
+}
+
+/* An array, except from Linux 5.18, "blk-mq: manage hctx map via xarray", until after 6.12. */
+struct request_queue___array {
+    struct blk_mq_hw_ctx** queue_hw_ctx;
+} __attribute__((preserve_access_index));
+
+#define XA_CHUNK_SIZE 64
+
+static __always_inline void* pointer_at(const void* array, u32 index) {
+    void* pointer = NULL;
+    bpf_probe_read_kernel(&pointer, sizeof pointer, array + (u64)index * sizeof pointer);
+    return pointer;
+}
+
+static __always_inline struct blk_mq_hw_ctx* hardware_queue(struct request_queue* queue,
+                                                            u32 index) {
+    struct request_queue___array* other = (void*)queue;
+    if (bpf_core_field_exists(other->queue_hw_ctx))
+        return pointer_at(BPF_CORE_READ(other, queue_hw_ctx), index);
+
+    void* entry = BPF_CORE_READ(queue, hctx_table.xa_head);
+    for (u32 level = 0; level < 3 && ((u64)entry & 3) == 2; level++) {
+        struct xa_node* node = entry - 2;
+        entry = pointer_at(&node->slots, (index >> BPF_CORE_READ(node, shift)) % XA_CHUNK_SIZE);
+    }
+    return entry;
+}
+
+/* The current task's. */
+static __always_inline struct file* open_file(u32 fd) {
+    struct task_struct* task = (void*)bpf_get_current_task();
+    struct fdtable* table = BPF_CORE_READ(task, files, fdt);
+    return fd < BPF_CORE_READ(table, max_fds) ? pointer_at(BPF_CORE_READ(table, fd), fd) : NULL;
 }

@@ -1,5 +1,4 @@
-/* Carries an operation's start time and origin from the hook that starts it to the one that ends
- * it. */
+/* Carries an operation from the hook that starts it to the one that ends it. */
 #pragma once
 
 #include "source.h"
@@ -11,7 +10,7 @@ struct {
     __type(value, struct ticket);
 } tickets SEC(".maps");
 
-/* Tickets per hash of the object. Most operations have none, and learn that from one load. */
+/* Tickets per hash of the object. Most objects have none, and learn that from one load. */
 __u32 ticket_filter[TICKET_FILTER_SLOTS];
 
 static __always_inline u32* ticket_count(const void* object) {
@@ -27,25 +26,31 @@ static __always_inline struct ticket* find_ticket(const void* object, u64 scope)
     return bpf_map_lookup_elem(&tickets, &key);
 }
 
-/* Replaces a ticket that was left behind: the kernel reuses these addresses. */
-static __always_inline void issue_ticket(const void* object, u64 scope, const struct ticket* ticket,
-                                         u32 table) {
+/* False if there is no room. Replaces a ticket that was left behind: addresses are reused. */
+static __always_inline bool issue_ticket(const void* object, u64 scope,
+                                         const struct ticket* ticket) {
     struct ticket_key key = {(u64)object, scope};
     struct ticket* stale = find_ticket(object, scope);
-    if (stale)
+    if (stale) {
         *stale = *ticket;
-    else if (bpf_map_update_elem(&tickets, &key, ticket, BPF_NOEXIST) == 0)
-        __sync_fetch_and_add(ticket_count(object), 1);
-    else
-        note_loss(table, LOSS_IN_FLIGHT_FULL);
+        return true;
+    }
+    if (bpf_map_update_elem(&tickets, &key, ticket, BPF_NOEXIST) != 0) return false;
+    __sync_fetch_and_add(ticket_count(object), 1);
+    return true;
+}
+
+static __always_inline void cancel_ticket(const void* object, u64 scope) {
+    struct ticket_key key = {(u64)object, scope};
+    if (*ticket_count(object) && bpf_map_delete_elem(&tickets, &key) == 0)
+        __sync_fetch_and_add(ticket_count(object), -1);
 }
 
 /* Moves the object's ticket, if it has one, to *out. */
 static __always_inline bool redeem_ticket(const void* object, u64 scope, struct ticket* out) {
-    struct ticket_key key = {(u64)object, scope};
     struct ticket* ticket = find_ticket(object, scope);
     if (!ticket) return false;
     *out = *ticket;
-    if (bpf_map_delete_elem(&tickets, &key) == 0) __sync_fetch_and_add(ticket_count(object), -1);
+    cancel_ticket(object, scope);
     return true;
 }

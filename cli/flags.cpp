@@ -91,6 +91,17 @@ class Flags {
         return where().format();
     }
 
+    Flags& latency() {
+        CLI::Option* heatmap =
+            command.add_flag("--heatmap", arguments_.heatmap, "Draw latency against time");
+        command
+            .add_option("-e,--event", arguments_.report.event,
+                        "What the heat map shows; by default block")
+            ->type_name("EVENT")
+            ->needs(heatmap);
+        return where().format();
+    }
+
     Flags& record() {
         command.add_option("-o,--output", arguments_.output, "The file to write")
             ->type_name("FILE")
@@ -133,6 +144,12 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     Flags(app, arguments, "watch", run_watch, "Print a report for each interval, as it closes",
           "  iolens watch -e block --sort device,op")
         .report();
+    Flags(app, arguments, "latency", run_latency,
+          "Show each device's latency, where the time went, and stuck requests",
+          "  iolens latency --since 1m\n"
+          "  iolens latency --heatmap --where device=nvme0n1 --where op=read")
+        .past()
+        .latency();
     Flags(app, arguments, "record", run_record,
           "Write one profile to a file, from --host or a private daemon",
           "  iolens record -o host.iolens --duration 30s\n"

@@ -1,7 +1,14 @@
-iolens_module(kernel kernel base PkgConfig::libbpf)
+iolens_module(kernel kernel base PkgConfig::libbpf pfm)
 iolens_module(symbols symbols profile elf)
 iolens_module(collect collect kernel symbols)
 add_dependencies(collect bpf_skeletons)
+
+find_file(SYSCALL_HEADER asm/unistd_64.h REQUIRED)
+file(STRINGS ${SYSCALL_HEADER} syscalls REGEX "^#define __NR_")
+list(TRANSFORM syscalls REPLACE "#define __NR_([a-z0-9_]+) ([0-9]+)" "{\\2, \"\\1\"},\n")
+string(JOIN "" syscalls ${syscalls})
+file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}")
+
 iolens_module(store store query)
 iolens_module(rpc rpc collect store proto_service)
 

@@ -22,16 +22,18 @@ Status run(int argc, char** argv) {
     ASSIGN_OR_RETURN(const auto collector, Collector::create(options->sources));
     ASSIGN_OR_RETURN(const auto server, Server::bind(options->listen));
     ASSIGN_OR_RETURN(const Collector::Lease standing, collector->lease(options->events));
-    for (const auto& [event, reason] : standing.refused) {
-        if (standing.channels.empty()) return in_context(event, reason);
+    for (const auto& [event, reason] : standing.refused)
+        if (reason.code() == Code::kInvalidArgument || standing.channels.empty())
+            return in_context(event, reason);
+    for (const auto& [event, reason] : standing.refused)
         spdlog::warn("{} is off: {}", event, message(reason));
-    }
+
+    collector->drain();  // of a time when only some sources were attached
 
     Timeline timeline;
     DrainLoop drains(
         options->drain_period, options->interval, [&] { return collector->drain(); },
         [&](const Slice& slice) { timeline.add(slice.profile, slice.ends_interval); });
-    drains.flush();
 
     Backend backend{*collector, standing, drains, timeline, options->interval};
     const absl::Cleanup stop_serving = [&] { server->stop(); };

@@ -40,6 +40,11 @@ StatusOr<std::optional<Options>> parse_options(int argc, char** argv) {
     app.add_option("--stack-rate", options.sources.stack_rate,
                    "Stacks a second for each device and operation")
         ->check(CLI::Range(10, 20000));
+    add_duration(app, "--stuck-after", options.sources.stuck_after, absl::Milliseconds(10),
+                 absl::Hours(1), "List I/O that is in flight for longer");
+    app.add_flag("--all-sleeps", options.sources.all_sleeps, "Let offcpu cover idle sleeps too");
+    app.add_flag("!--no-function-hooks", options.sources.function_hooks,
+                 "Do without fentry, as where it is refused");
     app.add_flag("-v,--verbose", options.verbose, "Also log libbpf's and the verifier's messages");
     try {
         app.parse(argc, argv);
@@ -49,7 +54,6 @@ StatusOr<std::optional<Options>> parse_options(int argc, char** argv) {
     } catch (const CLI::ParseError& mistake) {
         return error(Code::kInvalidArgument, "{} (see iolensd --help)", mistake.what());
     }
-    RETURN_IF_ERROR(plan_sources(options.events).status());
     return options;
 }
 

@@ -23,7 +23,7 @@ foreach(source ${workloads})
   target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
 endforeach()
 
-iolens_tests(unit render store symbols rapidcheck bcc)
+iolens_tests(unit render store collect rapidcheck bcc)
 iolens_tests(live)
 iolens_tests(guest)
 

@@ -18,6 +18,7 @@ struct Arguments {
     TimeRange range;
     ReportSpec report;
     Format format = Format::kText;
+    bool heatmap = false;
 
     std::string output;
     std::vector<std::string> events;
@@ -30,6 +31,7 @@ struct Arguments {
 Status run_status(const Arguments& arguments);
 Status run_report(const Arguments& arguments);
 Status run_watch(const Arguments& arguments);
+Status run_latency(const Arguments& arguments);
 Status run_record(const Arguments& arguments);
 
 }  // namespace iolens

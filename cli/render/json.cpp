@@ -26,6 +26,47 @@ void add_coverage(const Coverage& coverage, Json& out) {
             {{"start", format_rfc3339(gap.start)}, {"end", format_rfc3339(gap.end)}});
 }
 
+void add_timing(const Measure& measure, Json& out) {
+    out["p50"] = measure.quantile(0.5);
+    out["p99"] = measure.quantile(0.99);
+    out["p999"] = measure.quantile(0.999);
+    out["max"] = measure.max;
+    out["bytes"] = measure.bytes;
+    out["errors"] = measure.errors;
+}
+
+Json histogram_json(const Histogram& histogram) {
+    Json out = Json::array();
+    for (const auto& [bucket, count] : histogram.buckets())
+        out.push_back({{"from", Histogram::lower_bound(bucket)},
+                       {"to", Histogram::lower_bound(bucket + 1)},
+                       {"count", count}});
+    return out;
+}
+
+/// Adds the totals of timed operations, and their rates.
+Json with_rates(Json out, const Measure& measure, double seconds) {
+    out["count"] = measure.count;
+    out["total"] = measure.sum;
+    add_timing(measure, out);
+    out["iops"] = static_cast<double>(measure.count) / seconds;
+    out["bytes_per_second"] = static_cast<double>(measure.bytes) / seconds;
+    out["depth"] = static_cast<double>(measure.sum) / 1e9 / seconds;
+    return out;
+}
+
+Json device_json(const DeviceLatency& device, double seconds) {
+    Json out = with_rates({{"host", device.host}, {"device", device.device}, {"op", device.op}},
+                          device.requests, seconds);
+    out["stages"] = device.stages;
+    out["actions"] = device.actions;
+    out["submitters"] = Json::array();
+    for (const Submitter& one : device.submitters)
+        out["submitters"].push_back({{"comm", one.comm}, {"pid", one.pid}, {"share", one.share}});
+    out["histogram"] = histogram_json(device.requests.histogram);
+    return out;
+}
+
 Json row_json(const Report& report, const ReportRow& row) {
     const Measure& self = row.self;
     Json out;
@@ -34,14 +75,7 @@ Json row_json(const Report& report, const ReportRow& row) {
     out["self"] = self.sum;
     out["children"] = row.children;
     if (!report.from_totals) out["samples"] = self.samples;
-    if (!report.total.histogram.empty()) {
-        out["p50"] = self.quantile(0.5);
-        out["p99"] = self.quantile(0.99);
-        out["p999"] = self.quantile(0.999);
-        out["max"] = self.max;
-        out["bytes"] = self.bytes;
-        out["errors"] = self.errors;
-    }
+    if (!report.total.histogram.empty() || !self.histogram.empty()) add_timing(self, out);
     return out;
 }
 
@@ -60,6 +94,52 @@ std::string report_json(const Report& report) {
     Json rows = Json::array();
     for (const ReportRow& row : report.rows) rows.push_back(row_json(report, row));
     out["rows"] = std::move(rows);
+    return to_line(out);
+}
+
+std::string latency_json(const LatencyView& view) {
+    const double seconds = absl::ToDoubleSeconds(view.block.duration());
+    Json out{{"unit", "ns"},
+             {"exact", view.block.exact()},
+             {"losses", view.block.table.losses},
+             {"not_measured", view.not_measured},
+             {"covered_ns", absl::ToInt64Nanoseconds(view.block.duration())}};
+    add_coverage(view.block.coverage, out);
+    for (const char* list : {"devices", "stuck", "async", "blocked_submits"})
+        out[list] = Json::array();
+    for (const DeviceLatency& one : view.devices)
+        out["devices"].push_back(device_json(one, seconds));
+    for (const StuckRequest& one : view.stuck)
+        out["stuck"].push_back({{"host", one.host},
+                                {"device", one.device},
+                                {"op", one.op},
+                                {"comm", one.comm},
+                                {"pid", one.pid},
+                                {"since", format_rfc3339(one.since)},
+                                {"age", absl::ToInt64Nanoseconds(one.age)},
+                                {"count", one.count},
+                                {"in_flight", one.in_flight}});
+    for (const AsyncLatency& one : view.async)
+        out["async"].push_back(
+            with_rates({{"event", one.event}, {"op", one.op}, {"punted", one.punted}},
+                       one.operations, seconds));
+    for (const BlockedSubmit& one : view.blocked_submits)
+        out["blocked_submits"].push_back({{"comm", one.comm},
+                                          {"cause", one.cause},
+                                          {"count", one.sleeps.count},
+                                          {"total", one.sleeps.sum},
+                                          {"max", one.sleeps.max}});
+    return to_line(out);
+}
+
+std::string heatmap_json(const Heatmap& heatmap) {
+    Json out{{"unit", "ns"}};
+    add_coverage(heatmap.coverage, out);
+    out["columns"] = Json::array();
+    for (const Heatmap::Column& column : heatmap.columns)
+        out["columns"].push_back({{"start", format_rfc3339(column.span.start)},
+                                  {"end", format_rfc3339(column.span.end)},
+                                  {"histogram", histogram_json(column.latency)}});
     return to_line(out);
 }
 

@@ -1,7 +1,7 @@
 // Each function returns one object on one line.
 #pragma once
 
-#include "lib/query/report.h"
+#include "lib/query/latency.h"
 
 namespace iolens {
 
@@ -10,6 +10,8 @@ class DaemonStatus;
 }
 
 std::string report_json(const Report& report);
+std::string latency_json(const LatencyView& view);
+std::string heatmap_json(const Heatmap& heatmap);
 std::string status_json(const v1::DaemonStatus& status);
 
 }  // namespace iolens

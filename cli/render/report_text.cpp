@@ -38,7 +38,7 @@ class GraphWriter {
                 indent = margin_ + "   ";
             }
         }
-        write_branches(*node, fractal_ ? row_weight : report_.total.sum, indent);
+        write_branches(*node, fractal_ ? row_weight : report_.listed, indent);
         if (out_.size() != size_before) out_ += '\n';
     }
 
@@ -83,6 +83,9 @@ std::string header(const Report& report) {
                     printable(report.table.name), report.exact() ? "" : " (approx.)", total.sum);
     if (report.table.unit == "ns")
         text += fmt::format(" ns ({})", format_nanoseconds(static_cast<double>(total.sum)));
+    if (report.has_upper_layers)
+        text +=
+            "\n# Totals leave out stacked devices (dm, md), whose I/O also passes the disks below";
     return text + "\n#\n";
 }
 
@@ -92,8 +95,10 @@ struct Layout {
     bool counts;
     bool timing;
     bool bytes;
+    std::string (*format)(double);
 
-    explicit Layout(const Report& report) {
+    explicit Layout(const Report& report)
+        : format(report.table.unit == "bytes" ? format_bytes : format_nanoseconds) {
         const bool by_frame = std::ranges::any_of(report.spec.keys, is_frame_key);
         children = report.spec.children && by_frame;
         timing = !by_frame && !report.total.histogram.empty();
@@ -121,7 +126,7 @@ struct Layout {
         if (timing)
             for (const uint64_t ns : {static_cast<uint64_t>(self.mean()), self.quantile(0.5),
                                       self.quantile(0.99), self.max})
-                cells.push_back(format_nanoseconds(static_cast<double>(ns)));
+                cells.push_back(format(static_cast<double>(ns)));
         if (bytes)
             cells.insert(cells.end(), {format_bytes(static_cast<double>(self.bytes)),
                                        std::to_string(self.errors)});
@@ -139,7 +144,7 @@ std::string report_text(const Report& report) {
 
     Columns columns(std::move(titles));
     for (const ReportRow& row : report.rows) {
-        std::vector<std::string> cells = layout.cells(row, report.total.sum);
+        std::vector<std::string> cells = layout.cells(row, report.listed);
         for (size_t i = 0; i < keys.size(); ++i) {
             const char* space = keys[i] != "symbol" ? "" : row.kernel ? "[k] " : "[.] ";
             cells.push_back(space + (row.keys[i].empty() ? "-" : row.keys[i]));

@@ -153,18 +153,24 @@ Status DaemonClient::status(v1::DaemonStatus& status) {
 }
 
 StatusOr<Profile> DaemonClient::query(const Selection& selection, TimeRange range) {
+    Profile result;
+    RETURN_IF_ERROR(query_steps(selection, range, 1, [&](Profile profile) {
+        result = std::move(profile);
+        return Status();
+    }));
+    return result;
+}
+
+Status DaemonClient::query_steps(const Selection& selection, TimeRange range, uint32_t steps,
+                                 const std::function<Status(Profile)>& take) {
     v1::QueryRequest request;
     to_message(selection, *request.mutable_selection());
     request.set_since_ns(range.since);
     request.set_until_ns(range.until);
+    request.set_steps(steps);
     grpc::ClientContext context;
-    Profile result;
-    RETURN_IF_ERROR(read_all(context, *connection_->stub->Query(&context, request),
-                             connection_->address, [&](Profile profile) {
-                                 result = std::move(profile);
-                                 return Status();
-                             }));
-    return result;
+    return read_all(context, *connection_->stub->Query(&context, request), connection_->address,
+                    take);
 }
 
 Status DaemonClient::watch(const Selection& selection, const std::function<Status(Profile)>& take) {

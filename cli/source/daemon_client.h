@@ -38,6 +38,10 @@ class DaemonClient {
     Status status(v1::DaemonStatus& status);
     StatusOr<Profile> query(const Selection& selection, TimeRange range);
 
+    /// The range in up to `steps` profiles, in order of time.
+    Status query_steps(const Selection& selection, TimeRange range, uint32_t steps,
+                       const std::function<Status(Profile)>& take);
+
     /// Until `take` fails or the daemon goes.
     Status watch(const Selection& selection, const std::function<Status(Profile)>& take);
 

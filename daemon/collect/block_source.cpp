@@ -1,3 +1,8 @@
+#include <algorithm>
+#include <sstream>
+
+#include "daemon/collect/disk_names.h"
+#include "daemon/collect/disk_scanner.h"
 #include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
 #include "lib/base/file.h"
@@ -5,75 +10,240 @@
 namespace iolens {
 namespace {
 
+constexpr const char* kStages[] = {"tag", "throttle", "queue", "device"};
+constexpr const char* kActions[] = {"merge", "merge", "merge", "split", "requeue"};
+constexpr std::pair<const char*, abi::block_stage> kWaitFunctions[abi::WAIT_FUNCTIONS] = {
+    {"blk_mq_get_tag", abi::STAGE_TAG},
+    {"rq_qos_wait", abi::STAGE_THROTTLE},
+    {"ioc_rqos_throttle", abi::STAGE_THROTTLE}};
+
+// Ends before starts, so that nothing is started that cannot end.
+const std::vector<std::string> kBioPrograms = {"on_bio_complete", "on_bio_remap", "on_bio_queue"};
+
 /// enum req_op. The zone operations are one: their numbers differ between kernels.
 std::string op_name(uint16_t op) {
-    switch (op) {
-        case 0:
-            return "read";
-        case 1:
-            return "write";
-        case 2:
-            return "flush";
-        case 3:
-            return "discard";
-        case 5:
-            return "secure_erase";
-        case 9:
-            return "write_zeroes";
-        case 34:
-        case 35:
-            return "passthrough";
-        default:
-            return "zone";
-    }
+    static const std::map<uint16_t, const char*> names = {
+        {0, "read"},         {1, "write"},        {2, "flush"},        {3, "discard"},
+        {5, "secure_erase"}, {9, "write_zeroes"}, {34, "passthrough"}, {35, "passthrough"}};
+    const auto name = names.find(op);
+    return name == names.end() ? "zone" : name->second;
+}
+
+/// In the order of abi::block_table.
+std::vector<TableSpec> block_tables() {
+    const auto labels = [](Names more) {
+        more.insert({"device", "kname", "partition", "level", "op"});
+        return more;
+    };
+    return {{"block", "block", "ns", labels({}), true, true},
+            {"block.stuck", "block", "ns", labels({"since"})},
+            {"block.stage", "block.stage", "ns", labels({"stage"}), false, true},
+            {"block.size", "block.stage", "bytes", labels({}), true, true},
+            {"block.action", "block.stage", "events", labels({"action"}), true}};
+}
+
+/// Reads and writes completed since the disk appeared.
+uint64_t completed_ios(const std::string& disk) {
+    std::istringstream stat(read_attribute("/sys/block/" + disk + "/stat"));
+    std::array<uint64_t, 5> fields{};
+    for (uint64_t& field : fields) stat >> field;
+    return fields[0] + fields[4];
 }
 
 class BlockSource : public Source {
   public:
-    explicit BlockSource(Probe probe)
-        : Source(std::move(probe), {{"block", "block", "ns", {"device", "op"}, true, true}}) {}
+    BlockSource(Probe probe, const SourceRequest& request, const abi::block_settings& settings)
+        : Source(std::move(probe), block_tables(), ""),
+          settings_(settings),
+          stuck_after_(request.settings.stuck_after),
+          function_hooks_(request.kernel.function_hooks()) {}
 
-    std::string detail(const std::string&) const override {
-        return "every request counted; stacks on a budget";
+    Status start() {
+        ASSIGN_OR_RETURN(const std::span<std::byte> state, probe().object().share(".data.state"));
+        state_ = reinterpret_cast<abi::block_state*>(state.data());
+        ASSIGN_OR_RETURN(scanner_, DiskScanner::create(probe().object()));
+        follow_bio_devices(scanner_.scan(probe().object(), {}, false).disks);
+        return {};
     }
 
-    void update(Harvest& harvest) override {
-        // A sample can land in the generation after its meter's.
-        earlier_names_ = std::exchange(names_, {});
+    std::string detail(const std::string& event) const override {
+        if (event == "block") {
+            std::string text = "every request counted; stacks on a budget";
+            if (!bio_links_.empty()) text += "; bio-based devices too";
+            return failure_.ok() ? text : text + "; " + message(failure_);
+        }
+        std::string text = "from sampled requests";
+        if (!state_->waits[0].size)
+            text += "; tag and throttle waits are not measured, for want of kernel addresses";
+        if (!function_hooks_.ok())
+            text += "; cgroup limits are estimated from their queues, because " +
+                    message(function_hooks_);
+        return text;
+    }
+
+    void update(Harvest& harvest, const KernelSymbols& symbols) override {
+        if (settings_.stages && !std::exchange(located_waits_, true)) locate_waits(symbols);
+        const Duration now = monotonic_time();
+        const DiskScan scan =
+            scanner_.scan(probe().object(), now - stuck_after_, !bio_links_.empty());
+        failure_ = scan.failure;
+
+        names_.advance();
+        for (const ScannedDisk& disk : scan.disks) names_.learn(disk.diskseq, disk.name);
         for (const abi::meter& meter : harvest.meters)
-            names_[meter.series.subject] = meter.subject_name;
+            if (meter.subject_name[0]) names_.learn(meter.series.subject, meter.subject_name);
+
+        harvest.losses.count[abi::BLOCK_LATENCY][abi::LOSS_UNTRACKED] +=
+            follow_bio_devices(scan.disks);
+        harvest.losses.count[abi::BLOCK_STUCK][abi::LOSS_SAMPLES_FULL] += scan.unlisted;
+        add_stuck(scan.stuck, now, harvest);
+        if (settings_.stages && !settings_.parking)
+            add_parked(scan.disks, now - scanned_at_, harvest);
+        scanned_at_ = now;
     }
 
     void describe(const abi::series& series, Labels& labels) override {
-        const auto name = names_.find(series.subject);
-        labels.emplace_back("device",
-                            name != names_.end() ? name->second : earlier_names_[series.subject]);
+        const uint32_t kind = series.detail >> abi::BLOCK_KIND_SHIFT;
+        names_.describe(series.subject, series.detail - (kind << abi::BLOCK_KIND_SHIFT), labels);
         labels.emplace_back("op", op_name(series.op));
+        if (series.table == abi::BLOCK_STAGE) labels.emplace_back("stage", kStages[kind]);
+        if (series.table == abi::BLOCK_ACTION) labels.emplace_back("action", kActions[kind]);
+        if (series.table == abi::BLOCK_STUCK)
+            labels.emplace_back("since", format_rfc3339(stuck_since_[kind]));
     }
 
   private:
-    absl::flat_hash_map<uint64_t, std::string> names_, earlier_names_;
+    void locate_waits(const KernelSymbols& symbols) {
+        for (size_t i = 0; i < abi::WAIT_FUNCTIONS; ++i) {
+            const auto [start, size] = symbols.locate(kWaitFunctions[i].first);
+            state_->waits[i] = {start, size, kWaitFunctions[i].second};
+        }
+    }
+
+    /// Returns how many I/Os the hooks were attached too late for.
+    uint64_t follow_bio_devices(const std::vector<ScannedDisk>& disks) {
+        std::vector<std::string> in_use;
+        for (const ScannedDisk& disk : disks)  // an NVMe multipath head is measured on its paths
+            if (!disk.request_based && !disk.name.starts_with("nvme") &&
+                read_attribute("/sys/block/" + disk.name + "/size") > "0")
+                in_use.push_back(disk.name);
+        uint64_t missed = 0;
+        if (in_use.empty()) {
+            bio_links_.clear();
+        } else if (bio_links_.empty()) {
+            for (const std::string& program : kBioPrograms) {
+                StatusOr<Link> link = probe().object().attach(program);
+                failure_.Update(link.status());
+                if (link.ok()) bio_links_.push_back(*std::move(link));
+            }
+            if (bio_links_.size() < kBioPrograms.size()) bio_links_.clear();
+            for (const std::string& disk : in_use) missed += completed_ios(disk);
+        }
+        state_->bio_hooks = !bio_links_.empty();
+        return missed;
+    }
+
+    /// Rows add up over drains to one request with its whole age: it counts when first seen.
+    void add_stuck(const std::vector<abi::ticket>& stuck, Duration now, Harvest& harvest) {
+        const Time boot = wall_time() - monotonic_time();
+        std::map<uint64_t, Time> listed;
+        stuck_since_.clear();
+        for (const abi::ticket& ticket : stuck) {
+            const Duration started = absl::Nanoseconds(ticket.started);
+            const auto before = listed_.find(ticket.started);
+            const bool fresh = before == listed_.end();
+            abi::sample_row row{.series = ticket.series, .origin = ticket.origin, .taken = fresh};
+            row.series.table = abi::BLOCK_STUCK;
+            row.series.detail |= stuck_since_.size() << abi::BLOCK_KIND_SHIFT;
+            row.measure = {.count = fresh,
+                           .sum = static_cast<uint64_t>(
+                               absl::ToInt64Nanoseconds(now - (fresh ? started : scanned_at_))),
+                           .max = static_cast<uint64_t>(absl::ToInt64Nanoseconds(now - started)),
+                           .bytes = fresh ? ticket.bytes : 0};
+            harvest.samples.push_back(row);
+            stuck_since_.push_back(listed[ticket.started] =
+                                       fresh ? boot + started : before->second);
+        }
+        listed_ = std::move(listed);
+    }
+
+    /// By Little's law, the time that bios spend parked is the queue's length times the time.
+    static void add_parked(const std::vector<ScannedDisk>& disks, Duration elapsed,
+                           Harvest& harvest) {
+        for (const ScannedDisk& disk : disks) {
+            for (uint16_t op = 0; op < 2; ++op) {
+                if (!disk.parked[op]) continue;
+                harvest.samples.push_back(
+                    {.series = {disk.diskseq, abi::STAGE_THROTTLE << abi::BLOCK_KIND_SHIFT, op,
+                                abi::BLOCK_STAGE},
+                     .measure = {.sum = static_cast<uint64_t>(
+                                     absl::ToInt64Nanoseconds(elapsed * disk.parked[op]))},
+                     .taken = 1});
+            }
+        }
+    }
+
+    const abi::block_settings settings_;
+    const Duration stuck_after_;
+    const Status function_hooks_;
+    Status failure_;
+    abi::block_state* state_ = nullptr;
+    bool located_waits_ = false;
+    DiskScanner scanner_;
+    DiskNames names_;
+    std::vector<Link> bio_links_;
+    Duration scanned_at_ = monotonic_time();
+    std::map<uint64_t, Time> listed_;  // the last scan's start times, on both clocks
+    std::vector<Time> stuck_since_;    // indexed by the kind in a stuck row's series
 };
+
+std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {
+    std::vector<Hook> hooks = {{.program = "on_complete", .meters = true},
+                               {.program = "on_request_merge"},
+                               {.program = "scan_disk", .on_demand = true},
+                               {.program = "scan_bios", .on_demand = true}};
+    for (const std::string& program : kBioPrograms)
+        hooks.push_back({.program = program, .meters = true, .on_demand = true});
+    if (settings.stages) {
+        for (const char* program : {"on_back_merge", "on_front_merge", "on_split", "on_requeue"})
+            hooks.push_back({program, abi::BLOCK_ACTION, true});
+        hooks.push_back({"on_issue", abi::BLOCK_STAGE});
+        hooks.push_back(
+            {kernel.function_hooks().ok() ? "on_io_sleep" : "on_io_switch", abi::BLOCK_STAGE});
+    }
+    hooks.push_back({"on_request"});
+    if (settings.parking)
+        hooks.insert(hooks.end(), {{"on_limit_checked", abi::BLOCK_STAGE},
+                                   {"on_limit_check", abi::BLOCK_STAGE}});
+    return hooks;
+}
 
 }  // namespace
 
 StartedSource start_block(const SourceRequest& request) {
+    const KernelFeatures& kernel = request.kernel;
+    const bool stages = request.events.contains("block.stage");
+    const abi::block_settings settings{
+        // These were macros, with these values, until they became an enum in Linux 6.11.
+        .rqf_flush_seq = 1U << kernel.enumerator("__RQF_FLUSH_SEQ").value_or(4),
+        .rqf_io_stat = 1U << kernel.enumerator("__RQF_IO_STAT").value_or(13),
+        .bio_trace_completion = 1U << kernel.enumerator("BIO_TRACE_COMPLETION").value_or(0),
+        .stages = stages,
+        .parking =
+            stages && kernel.function_hooks().ok() && kernel.has_function("__blk_throtl_bio"),
+    };
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::block_bpf>());
-    // The flags were macros, with these values, until they became an enum in Linux 6.11.
-    object.set_constants(
-        ".rodata.settings",
-        abi::block_settings{
-            .rqf_flush_seq = 1U << request.kernel.enumerator("__RQF_FLUSH_SEQ").value_or(4),
-            .rqf_io_stat = 1U << request.kernel.enumerator("__RQF_IO_STAT").value_or(13),
-        });
+    object.set_constants(".rodata.settings", settings);
+
     const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
-    const abi::limits limits =
-        Probe::limits_for(request.settings.stack_limit(), std::max(64U, 2 * disks));
-    ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), limits,
-                                               {{.program = "on_complete", .meters = true},
-                                                {.program = "on_merge"},
-                                                {.program = "on_request"}}));
-    return std::make_unique<BlockSource>(std::move(probe));
+    const uint32_t tables = stages ? 2 : 1;
+    const abi::limits limits = Probe::limits_for(tables * request.settings.stack_limit(),
+                                                 tables * std::max(64U, 2 * disks));
+    ASSIGN_OR_RETURN(Probe probe,
+                     Probe::start(std::move(object), limits, choose_hooks(settings, kernel)));
+    auto source = std::make_unique<BlockSource>(std::move(probe), request, settings);
+    RETURN_IF_ERROR(source->start());
+    return source;
 }
 
 }  // namespace iolens

@@ -2,15 +2,40 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
 #include <fmt/ranges.h>
+
+#include "daemon/kernel/counter_names.h"
+#include "lib/base/text.h"
 
 namespace iolens {
 namespace {
 
 const SourcePlan kBuiltIn[] = {
-    {{"cpu"}, start_cpu},
-    {{"block"}, start_block},
+    {{"cpu"}, start_cpu},       {{"block", "block.stage"}, start_block},
+    {{"aio"}, start_aio},       {{"uring"}, start_uring},
+    {{"offcpu"}, start_offcpu},
 };
+
+StartedSource refuse_unknown(const SourceRequest& request) {
+    std::vector<std::string> known = counter_names();
+    std::ranges::copy(default_events(), std::back_inserter(known));
+    for (const std::string& tracepoint : request.kernel.tracepoints())
+        known.push_back(tracepoint.substr(0, tracepoint.find('_')) + ":" + tracepoint);
+    return error(
+        Code::kInvalidArgument,
+        "no such event{}; the events are {}, CATEGORY:TRACEPOINT, func:NAME and perf's counters",
+        suggest(request.event(), known), fmt::join(default_events(), ", "));
+}
+
+SourcePlan plan_named(const std::string& event) {
+    if (event.starts_with(kFunctionPrefix)) return {{event}, start_function};
+    // Counters can have colons too, as in cycles:u.
+    const Code counter = encode_counter(event).status().code();
+    if (counter == Code::kOk) return {{event}, start_counter};
+    if (event.find(':') != std::string::npos) return {{event}, start_tracepoint};
+    return {{event}, counter == Code::kNotFound ? refuse_unknown : start_counter};
+}
 
 }  // namespace
 
@@ -21,7 +46,7 @@ std::vector<std::string> default_events() {
     return events;
 }
 
-StatusOr<std::vector<SourcePlan>> plan_sources(const std::vector<std::string>& events) {
+std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {
     std::vector<SourcePlan> plans;
     Names left(events.begin(), events.end());
     for (const SourcePlan& source : kBuiltIn) {
@@ -30,9 +55,8 @@ StatusOr<std::vector<SourcePlan>> plan_sources(const std::vector<std::string>& e
             if (left.erase(event)) plan.events.insert(event);
         if (!plan.events.empty()) plans.push_back(std::move(plan));
     }
-    if (!left.empty())
-        return error(Code::kInvalidArgument, "there is no event '{}'; the events are {}",
-                     *left.begin(), fmt::join(default_events(), ", "));
+    for (const std::string& event : events)
+        if (left.erase(event)) plans.push_back(plan_named(event));
     return plans;
 }
 

@@ -13,7 +13,7 @@ struct SourcePlan {
 /// The built-in events, which are all on by default, in the order of reports.
 std::vector<std::string> default_events();
 
-/// Groups events by source. Fails on one that does not exist.
-StatusOr<std::vector<SourcePlan>> plan_sources(const std::vector<std::string>& events);
+/// Groups events by source. One that does not exist fails to start, with Code::kInvalidArgument.
+std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events);
 
 }  // namespace iolens

@@ -7,7 +7,8 @@ namespace iolens {
 namespace {
 
 constexpr const char* kLossNames[abi::LOSS_CAUSES] = {
-    "totals_full", "samples_full", "stacks_full", "stack_failed", "in_flight_full", "untimed"};
+    "totals_full",    "samples_full", "stacks_full", "stack_failed",
+    "in_flight_full", "untimed",      "untracked"};
 
 Measure to_measure(const abi::measure& measure) {
     return {.count = measure.count,
@@ -70,10 +71,11 @@ void Channel::advance_epoch(Duration now) {
     epoch_started_ = now;
 }
 
-void Channel::harvest(std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
+void Channel::harvest(const KernelSymbols& symbols,
+                      std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
     ++drains_;
     harvest_ = source_->probe().harvest();
-    source_->update(harvest_);
+    source_->update(harvest_, symbols);
 
     const auto use = [&](KnownOrigin& known) {
         const Origin& origin = known.origin;
@@ -86,7 +88,8 @@ void Channel::harvest(std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
         use(known);
     }
     for (const abi::sample_row& sample : harvest_.samples) {
-        stacks_this_epoch_ += sample.taken;
+        if (sample.series.table == 0)
+            stacks_this_epoch_ += sample.taken;  // other tables share its stacks
         if (const auto known = origins_.find(sample.origin); known != origins_.end())
             use(known->second);
     }
@@ -116,7 +119,8 @@ TableHeader Channel::header(size_t table) const {
     for (size_t cause = 0; cause < abi::LOSS_CAUSES; ++cause)
         if (lost[cause]) header.losses[kLossNames[cause]] = lost[cause];
     if (harvest_.misses[table].all) header.losses["recursion"] = harvest_.misses[table].all;
-    header.uncounted = lost[abi::LOSS_TOTALS_FULL] + harvest_.misses[table].unmetered;
+    header.uncounted =
+        lost[abi::LOSS_TOTALS_FULL] + lost[abi::LOSS_UNTRACKED] + harvest_.misses[table].unmetered;
     return header;
 }
 

@@ -31,7 +31,7 @@ class Channel {
     void flip();
 
     /// Adds the user stacks that publish() will name to `wanted`.
-    void harvest(std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
+    void harvest(const KernelSymbols& symbols, std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
     void publish(Assembly& assembly);
 
   private:

@@ -15,6 +15,7 @@ namespace iolens {
 namespace {
 
 constexpr Duration kPatienceForMappings = absl::Milliseconds(200);
+constexpr size_t kMaxSources = 32;
 constexpr Duration kClockStep = absl::Milliseconds(100);
 
 Host this_host() {
@@ -46,19 +47,26 @@ StatusOr<Collector::Lease> Collector::lease(const std::vector<std::string>& even
     const std::scoped_lock one_at_a_time(starting_);
     Lease lease;
     std::vector<std::string> missing = events;
+    size_t sources = 0;
     {
         const std::scoped_lock lock(mutex_);
         for (auto& channel : running())
             if (std::erase_if(missing,
                               [&](const auto& event) { return channel->events().contains(event); }))
                 lease.channels.push_back(std::move(channel));
+        sources = channels_.size();
     }
     if (missing.empty()) return lease;
 
-    ASSIGN_OR_RETURN(const std::vector<SourcePlan> plans, plan_sources(missing));
+    const std::vector<SourcePlan> plans = plan_sources(missing);
+    if (sources + plans.size() > kMaxSources)
+        return error(Code::kResourceExhausted,
+                     "at most {} sources can run at once, and {} are running", kMaxSources,
+                     sources);
     std::vector<std::shared_ptr<Channel>> started;
     {
-        ASSIGN_OR_RETURN(const KernelTypes kernel, KernelTypes::load());
+        ASSIGN_OR_RETURN(const KernelFeatures kernel,
+                         KernelFeatures::load(settings_.function_hooks));
         for (const SourcePlan& plan : plans) {
             StartedSource source = plan.start({plan.events, settings_, kernel});
             if (source.ok())
@@ -112,10 +120,10 @@ Profile Collector::drain() {
     profile.coverage = {{{start, now}}, {host_}, now - start};
     if (const Status waited = grace_.wait(); !waited.ok()) spdlog::error("{}", message(waited));
 
-    std::map<ProcessKey, AddressSpaces::Stacks> wanted;
-    for (const auto& channel : channels) channel->harvest(wanted);
-    symbols_.processes.prepare(wanted, kPatienceForMappings);
     symbols_.kernel.refresh();
+    std::map<ProcessKey, AddressSpaces::Stacks> wanted;
+    for (const auto& channel : channels) channel->harvest(symbols_.kernel, wanted);
+    symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     StackBuilder stacks(symbols_, profile.dictionary);
     Assembly assembly{profile, stacks, cgroups_, host_.name};

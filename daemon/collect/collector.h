@@ -26,7 +26,7 @@ class Collector {
 
     static StatusOr<std::unique_ptr<Collector>> create(const SourceSettings& settings);
 
-    /// Starts those of the events that are not running. Fails only on an event that does not exist.
+    /// Starts those of the events that are not running.
     StatusOr<Lease> lease(const std::vector<std::string>& events);
 
     /// Labels the rows of a process and its descendants with tree=ROOT.

@@ -1,8 +1,7 @@
 // Sources that sample a perf event.
-#include <spdlog/spdlog.h>
-
 #include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
+#include "daemon/kernel/counter_names.h"
 #include "daemon/kernel/perf_sampler.h"
 
 namespace iolens {
@@ -17,30 +16,32 @@ struct Counter {
 class SamplingSource : public Source {
   public:
     SamplingSource(Probe probe, const std::string& event, const Counter& counter)
-        : Source(std::move(probe), {{event, event, counter.unit, {}, false, false, true}}),
-          sampler_(counter.attributes, "on_sample"),
-          detail_(fmt::format("{} at {} Hz", counter.name, counter.attributes.sample_freq)) {}
+        : Source(std::move(probe), {{event, event, counter.unit, {}, false, false, true}},
+                 fmt::format("{} at {} Hz", counter.name, counter.attributes.sample_freq)),
+          sampler_(counter.attributes, "on_sample") {}
 
     Status attach() { return sampler_.follow_online_cpus(probe().object()); }
 
-    void update(Harvest&) override { failure_ = attach(); }
+    void update(Harvest&, const KernelSymbols&) override { failure_ = attach(); }
 
-    std::string detail(const std::string&) const override {
-        return failure_.ok() ? detail_
-                             : fmt::format("{}, not on every CPU: {}", detail_, message(failure_));
+    std::string detail(const std::string& event) const override {
+        return Source::detail(event) +
+               (failure_.ok() ? "" : ", not on every CPU: " + message(failure_));
     }
 
   private:
     PerfSampler sampler_;
-    std::string detail_;
     Status failure_;
 };
 
-perf_event_attr sampled(uint32_t type, uint64_t config, uint32_t frequency) {
-    perf_event_attr attributes{.type = type, .config = config};
+Counter sampled(perf_event_attr attributes, const std::string& name, const SourceRequest& request) {
     attributes.freq = 1;
-    attributes.sample_freq = frequency;
-    return attributes;
+    attributes.sample_freq = request.settings.frequency;
+    const bool clock =
+        attributes.type == PERF_TYPE_SOFTWARE && attributes.config <= PERF_COUNT_SW_TASK_CLOCK;
+    const bool cycles =
+        attributes.type == PERF_TYPE_HARDWARE && attributes.config == PERF_COUNT_HW_CPU_CYCLES;
+    return {attributes, name, clock ? "ns" : cycles ? "cycles" : "events"};
 }
 
 StartedSource start_sampling(const SourceRequest& request, const Counter& counter) {
@@ -50,8 +51,7 @@ StartedSource start_sampling(const SourceRequest& request, const Counter& counte
         Probe::limits_for(request.settings.frequency * BpfObject::possible_cpus(), 0);
     ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), limits,
                                                {{.program = "on_sample", .on_demand = true}}));
-    auto source =
-        std::make_unique<SamplingSource>(std::move(probe), *request.events.begin(), counter);
+    auto source = std::make_unique<SamplingSource>(std::move(probe), request.event(), counter);
     RETURN_IF_ERROR(source->attach());
     return source;
 }
@@ -59,12 +59,16 @@ StartedSource start_sampling(const SourceRequest& request, const Counter& counte
 }  // namespace
 
 StartedSource start_cpu(const SourceRequest& request) {
-    const uint32_t frequency = request.settings.frequency;
-    const Counter cycles{sampled(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, frequency), "cycles",
-                         "cycles"};
-    const Counter clock{sampled(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, frequency),
-                        "cpu-clock", "ns"};
+    const Counter cycles = sampled({.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES},
+                                   "cycles", request);
+    const Counter clock = sampled({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK},
+                                  "cpu-clock", request);
     return start_sampling(request, PerfSampler::check(cycles.attributes).ok() ? cycles : clock);
+}
+
+StartedSource start_counter(const SourceRequest& request) {
+    ASSIGN_OR_RETURN(const perf_event_attr attributes, encode_counter(request.event()));
+    return start_sampling(request, sampled(attributes, request.event(), request));
 }
 
 }  // namespace iolens

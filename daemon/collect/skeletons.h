@@ -10,6 +10,11 @@
 
 // The generated code names the ABI's types without a namespace.
 namespace iolens::abi {
+#include "skeletons/aio.skel.h"
 #include "skeletons/block.skel.h"
 #include "skeletons/cpu.skel.h"
+#include "skeletons/function.skel.h"
+#include "skeletons/offcpu.skel.h"
+#include "skeletons/tracepoint.skel.h"
+#include "skeletons/uring.skel.h"
 }  // namespace iolens::abi

@@ -4,8 +4,9 @@
 
 #include <memory>
 
-#include "daemon/kernel/kernel_types.h"
+#include "daemon/kernel/kernel_features.h"
 #include "daemon/kernel/probe.h"
+#include "daemon/symbols/kernel_symbols.h"
 #include "lib/profile/profile.h"
 
 namespace iolens {
@@ -13,6 +14,9 @@ namespace iolens {
 struct SourceSettings {
     uint32_t frequency = 49;
     uint32_t stack_rate = 500;  // a second, for each device and operation
+    Duration stuck_after = absl::Seconds(2);
+    bool all_sleeps = false;
+    bool function_hooks = true;
 
     /// A second, for a whole source.
     uint32_t stack_limit() const { return 4 * stack_rate; }
@@ -21,7 +25,10 @@ struct SourceSettings {
 struct SourceRequest {
     Names events;  // of those that the source offers
     const SourceSettings& settings;
-    const KernelTypes& kernel;
+    const KernelFeatures& kernel;
+
+    /// For a source that offers one.
+    const std::string& event() const { return *events.begin(); }
 };
 
 struct TableSpec {
@@ -37,29 +44,39 @@ struct TableSpec {
 class Source {
   public:
     /// `tables` is indexed by abi::series::table.
-    Source(Probe probe, std::vector<TableSpec> tables)
-        : probe_(std::move(probe)), tables_(std::move(tables)) {}
+    Source(Probe probe, std::vector<TableSpec> tables, std::string detail)
+        : probe_(std::move(probe)), tables_(std::move(tables)), detail_(std::move(detail)) {}
     virtual ~Source() = default;
 
     Probe& probe() { return probe_; }
     const std::vector<TableSpec>& tables() const { return tables_; }
 
     /// For `status`: how the event is measured, and what is missing from it.
-    virtual std::string detail(const std::string& event) const = 0;
+    virtual std::string detail(const std::string& /*event*/) const { return detail_; }
 
     /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
-    virtual void update(Harvest& /*harvest*/) {}
+    virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}
 
     virtual void describe(const abi::series& /*series*/, Labels& /*labels*/) {}
 
   private:
     Probe probe_;
     std::vector<TableSpec> tables_;
+    std::string detail_;
 };
 
 using StartedSource = StatusOr<std::unique_ptr<Source>>;
 
 StartedSource start_cpu(const SourceRequest& request);
 StartedSource start_block(const SourceRequest& request);
+StartedSource start_aio(const SourceRequest& request);
+StartedSource start_uring(const SourceRequest& request);
+StartedSource start_offcpu(const SourceRequest& request);
+
+// Events that the user names.
+inline constexpr std::string_view kFunctionPrefix = "func:";
+StartedSource start_counter(const SourceRequest& request);
+StartedSource start_tracepoint(const SourceRequest& request);
+StartedSource start_function(const SourceRequest& request);
 
 }  // namespace iolens

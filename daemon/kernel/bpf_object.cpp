@@ -85,6 +85,29 @@ StatusOr<Link> BpfObject::attach(const std::string& name) {
     return own_link(bpf_program__attach(program), program);
 }
 
+Status BpfObject::set_function(const std::string& program, const std::string& function) {
+    const LibbpfLog log;
+    if (bpf_program__set_attach_target(find_program(object_.get(), program), 0, function.c_str()) !=
+        0)
+        return errno_error("cannot find {} in the kernel's BTF", function);
+    return {};
+}
+
+StatusOr<Link> BpfObject::attach_to_tracepoint(const std::string& name,
+                                               const std::string& tracepoint) {
+    const LibbpfLog log;
+    const bpf_program* program = find_program(object_.get(), name);
+    return own_link(bpf_program__attach_raw_tracepoint(program, tracepoint.c_str()), program);
+}
+
+Status BpfObject::run(const std::string& program) {
+    bpf_test_run_opts options{.sz = sizeof options};
+    if (bpf_prog_test_run_opts(bpf_program__fd(find_program(object_.get(), program)), &options) !=
+        0)
+        return errno_error("the kernel refused to run {}", program);
+    return {};
+}
+
 StatusOr<Link> BpfObject::attach_to_perf_event(const std::string& name, int fd) {
     const LibbpfLog log;
     const bpf_program* program = find_program(object_.get(), name);

@@ -37,11 +37,19 @@ class BpfObject {
         set_constants(section, &value, sizeof value);
     }
 
+    /// Where an fentry or fexit program will attach; modules are searched too.
+    Status set_function(const std::string& program, const std::string& function);
+
     /// Loads the maps and these programs alone.
     Status load(const std::vector<std::string>& programs);
 
     // After loading.
     StatusOr<Link> attach(const std::string& program);
+
+    StatusOr<Link> attach_to_tracepoint(const std::string& program, const std::string& tracepoint);
+
+    /// Runs a raw_tp program once, on this thread.
+    Status run(const std::string& program);
 
     /// The link owns the descriptor, if this succeeds.
     StatusOr<Link> attach_to_perf_event(const std::string& program, int fd);

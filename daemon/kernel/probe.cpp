@@ -65,7 +65,7 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
     object.set_value_size("origin_logs", limits.origin_log_bytes + kLogOverhead);
     if (object.has_map("meters")) object.set_entries("meters", 2 * limits.meters);
     if (object.has_map("tickets"))
-        object.set_entries("tickets", std::max(8192U, 512 * BpfObject::possible_cpus()));
+        object.set_entries("tickets", std::max(16384U, 512 * BpfObject::possible_cpus()));
 
     std::vector<std::string> programs(hooks.size());
     std::ranges::transform(hooks, programs.begin(), &Hook::program);

@@ -11,6 +11,7 @@ namespace iolens {
 namespace {
 
 constexpr size_t kPartBytes = 2 << 20;
+constexpr uint32_t kMaxSteps = 1000;
 constexpr Duration kDefaultRange = absl::Minutes(5);
 constexpr Duration kPatienceForSymbols = absl::Milliseconds(400);
 
@@ -75,9 +76,14 @@ Status Service::query(const v1::QueryRequest& request, Sink& sink) {
     if (until >= now) backend_.drains.flush();
 
     const Selection selection = from_message(request.selection());
-    ASSIGN_OR_RETURN(Profile profile, backend_.timeline.query(span, selection));
-    if (profile.tables.empty()) RETURN_IF_ERROR(check_running(selection));
-    return send(profile, sink);
+    ASSIGN_OR_RETURN(
+        std::vector<Profile> steps,
+        backend_.timeline.query(span, selection, std::clamp(request.steps(), 1U, kMaxSteps)));
+    if (std::ranges::all_of(steps, [](const Profile& step) { return step.tables.empty(); }) &&
+        selection.events.size() == 1)
+        RETURN_IF_ERROR(check_running(selection));
+    for (Profile& step : steps) RETURN_IF_ERROR(send(step, sink));
+    return {};
 }
 
 Status Service::watch(grpc::ServerContext& context, const v1::WatchRequest& request, Sink& sink) {

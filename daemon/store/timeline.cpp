@@ -29,19 +29,20 @@ void Timeline::add(const Profile& slice, bool ends_interval) {
     grown_.notify_all();
 }
 
-StatusOr<Profile> Timeline::query(Span span, const Selection& selection) const {
-    Profile result;
-    std::vector<std::shared_ptr<const Piece>> closed;
+StatusOr<std::vector<Profile>> Timeline::query(Span span, const Selection& selection,
+                                               uint32_t steps) const {
+    std::vector<std::shared_ptr<const Piece>> pieces;
     {
         const std::scoped_lock lock(mutex_);
         for (const auto& piece : intervals_.pieces)
-            if (piece->span.overlaps(span)) closed.push_back(piece);
+            if (piece->span.overlaps(span)) pieces.push_back(piece);
         if (!open_.coverage.spans.empty() && open_.coverage.extent().overlaps(span))
-            merge_selected(result, open_, selection);
+            pieces.push_back(std::make_shared<Piece>(Piece{.packed = pack(open_)}));
     }
-    for (const auto& piece : closed) {
-        ASSIGN_OR_RETURN(const Profile interval, unpack(piece->packed));
-        merge_selected(result, interval, selection);
+    std::vector<Profile> result(std::clamp<size_t>(pieces.size(), 1, steps));
+    for (size_t i = 0; i < pieces.size(); ++i) {
+        ASSIGN_OR_RETURN(const Profile interval, unpack(pieces[i]->packed));
+        merge_selected(result[i * result.size() / pieces.size()], interval, selection);
     }
     return result;
 }

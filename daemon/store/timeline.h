@@ -27,8 +27,9 @@ class Timeline {
 
     void add(const Profile& slice, bool ends_interval);
 
-    /// The merge of the intervals that overlap a span, the open one included.
-    StatusOr<Profile> query(Span span, const Selection& selection) const;
+    /// The intervals that overlap a span, the open one included, merged into 1 to `steps` profiles.
+    StatusOr<std::vector<Profile>> query(Span span, const Selection& selection,
+                                         uint32_t steps = 1) const;
 
     /// No more slices will come: readers stop waiting.
     void close();

@@ -21,6 +21,9 @@ class KernelSymbols {
     /// The result is good until the next refresh().
     std::optional<Location> find(uint64_t address);
 
+    /// See SymbolTable::locate(). Modules are not searched.
+    std::pair<uint64_t, uint32_t> locate(std::string_view name) const { return core_.locate(name); }
+
     /// Reading kallsyms takes 0.1 s, so this does it only after code has come or gone.
     void refresh();
     void invalidate() { stale_ = true; }

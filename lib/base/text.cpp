@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <numeric>
+#include <set>
+#include <utility>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace iolens {
 namespace {
@@ -15,7 +18,35 @@ std::string scaled(double value, double step, std::initializer_list<const char*>
     return fmt::format("{:.{}f} {}", value, decimals, *unit);
 }
 
+size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= b.size(); ++i)
+            diagonal = std::exchange(
+                row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter != b[i - 1])}));
+    }
+    return row.back();
+}
+
 }  // namespace
+
+std::string suggest(std::string_view typed, const std::vector<std::string>& candidates) {
+    constexpr size_t kMost = 3;
+    const size_t near = std::min<size_t>(2 + typed.size() / 8, 5);
+    std::set<std::pair<size_t, std::string>> matches;
+    for (const std::string& candidate : candidates) {
+        if (typed.size() > candidate.size() + near) continue;
+        const size_t distance = edit_distance(typed, candidate);
+        if (distance <= near || (typed.size() > 3 && candidate.find(typed) != std::string::npos))
+            matches.emplace(distance, candidate);
+    }
+    std::vector<std::string> names;
+    for (const auto& [distance, name] : matches)
+        if (names.size() < kMost) names.push_back(name);
+    return names.empty() ? "" : fmt::format(" (did you mean {}?)", fmt::join(names, " or "));
+}
 
 std::string printable(std::string_view text) {
     std::string result;

@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace iolens {
 
 /// Escapes control characters, so that a process or symbol name cannot drive the terminal.
 std::string printable(std::string_view text);
+
+/// " (did you mean a or b?)", or nothing if no candidate is near.
+std::string suggest(std::string_view typed, const std::vector<std::string>& candidates);
 
 /// Terminal columns, taking each UTF-8 character as one.
 size_t display_width(std::string_view text);

@@ -27,6 +27,16 @@ void SymbolTable::finish(uint32_t longest_unsized) {
     }
 }
 
+std::pair<uint64_t, uint32_t> SymbolTable::locate(std::string_view name) const {
+    const auto entry =
+        std::ranges::find(entries_, name, [&](const Entry& e) { return &names_[e.name]; });
+    if (entry == entries_.end()) return {};
+    const auto next = std::next(entry);
+    return {entry->start, next == entries_.end()
+                              ? entry->size
+                              : std::min<uint64_t>(entry->size, next->start - entry->start)};
+}
+
 std::optional<SymbolTable::Symbol> SymbolTable::find(uint64_t address) const {
     const auto next = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
     if (next == entries_.begin()) return std::nullopt;

@@ -24,6 +24,9 @@ class SymbolTable {
 
     std::optional<Symbol> find(uint64_t address) const;
 
+    /// The start and size of the first function of a name, or zeros. It searches them all.
+    std::pair<uint64_t, uint32_t> locate(std::string_view name) const;
+
     size_t memory() const { return entries_.size() * sizeof(Entry) + names_.size(); }
 
   private:

@@ -74,7 +74,7 @@ class Grouper {
                          spec_.children ? Order::kCaller : Order::kCallee) == Order::kCaller) {}
 
     void add(RowKey key, const Measure& measure) {
-        report_.total.merge(measure);
+        report_.listed += measure.sum;
         ++serial_;
         std::vector<uint32_t>& functions = stacks_.emplace_back();
         for (const FrameId frame : dictionary_.stacks[key.stack])
@@ -95,7 +95,7 @@ class Grouper {
     void finish() {
         for (size_t i = 0; i < entries_.size(); ++i)
             report_.rows[i].call_graph =
-                build_call_graph(entries_[i].chains, spec_.call_graph, report_.total.sum);
+                build_call_graph(entries_[i].chains, spec_.call_graph, report_.listed);
         report_.functions = std::move(frames_.names);
         std::ranges::sort(report_.rows, [](const ReportRow& a, const ReportRow& b) {
             // Of two equals the caller, which has less of its own, comes first.
@@ -183,8 +183,26 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
 
     RowFilter filter(profile.dictionary, spec.where);
     Grouper grouper(profile.dictionary, report);
-    for (const auto& [key, measure] : report.from_totals ? table->totals : table->samples)
-        if (filter(key)) grouper.add(key, measure);
+    const Rows& rows = report.from_totals ? table->totals : table->samples;
+
+    // An I/O passes through every layer of a stacked device, so only one layer may be added up.
+    const bool layered = table->labels.contains("level");
+    const auto level = [&](RowKey key) {
+        return layered ? profile.dictionary.label(key.labels, "level") : "";
+    };
+    std::optional<std::string> lowest;
+    for (const auto& [key, measure] : rows)
+        if (filter(key)) lowest = std::min(lowest.value_or(level(key)), level(key));
+    const bool layers_apart =
+        has_key(spec, "device") || has_key(spec, "kname") || has_key(spec, "level");
+
+    for (const auto& [key, measure] : rows) {
+        if (!filter(key)) continue;
+        const bool upper = level(key) != lowest;
+        report.has_upper_layers |= upper;
+        if (!upper) report.total.merge(measure);
+        if (!upper || layers_apart) grouper.add(key, measure);
+    }
     grouper.finish();
     return report;
 }

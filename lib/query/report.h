@@ -29,8 +29,10 @@ struct Report {
     ReportSpec spec;
     TableHeader table;
     Coverage coverage;
-    bool from_totals = false;  // otherwise from samples, with stacks
-    Measure total;
+    bool from_totals = false;            // otherwise from samples, with stacks
+    Measure total;                       // of the lowest layer of devices
+    bool has_upper_layers = false;       // which have rows only if a key tells devices apart
+    uint64_t listed = 0;                 // the sum over the rows: what percentages are of
     std::vector<ReportRow> rows;         // heaviest first
     std::vector<std::string> functions;  // the names that call graphs refer to
 

@@ -25,7 +25,12 @@ TEST(Daemon, RunsEverySourceAndLeavesNothingAttachedWhenKilled) {
     Daemon daemon("");
     const Json status = daemon.json("status");
     EXPECT_EQ(status["kernel"].get<std::string>() + '\n', sh("uname -r"));
-    for (const Json& source : status["sources"]) EXPECT_TRUE(source["on"]) << source;
+    for (const Json& source : status["sources"]) {
+        // Only what needs function hooks may be off, and the guests test that.
+        const bool refused =
+            source["detail"].get<std::string>().starts_with("this kernel refuses function hooks");
+        EXPECT_TRUE(source["on"] || (refused && source["event"] == "aio" && !in_guest())) << source;
+    }
 
     const std::string programs =
         sh(fmt::format("awk '/^prog_id/ {{ printf \"%s:|\", $2 }}' /proc/{}/fdinfo/*",

@@ -17,8 +17,8 @@ void add_slices(Timeline& timeline, int count) {
 }
 
 uint64_t count_between(const Timeline& timeline, int since, int until) {
-    const Profile profile =
-        must(timeline.query({absl::FromUnixSeconds(since), absl::FromUnixSeconds(until)}, {}));
+    const Profile profile = std::move(
+        must(timeline.query({absl::FromUnixSeconds(since), absl::FromUnixSeconds(until)}, {}))[0]);
     return profile.tables.empty() ? 0 : profile.tables[0].totals.begin()->second.count;
 }
 

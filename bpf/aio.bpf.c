@@ -1,0 +1,51 @@
+/* Linux native AIO, from submission to completion. It has no tracepoints. */
+#include "operation.h"
+
+/* A submission that fails leaves its ticket, for the next one at that address to replace. */
+static __always_inline int submit(void* ctx, const void* request, enum file_op op) {
+    struct ticket ticket = {.series.op = op};
+    maybe_capture(ctx, &ticket, 1, (struct capture_request){.scratch_slot = op});
+    start_operation(request, 0, &ticket);
+    return 0;
+}
+
+SEC("fentry/aio_read")
+int BPF_PROG(on_read, struct kiocb* request) {
+    return submit(ctx, request, FILE_READ);
+}
+
+SEC("fentry/aio_write")
+int BPF_PROG(on_write, struct kiocb* request) {
+    return submit(ctx, request, FILE_WRITE);
+}
+
+SEC("fentry/aio_complete_rw")
+int BPF_PROG(on_complete, struct kiocb* request, long result) {
+    struct ticket ticket;
+    if (!redeem_ticket(request, 0, &ticket)) return 0;
+    set_result(&ticket, result);
+    finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
+    return 0;
+}
+
+SEC("fentry/aio_fsync")
+int BPF_PROG(on_fsync, struct fsync_iocb* request) {
+    return submit(ctx, &request->work, FILE_FSYNC);
+}
+
+/* The request is freed before the work returns, so the worker takes its ticket over. */
+SEC("fentry/aio_fsync_work")
+int BPF_PROG(on_fsync_work, struct work_struct* work) {
+    struct ticket ticket;
+    if (redeem_ticket(work, 0, &ticket) && !issue_ticket(bpf_get_current_task_btf(), 0, &ticket))
+        note_loss(0, LOSS_UNTRACKED);
+    return 0;
+}
+
+SEC("fexit/aio_fsync_work")
+int BPF_PROG(on_fsync_done) {
+    struct ticket ticket;
+    if (redeem_ticket(bpf_get_current_task_btf(), 0, &ticket))
+        finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
+    return 0;
+}

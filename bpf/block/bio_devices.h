@@ -1,0 +1,41 @@
+/*
+ * Devices without requests: most of dm, md and zram. These hooks run for every bio of every device,
+ * so the daemon attaches them only while there is such a device.
+ */
+#pragma once
+
+#include "waits.h"
+
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(on_bio_queue, struct bio* bio) {
+    if (bio->bi_bdev->bd_disk->queue->mq_ops) return 0;
+    struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY),
+                            .bytes = bio->bi_iter.bi_size};
+    if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, BIO_SCRATCH);
+    start_operation(bio, OF_BIO, &ticket);
+    return 0;
+}
+
+/* A bio that is passed down whole, as by NVMe multipath, will not complete on this device. */
+SEC("tp_btf/block_bio_remap")
+int BPF_PROG(on_bio_remap, struct bio* bio) {
+    cancel_ticket(bio, OF_BIO);
+    return 0;
+}
+
+SEC("tp_btf/block_bio_complete")
+int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
+    struct ticket ticket;
+    if (!redeem_ticket(bio, OF_BIO, &ticket) || queue->disk->diskseq != ticket.series.subject)
+        return 0;
+    u64 latency = time_between(ticket.started, bpf_ktime_get_ns());
+    ticket.failed = bio->bi_status != 0;
+    finish_operation(&ticket, latency, queue->disk->disk_name);
+    if (!settings.stages) return 0;
+
+    add_stage(&ticket, STAGE_DEVICE, latency);
+    ticket.series.table = BLOCK_SIZES;
+    struct meter* sizes = find_meter(&ticket.series, NULL);
+    if (sizes) meter_value(sizes, ticket.bytes);
+    return 0;
+}

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "../operation.h"
+
+const volatile struct block_settings settings SEC(".rodata.settings") = {};
+volatile struct block_state state SEC(".data.state") = {};
+
+enum ticket_scope {
+    OF_REQUEST,       /* on the bio that the request was allocated for */
+    OF_BIO,           /* on a bio of a bio-based device */
+    OF_PARKED_BIO,    /* on a bio that a cgroup limit holds back */
+    OF_THROTTLE_WAIT, /* on a task */
+    OF_TAG_WAIT,      /* on a task */
+};
+
+enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH };
+
+/* An empty write exists only to ask for a flush. */
+static __always_inline struct series bio_series(struct bio* bio, enum block_table table) {
+    struct block_device* bdev = bio->bi_bdev;
+    u32 op = bio->bi_opf & REQ_OP_MASK;
+    return (struct series){
+        .subject = bdev->bd_disk->diskseq,
+        .detail = partition_number(bdev),
+        .op = op == REQ_OP_WRITE && !bio->bi_iter.bi_size ? REQ_OP_FLUSH : op,
+        .table = table,
+    };
+}
+
+/* A kernel thread writes back for whichever cgroup dirtied the pages. Returns 0 for the task's own.
+ */
+static __always_inline u64 owning_cgroup(struct bio* bio) {
+    if (runs_user_code(bpf_get_current_task_btf()) || !bpf_core_field_exists(bio->bi_blkg))
+        return 0;
+    struct cgroup* cgroup = bio->bi_blkg->blkcg->css.cgroup;
+    return cgroup->root->hierarchy_id == 0 ? cgroup->kn->id : 0;
+}
+
+static __always_inline void maybe_capture_submitter(void* ctx, struct bio* bio,
+                                                    struct ticket* ticket, u32 scratch_slot) {
+    ticket->weight = spend_budget(hash_series(&ticket->series), 1);
+    if (ticket->weight)
+        ticket->origin = capture_origin(
+            ctx, (struct capture_request){ticket->series.table, scratch_slot, owning_cgroup(bio)});
+}
+
+static __always_inline void add_stage(const struct ticket* ticket, enum block_stage stage,
+                                      u64 time) {
+    struct ticket part = {
+        .series = ticket->series, .origin = ticket->origin, .weight = ticket->weight};
+    part.series.table = BLOCK_STAGE;
+    part.series.detail |= stage << BLOCK_KIND_SHIFT;
+    if (part.weight) add_sample(&part, time);
+}
+
+enum { MAX_BIOS_PER_REQUEST = 1024, BIOS_PER_SKIP = 32 };
+
+/* Returns the first of the next few bios that has a ticket, or else the one after them. */
+__noinline u64 skip_unticketed(u64 first) {
+    struct bio* bio = (void*)first;
+    for (u32 i = 0; i < BIOS_PER_SKIP && bio && !find_ticket(bio, OF_REQUEST); i++)
+        bio = BPF_CORE_READ(bio, bi_next);
+    return (u64)bio;
+}
+
+/* Merges can put other bios in front of the one with the ticket. */
+__noinline u64 find_ticketed_bio(u64 bio) {
+    for (u32 i = 0; i < MAX_BIOS_PER_REQUEST / BIOS_PER_SKIP; i++) {
+        u64 next = skip_unticketed(bio);
+        if (!next || next == bio) return next;
+        bio = next;
+    }
+    return 0;
+}

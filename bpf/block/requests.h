@@ -1,0 +1,143 @@
+/*
+ * Request latency. Completions are counted exactly, from the request's own start time. The
+ * submitter is known only at submission, so a sampled request carries it there on a ticket.
+ *
+ * Tickets are keyed by bio: block_getrq, the one hook in the submitter's context that every kernel
+ * has, does not pass the request.
+ */
+#pragma once
+
+#include "waits.h"
+
+static __always_inline const void* ticketed_bio(struct request* rq) {
+    if (rq->bio == rq->biotail) return rq->bio;
+    return (void*)find_ticketed_bio((u64)BPF_CORE_READ(rq, bio));
+}
+
+static __always_inline void follow_request(const void* bio, const struct ticket* ticket) {
+    if (!issue_ticket(bio, OF_REQUEST, ticket)) note_loss(BLOCK_LATENCY, LOSS_IN_FLIGHT_FULL);
+}
+
+static __always_inline void count_action(struct gendisk* disk, u32 flags,
+                                         enum block_action action) {
+    struct series series = {disk->diskseq, action << BLOCK_KIND_SHIFT, flags & REQ_OP_MASK,
+                            BLOCK_ACTION};
+    struct meter* meter = find_meter(&series, disk->disk_name);
+    if (meter) meter_value(meter, 1);
+}
+
+SEC("tp_btf/block_getrq")
+int BPF_PROG(on_request, struct bio* bio) {
+    struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY)};
+    if (settings.stages) end_submit_waits(ctx, bio);
+    if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, REQUEST_SCRATCH);
+    if (!ticket.weight && queue_has_iostats(bio->bi_bdev->bd_disk->queue)) return 0;
+    ticket.started = bpf_ktime_get_ns();
+    follow_request(bio, &ticket);
+    return 0;
+}
+
+SEC("tp_btf/block_rq_issue")
+int BPF_PROG(on_issue, struct request* rq) {
+    struct ticket* ticket = find_ticket(ticketed_bio(rq), OF_REQUEST);
+    if (ticket && ticket->weight) ticket->mark = bpf_ktime_get_ns();
+    return 0;
+}
+
+/* The absorbed request never completes. */
+SEC("tp_btf/block_rq_merge")
+int BPF_PROG(on_request_merge, struct request* absorbed) {
+    cancel_ticket(ticketed_bio(absorbed), OF_REQUEST);
+    if (settings.stages) count_action(absorbed->q->disk, absorbed->cmd_flags, ACTION_REQUEST_MERGE);
+    return 0;
+}
+
+static __always_inline int merge_bio(struct bio* bio, enum block_action action) {
+    struct ticket unused = {};
+    end_parking(bio, &unused);
+    count_action(bio->bi_bdev->bd_disk, bio->bi_opf, action);
+    return 0;
+}
+
+SEC("tp_btf/block_bio_backmerge")
+int BPF_PROG(on_back_merge, struct bio* bio) {
+    return merge_bio(bio, ACTION_BACK_MERGE);
+}
+
+SEC("tp_btf/block_bio_frontmerge")
+int BPF_PROG(on_front_merge, struct bio* bio) {
+    return merge_bio(bio, ACTION_FRONT_MERGE);
+}
+
+SEC("tp_btf/block_split")
+int BPF_PROG(on_split, struct bio* bio) {
+    count_action(bio->bi_bdev->bd_disk, bio->bi_opf, ACTION_SPLIT);
+    return 0;
+}
+
+SEC("tp_btf/block_rq_requeue")
+int BPF_PROG(on_requeue, struct request* rq) {
+    if (rq->q->disk) count_action(rq->q->disk, rq->cmd_flags, ACTION_REQUEUE);
+    return 0;
+}
+
+static __always_inline void meter_request(struct request* rq, struct meter* meter,
+                                          const struct ticket* ticket, u64 now) {
+    u64 started = rq->start_time_ns;
+    barrier_var(started); /* or clang makes one load of the two, which the verifier refuses */
+    /* Without iostats the kernel's stamp is zero or stale, except on a flush. */
+    if (!(rq->rq_flags & settings.rqf_io_stat) && ticket->series.op != REQ_OP_FLUSH)
+        started = ticket->started;
+
+    meter->measure.errors += ticket->failed;
+    if (started) {
+        meter_value(meter, time_between(started, now));
+    } else {
+        meter->measure.count++;
+        note_loss(BLOCK_LATENCY, LOSS_UNTIMED);
+    }
+    if (!settings.stages) return;
+    struct series sizes = ticket->series;
+    sizes.table = BLOCK_SIZES;
+    meter = find_meter(&sizes, NULL);
+    if (meter) meter_value(meter, ticket->bytes);
+}
+
+static __always_inline void sample_request(const struct ticket* ticket, u64 now) {
+    add_sample(ticket, time_between(ticket->started, now));
+    if (!settings.stages) return;
+    u64 issued = ticket->mark ?: ticket->started;
+    add_stage(ticket, STAGE_QUEUE, time_between(ticket->started, issued));
+    add_stage(ticket, STAGE_DEVICE, time_between(issued, now));
+}
+
+SEC("tp_btf/block_rq_complete")
+int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int bytes) {
+    struct gendisk* disk = rq->q->disk;
+    if (!disk) return 0;
+    u32 op = rq->cmd_flags & REQ_OP_MASK;
+    struct ticket ticket = {};
+    redeem_ticket(ticketed_bio(rq), OF_REQUEST, &ticket);
+    ticket.series =
+        (struct series){disk->diskseq, partition_number(rq->bio->bi_bdev), op, BLOCK_LATENCY};
+    ticket.bytes += bytes;
+    ticket.failed |= error != 0;
+
+    struct meter* meter = find_meter(&ticket.series, disk->disk_name);
+    if (meter) meter->measure.bytes += bytes;
+
+    /* A write in a flush sequence completes again, with no bytes, when its flushes are done. */
+    if (bytes < rq->__data_len || (op != REQ_OP_FLUSH && rq->rq_flags & settings.rqf_flush_seq)) {
+        follow_request(rq->biotail, &ticket); /* the bio that will be left last */
+        return 0;
+    }
+
+    u64 now = bpf_ktime_get_ns();
+    /* The device never sees an empty write: it sees the flush, which may serve several. */
+    if (op == REQ_OP_WRITE && !ticket.bytes && !rq->nr_phys_segments)
+        ticket.series.op = REQ_OP_FLUSH;
+    else if (meter)
+        meter_request(rq, meter, &ticket, now);
+    if (ticket.weight) sample_request(&ticket, now);
+    return 0;
+}

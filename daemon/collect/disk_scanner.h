@@ -1,0 +1,36 @@
+#pragma once
+
+#include "bpf/abi.h"
+#include "daemon/kernel/bpf_object.h"
+#include "lib/base/time.h"
+
+namespace iolens {
+
+struct ScannedDisk {
+    std::string name;
+    uint64_t diskseq = 0;
+    bool request_based = false;
+    std::array<uint32_t, 2> parked{};  // reads and writes that a cgroup limit holds back
+};
+
+struct DiskScan {
+    std::vector<ScannedDisk> disks;
+    std::vector<abi::ticket> stuck;
+    uint64_t unlisted = 0;  // stuck too, but past the limit
+    Status failure;
+};
+
+/// Runs the programs of bpf/block/scan.h.
+class DiskScanner {
+  public:
+    static StatusOr<DiskScanner> create(BpfObject& object);
+
+    DiskScan scan(BpfObject& object, Duration started_before, bool bios);
+
+  private:
+    void run(BpfObject& object, const std::string& program, DiskScan& result);
+
+    abi::block_scan* memory_ = nullptr;
+};
+
+}  // namespace iolens

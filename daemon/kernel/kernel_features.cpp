@@ -1,0 +1,97 @@
+#include "daemon/kernel/kernel_features.h"
+
+#include <span>
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+
+#include "daemon/kernel/libbpf_log.h"
+#include "lib/base/file.h"
+#include "lib/base/owned.h"
+
+namespace iolens {
+namespace {
+
+const std::string kDirectory = "/sys/kernel/btf/";
+const std::string kTracepointPrefix = "btf_trace_";
+
+}  // namespace
+
+StatusOr<KernelFeatures> KernelFeatures::load(bool allow_function_hooks) {
+    const std::string path = kDirectory + "vmlinux";
+    const LibbpfLog log;
+    btf* types = btf__parse_raw(path.c_str());
+    if (!types)
+        return error(
+            Code::kFailedPrecondition,
+            "this kernel has no usable BTF ({}): boot one built with CONFIG_DEBUG_INFO_BTF=y",
+            message(errno_error("{}", path)));
+    KernelFeatures result;
+    result.btf_.reset(types, btf__free);
+    result.function_hooks_ =
+        allow_function_hooks ? result.try_function_hook()
+                             : error(Code::kFailedPrecondition, "function hooks are turned off");
+    return result;
+}
+
+/// Attaches "return 0" for a moment.
+Status KernelFeatures::try_function_hook() const {
+    const bpf_insn program[] = {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}};
+    const bpf_prog_load_opts options{.sz = sizeof options,
+                                     .expected_attach_type = BPF_TRACE_FENTRY,
+                                     .attach_btf_id = static_cast<uint32_t>(btf__find_by_name_kind(
+                                         btf_.get(), "io_schedule", BTF_KIND_FUNC))};
+    const UniqueFd loaded(bpf_prog_load(BPF_PROG_TYPE_TRACING, "iolens_try", "Dual MIT/GPL",
+                                        program, std::size(program), &options));
+    if (loaded && UniqueFd(bpf_raw_tracepoint_open(nullptr, loaded.get()))) return {};
+    return errno_error("this kernel refuses function hooks (fentry)");
+}
+
+bool KernelFeatures::has_tracepoint(const std::string& name) const {
+    return btf__find_by_name_kind(btf_.get(), (kTracepointPrefix + name).c_str(),
+                                  BTF_KIND_TYPEDEF) > 0;
+}
+
+bool KernelFeatures::has_function(const std::string& name) const {
+    return btf__find_by_name_kind(btf_.get(), name.c_str(), BTF_KIND_FUNC) > 0;
+}
+
+std::optional<uint32_t> KernelFeatures::enumerator(std::string_view name) const {
+    for (uint32_t id = 1; id < btf__type_cnt(btf_.get()); ++id) {
+        const btf_type* type = btf__type_by_id(btf_.get(), id);
+        if (!btf_is_enum(type)) continue;
+        for (const auto& member : std::span(btf_enum(type), btf_vlen(type)))
+            if (name == btf__name_by_offset(btf_.get(), member.name_off)) return member.val;
+    }
+    return std::nullopt;
+}
+
+std::vector<std::string> KernelFeatures::tracepoints() const {
+    return names(BTF_KIND_TYPEDEF, kTracepointPrefix);
+}
+
+std::vector<std::string> KernelFeatures::functions() const {
+    return names(BTF_KIND_FUNC, "");
+}
+
+std::vector<std::string> KernelFeatures::names(uint32_t kind, std::string_view prefix) const {
+    std::vector<std::string> found;
+    const auto add = [&](const btf* types, uint32_t first) {
+        for (uint32_t id = first; id < btf__type_cnt(types); ++id) {
+            const btf_type* type = btf__type_by_id(types, id);
+            if (btf_kind(type) != kind) continue;
+            const std::string_view name = btf__name_by_offset(types, type->name_off);
+            if (name.starts_with(prefix)) found.emplace_back(name.substr(prefix.size()));
+        }
+    };
+    add(btf_.get(), 1);
+    for (const std::string& module : list_directory(kDirectory)) {
+        if (module == "vmlinux") continue;
+        const Owned<btf, btf__free> types(
+            btf__parse_raw_split((kDirectory + module).c_str(), btf_.get()));
+        if (types) add(types.get(), btf__type_cnt(btf_.get()));
+    }
+    return found;
+}
+
+}  // namespace iolens

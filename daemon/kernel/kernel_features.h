@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/base/status.h"
+
+struct btf;
+
+namespace iolens {
+
+/// What the running kernel has, by its BTF and by trying. Release numbers are never compared:
+/// backports lie. It takes several megabytes, so hold one only while starting sources.
+class KernelFeatures {
+  public:
+    static StatusOr<KernelFeatures> load(bool allow_function_hooks);
+
+    /// Whether fentry and fexit can be used, or why not.
+    const Status& function_hooks() const { return function_hooks_; }
+
+    // Of the kernel proper.
+    bool has_tracepoint(const std::string& name) const;
+    bool has_function(const std::string& name) const;
+
+    /// Also finds members of anonymous enums, which CO-RE cannot.
+    std::optional<uint32_t> enumerator(std::string_view name) const;
+
+    // Of the kernel and its loaded modules.
+    std::vector<std::string> tracepoints() const;
+    std::vector<std::string> functions() const;
+
+  private:
+    Status try_function_hook() const;
+    std::vector<std::string> names(uint32_t kind, std::string_view prefix) const;
+
+    std::shared_ptr<btf> btf_;
+    Status function_hooks_;
+};
+
+}  // namespace iolens

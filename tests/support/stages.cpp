@@ -1,0 +1,55 @@
+#include "tests/support/stages.h"
+
+#include <gmock/gmock.h>
+
+namespace iolens::test {
+
+Cgroup::Cgroup()
+    : version1_(std::filesystem::exists("/sys/fs/cgroup/blkio")),
+      name_(fmt::format("/iolens-test-{}", getpid())),
+      directory_((version1_ ? "/sys/fs/cgroup/blkio" : "/sys/fs/cgroup") + name_) {
+    if (!version1_) sh("echo +io +memory >/sys/fs/cgroup/cgroup.subtree_control");
+    sh("mkdir " + directory_);
+}
+
+Cgroup::~Cgroup() {
+    attempt("rmdir " + directory_);
+}
+
+void Cgroup::limit_reads(const Disk& disk, int iops) const {
+    sh(fmt::format("echo $(cat /sys/block/{}/dev) {}{} >{}/{}", disk.name(),
+                   version1_ ? "" : "riops=", iops, directory_,
+                   version1_ ? "blkio.throttle.read_iops_device" : "io.max"));
+}
+
+double stage_time(const Daemon& daemon, const Disk& disk, const std::string& stage) {
+    return sum(daemon.report("-e block.stage --sort stage" + disk.where()), "self",
+               {{"stage", stage}});
+}
+
+void expect_hang_is_listed(const Daemon& daemon, const Disk& disk, const std::string& hang,
+                           const std::string& release) {
+    const auto stuck = [&] { return daemon.json("latency" + disk.where())["stuck"]; };
+    sh(hang);
+    Job writer(disk.fio("--rw=write --number_ios=1"));
+    {
+        const Undo undo(release);
+        await("a request to be listed", [&] { return !stuck().empty(); });
+        const Json listed = stuck().at(0);
+        EXPECT_TRUE(listed["in_flight"]) << listed;
+        EXPECT_EQ(listed["op"], "write");
+        EXPECT_EQ(listed["pid"], std::to_string(writer.process().pid()));
+        await("it to be ten seconds old", [&] { return stuck().at(0)["age"] > 10e9; });
+    }
+    const double truth = fio_result(writer.wait().out)["write"]["lat_ns"]["max"];
+    const Json write = row(daemon.report("-e block --sort op" + disk.where()), {{"op", "write"}});
+    EXPECT_GT(truth, 10e9);
+    EXPECT_NEAR(write["max"].get<double>(), truth, 0.02 * truth);
+    EXPECT_NEAR(write["p50"].get<double>(), truth, 0.07 * truth);
+    ASSERT_EQ(stuck().size(), 1U);
+    EXPECT_FALSE(stuck().at(0)["in_flight"]);
+    fmt::print("{} hung for {:.3f} s; fio says {:.3f} s\n", disk.name(),
+               write["max"].get<double>() / 1e9, truth / 1e9);
+}
+
+}  // namespace iolens::test

@@ -1,0 +1,35 @@
+// Planting delays, and finding where they landed.
+#pragma once
+
+#include "tests/support/daemon.h"
+#include "tests/support/disks.h"
+
+namespace iolens::test {
+
+/// A new cgroup with the I/O controller, which is in a v1 hierarchy on some machines.
+class Cgroup {
+  public:
+    Cgroup();
+    Cgroup(const Cgroup&) = delete;
+    ~Cgroup();
+
+    const std::string& name() const { return name_; }
+    void limit_reads(const Disk& disk, int iops) const;
+
+    /// The start of a script that runs in it.
+    std::string enter() const { return "echo $$ >" + directory_ + "/cgroup.procs; "; }
+
+  private:
+    bool version1_;
+    std::string name_;
+    std::string directory_;
+};
+
+/// Nanoseconds.
+double stage_time(const Daemon& daemon, const Disk& disk, const std::string& stage);
+
+/// Hangs one write for ten seconds, between two commands.
+void expect_hang_is_listed(const Daemon& daemon, const Disk& disk, const std::string& hang,
+                           const std::string& release);
+
+}  // namespace iolens::test
