@@ -138,7 +138,7 @@ enum block_action {
     ACTION_SPLIT,
     ACTION_REQUEUE
 };
-enum { BLOCK_KIND_SHIFT = 8, WAIT_FUNCTIONS = 3, MAX_STUCK = 128 };
+enum { BLOCK_KIND_SHIFT = 8, WAIT_FUNCTIONS = 3, MAX_STUCK = 256 };
 
 struct block_settings {
     __u32 rqf_flush_seq;
@@ -178,7 +178,8 @@ enum sleep_state { SLEEP_IO, SLEEP_UNINTERRUPTIBLE, SLEEP_INTERRUPTIBLE };
 enum { SYSCALL_FAULT = 0xfffe, SYSCALL_KERNEL_THREAD };
 
 struct offcpu_settings {
-    __u32 io_submit; /* its number: no sleep in it is idle */
+    __u32 io_submit;      /* its number: no sleep in it is idle */
+    __u32 io_uring_enter; /* its number: it calls a wait for any request I/O, even on a socket */
     __u32 wake_hook;
     __u32 all_sleeps;
 };

@@ -22,8 +22,9 @@ static __always_inline u32 current_syscall(struct task_struct* task) {
 static __always_inline void begin_sleep(void* ctx, struct task_struct* task, u32 state) {
     /* Idle workers sleep uninterruptibly, but say that it is no load. */
     bool blocked = (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
-    bool io = BPF_CORE_READ_BITFIELD(task, in_iowait);
     u32 syscall = current_syscall(task);
+    bool io =
+        BPF_CORE_READ_BITFIELD(task, in_iowait) && (blocked || syscall != settings.io_uring_enter);
     if (!io && !blocked && syscall != settings.io_submit && !settings.all_sleeps) return;
 
     struct ticket ticket = {

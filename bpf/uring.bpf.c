@@ -83,3 +83,10 @@ int BPF_PROG(on_complete, void* ring, struct io_kiocb* request) {
     finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
     return 0;
 }
+
+/* A completion that finds its ring full is not traced, and this does not say whose it is. */
+SEC("raw_tp/io_uring_cqe_overflow")
+int on_overflow(void* ctx) {
+    note_loss(0, LOSS_UNTRACKED);
+    return 0;
+}

@@ -31,7 +31,10 @@ int BPF_PROG(on_request, struct bio* bio) {
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY)};
     if (settings.stages) end_submit_waits(ctx, bio);
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, REQUEST_SCRATCH);
-    if (!ticket.weight && queue_has_iostats(bio->bi_bdev->bd_disk->queue)) return 0;
+    if (!ticket.weight && queue_has_iostats(bio->bi_bdev->bd_disk->queue)) {
+        cancel_ticket(bio, OF_REQUEST); /* one that a missed completion left at this address */
+        return 0;
+    }
     ticket.started = bpf_ktime_get_ns();
     follow_request(bio, &ticket);
     return 0;

@@ -8,10 +8,12 @@
 
 struct block_scan scan SEC(".data.scan") = {};
 
-static __always_inline void list_stuck(const struct ticket* ticket) {
+static __always_inline void list_stuck(const struct ticket* ticket, const void* object) {
     u64 slot = scan.found++;
     barrier_var(slot);
-    if (slot < MAX_STUCK) scan.stuck[slot] = *ticket;
+    if (slot >= MAX_STUCK) return;
+    scan.stuck[slot] = *ticket;
+    scan.stuck[slot].mark = (u64)object; /* a batch can share one start time */
 }
 
 struct tag_scan {
@@ -40,7 +42,7 @@ __noinline int check_tag(const struct tag_scan* where, u32 tag) {
     if (known) ticket = *known;
     if (stamped) ticket.started = started;
     ticket.bytes = BPF_CORE_READ(rq, __data_len);
-    if (ticket.started && ticket.started < scan.started_before) list_stuck(&ticket);
+    if (ticket.started && ticket.started < scan.started_before) list_stuck(&ticket, rq);
     return 0;
 }
 
@@ -101,7 +103,7 @@ static long check_bio(void* map, struct ticket_key* key, struct ticket* ticket, 
     /* If its completion was missed, the bio has lost this flag or become something else. */
     if (BPF_CORE_READ(bio, bi_flags) & settings.bio_trace_completion &&
         BPF_CORE_READ(bio, bi_bdev, bd_disk, diskseq) == ticket->series.subject)
-        list_stuck(ticket);
+        list_stuck(ticket, bio);
     else
         cancel_ticket(bio, OF_BIO);
     return 0;

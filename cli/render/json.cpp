@@ -139,6 +139,7 @@ std::string heatmap_json(const Heatmap& heatmap) {
     for (const Heatmap::Column& column : heatmap.columns)
         out["columns"].push_back({{"start", format_rfc3339(column.span.start)},
                                   {"end", format_rfc3339(column.span.end)},
+                                  {"stuck", column.stuck},
                                   {"histogram", histogram_json(column.latency)}});
     return to_line(out);
 }

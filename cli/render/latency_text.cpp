@@ -20,26 +20,13 @@ std::string time_of(auto nanoseconds) {
     return format_nanoseconds(static_cast<double>(nanoseconds));
 }
 
-std::string repeat(std::string_view glyph, size_t times) {
-    std::string text;
-    for (; times > 0; --times) text += glyph;
-    return text;
-}
-
 std::string rate(uint64_t count, double seconds) {
     const double value = static_cast<double>(count) / seconds;
     return fmt::format("{:.{}f}", value, value < 10 ? 2 : 0);
 }
 
-/// Counts by power of two, keyed by the first bucket of each.
-std::map<uint32_t, uint64_t> by_octave(const Histogram& histogram) {
-    std::map<uint32_t, uint64_t> octaves;
-    for (const auto& [bucket, count] : histogram.buckets()) octaves[bucket / 8 * 8] += count;
-    return octaves;
-}
-
 std::string histogram_text(const Histogram& histogram) {
-    std::map<uint32_t, uint64_t> octaves = by_octave(histogram);
+    std::map<uint32_t, uint64_t> octaves = histogram.octaves();
     if (octaves.empty()) return "";
     const uint64_t most = std::ranges::max(octaves | std::views::values);
     std::string text;
@@ -94,6 +81,9 @@ class LatencyWriter {
         if (!view_.not_measured.empty())
             text += fmt::format("# Not measured: {} (iolens status says why)\n",
                                 fmt::join(view_.not_measured, ", "));
+        if (!view_.filtered_out.empty())
+            text += fmt::format("# Left out, because --where does not apply to them: {}\n",
+                                fmt::join(view_.filtered_out, ", "));
         text += stuck() + '\n' + summary() + async() + blocked_submits();
         for (const DeviceLatency& device : view_.devices) text += details(device);
         return text;
@@ -135,7 +125,10 @@ class LatencyWriter {
     }
 
     std::string summary() const {
-        if (view_.devices.empty()) return "No I/O completed.\n";
+        if (view_.devices.empty())
+            return view_.block.spec.where.empty() ? "No I/O completed.\n"
+                                                  : "No I/O that matches --where completed; "
+                                                    "without it, every device is listed.\n";
         Columns table = timing_table("Device", "Depth");
         for (const DeviceLatency& one : view_.devices)
             table.add(timing_row(
@@ -187,6 +180,8 @@ class LatencyWriter {
         if (view_.stuck.size() > kStuckListed)
             text += fmt::format("  and {} more: iolens report -e block.stuck --sort device,since\n",
                                 view_.stuck.size() - kStuckListed);
+        if (view_.unlisted_stuck)
+            text += fmt::format("  and {} past the limit of the scan\n", view_.unlisted_stuck);
         return text;
     }
 
@@ -219,49 +214,6 @@ class LatencyWriter {
 
 std::string latency_text(const LatencyView& view) {
     return LatencyWriter(view).text();
-}
-
-std::string heatmap_text(const Heatmap& heatmap) {
-    constexpr std::array kShades = {"·", "░", "▒", "▓", "█"};
-    std::vector<std::map<uint32_t, double>> rates;
-    std::set<uint32_t> octaves;
-    double most = 0;
-    for (const Heatmap::Column& column : heatmap.columns) {
-        auto& cells = rates.emplace_back();
-        for (const auto& [octave, count] : by_octave(column.latency)) {
-            cells[octave] =
-                static_cast<double>(count) / absl::ToDoubleSeconds(column.span.length());
-            most = std::max(most, cells[octave]);
-            octaves.insert(octave);
-        }
-    }
-    std::string text = describe_coverage(heatmap.coverage) + '\n';
-    if (octaves.empty()) return text + "No I/O completed.\n";
-
-    const Span extent = heatmap.coverage.extent();
-    const auto cell = [&](uint32_t x, uint32_t octave) -> std::string {
-        const Time time = extent.start + extent.length() * ((x + 0.5) / kHeatmapColumns);
-        const auto column = std::ranges::find_if(heatmap.columns, [&](const auto& one) {
-            return one.span.start <= time && time < one.span.end;
-        });
-        if (column == heatmap.columns.end()) return "/";
-        const auto& cells = rates[column - heatmap.columns.begin()];
-        if (!cells.contains(octave)) return " ";
-        // A shade per factor of ten, so that one slow request shows beside a million fast ones.
-        return kShades[kShades.size() - 1 -
-                       static_cast<size_t>(std::min(std::log10(most / cells.at(octave)), 4.0))];
-    };
-    for (uint32_t next = *octaves.rbegin() + 8; next > *octaves.begin(); next -= 8) {
-        text += fmt::format("{:>8} │", time_of(Histogram::lower_bound(next - 8)));
-        for (uint32_t x = 0; x < kHeatmapColumns; ++x) text += cell(x, next - 8);
-        text += "│\n";
-    }
-    text += fmt::format("{:8} └{}┘\n{:9}{}{:>{}}\n", "", repeat("─", kHeatmapColumns), "",
-                        format_time(extent.start), format_time(extent.end), kHeatmapColumns - 17);
-    return text +
-           fmt::format(
-               "{:9}█ up to {:.3g} a second; ▓ ▒ ░ · each a tenth of the last; / not measured\n",
-               "", most);
 }
 
 }  // namespace iolens

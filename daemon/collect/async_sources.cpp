@@ -61,8 +61,9 @@ StartedSource start_uring(const SourceRequest& request) {
     const char* submit =
         request.kernel.has_tracepoint("io_uring_submit_req") ? "on_submit_req" : "on_submit_sqe";
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::uring_bpf>());
-    return start_async(request, std::move(object), {"on_complete", "on_punt", submit},
-                       {"op", "punted"}, "every file operation timed; stacks on a budget");
+    return start_async(request, std::move(object),
+                       {"on_complete", "on_overflow", "on_punt", submit}, {"op", "punted"},
+                       "every file operation timed; stacks on a budget");
 }
 
 }  // namespace iolens

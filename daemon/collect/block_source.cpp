@@ -5,6 +5,7 @@
 #include "daemon/collect/disk_scanner.h"
 #include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
+#include "daemon/collect/stuck_ledger.h"
 #include "lib/base/file.h"
 
 namespace iolens {
@@ -36,7 +37,7 @@ std::vector<TableSpec> block_tables() {
         return more;
     };
     return {{"block", "block", "ns", labels({}), true, true},
-            {"block.stuck", "block", "ns", labels({"since"})},
+            {"block.stuck", "block", "ns", labels({"since", "request"})},
             {"block.stage", "block.stage", "ns", labels({"stage"}), false, true},
             {"block.size", "block.stage", "bytes", labels({}), true, true},
             {"block.action", "block.stage", "events", labels({"action"}), true}};
@@ -95,8 +96,7 @@ class BlockSource : public Source {
 
         harvest.losses.count[abi::BLOCK_LATENCY][abi::LOSS_UNTRACKED] +=
             follow_bio_devices(scan.disks);
-        harvest.losses.count[abi::BLOCK_STUCK][abi::LOSS_SAMPLES_FULL] += scan.unlisted;
-        add_stuck(scan.stuck, now, harvest);
+        stuck_.add_rows(scan, now, harvest);
         if (settings_.stages && !settings_.parking)
             add_parked(scan.disks, now - scanned_at_, harvest);
         scanned_at_ = now;
@@ -108,8 +108,7 @@ class BlockSource : public Source {
         labels.emplace_back("op", op_name(series.op));
         if (series.table == abi::BLOCK_STAGE) labels.emplace_back("stage", kStages[kind]);
         if (series.table == abi::BLOCK_ACTION) labels.emplace_back("action", kActions[kind]);
-        if (series.table == abi::BLOCK_STUCK)
-            labels.emplace_back("since", format_rfc3339(stuck_since_[kind]));
+        if (series.table == abi::BLOCK_STUCK) stuck_.describe(kind, labels);
     }
 
   private:
@@ -143,30 +142,6 @@ class BlockSource : public Source {
         return missed;
     }
 
-    /// Rows add up over drains to one request with its whole age: it counts when first seen.
-    void add_stuck(const std::vector<abi::ticket>& stuck, Duration now, Harvest& harvest) {
-        const Time boot = wall_time() - monotonic_time();
-        std::map<uint64_t, Time> listed;
-        stuck_since_.clear();
-        for (const abi::ticket& ticket : stuck) {
-            const Duration started = absl::Nanoseconds(ticket.started);
-            const auto before = listed_.find(ticket.started);
-            const bool fresh = before == listed_.end();
-            abi::sample_row row{.series = ticket.series, .origin = ticket.origin, .taken = fresh};
-            row.series.table = abi::BLOCK_STUCK;
-            row.series.detail |= stuck_since_.size() << abi::BLOCK_KIND_SHIFT;
-            row.measure = {.count = fresh,
-                           .sum = static_cast<uint64_t>(
-                               absl::ToInt64Nanoseconds(now - (fresh ? started : scanned_at_))),
-                           .max = static_cast<uint64_t>(absl::ToInt64Nanoseconds(now - started)),
-                           .bytes = fresh ? ticket.bytes : 0};
-            harvest.samples.push_back(row);
-            stuck_since_.push_back(listed[ticket.started] =
-                                       fresh ? boot + started : before->second);
-        }
-        listed_ = std::move(listed);
-    }
-
     /// By Little's law, the time that bios spend parked is the queue's length times the time.
     static void add_parked(const std::vector<ScannedDisk>& disks, Duration elapsed,
                            Harvest& harvest) {
@@ -193,8 +168,7 @@ class BlockSource : public Source {
     DiskNames names_;
     std::vector<Link> bio_links_;
     Duration scanned_at_ = monotonic_time();
-    std::map<uint64_t, Time> listed_;  // the last scan's start times, on both clocks
-    std::vector<Time> stuck_since_;    // indexed by the kind in a stuck row's series
+    StuckLedger stuck_;
 };
 
 std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {

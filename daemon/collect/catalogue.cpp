@@ -32,7 +32,7 @@ SourcePlan plan_named(const std::string& event) {
     if (event.starts_with(kFunctionPrefix)) return {{event}, start_function};
     // Counters can have colons too, as in cycles:u.
     const Code counter = encode_counter(event).status().code();
-    if (counter == Code::kOk) return {{event}, start_counter};
+    if (counter == Code::kOk || counter == Code::kInvalidArgument) return {{event}, start_counter};
     if (event.find(':') != std::string::npos) return {{event}, start_tracepoint};
     return {{event}, counter == Code::kNotFound ? refuse_unknown : start_counter};
 }

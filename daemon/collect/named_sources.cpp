@@ -42,7 +42,10 @@ StartedSource start_tracepoint(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string category = event.substr(0, event.find(':') + 1);
     const std::string name = event.substr(category.size());
-    if (category == "syscalls:")
+    if (category == ":" || name.empty())
+        return error(Code::kInvalidArgument,
+                     "a tracepoint is CATEGORY:NAME, as in block:block_getrq");
+    if (category == "syscalls:" || name == "sys_enter" || name == "sys_exit")
         return error(Code::kInvalidArgument,
                      "a system call's tracepoint would slow down every system call: use "
                      "func:__x64_sys_NAME, or "
@@ -66,6 +69,8 @@ StartedSource start_tracepoint(const SourceRequest& request) {
 StartedSource start_function(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string name = event.substr(kFunctionPrefix.size());
+    if (name.empty())
+        return error(Code::kInvalidArgument, "a function's name is missing, as in func:vfs_read");
     if (!request.kernel.has_function(name)) {
         const std::vector<std::string> known = request.kernel.functions();
         if (std::ranges::count(known, name) == 0)

@@ -40,8 +40,9 @@ StartedSource start_offcpu(const SourceRequest& request) {
     hooks.push_back({.program = "on_switch", .meters = true});
 
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::offcpu_bpf>());
-    object.set_constants(".rodata.settings", abi::offcpu_settings{SYS_io_submit, wake_hook,
-                                                                  request.settings.all_sleeps});
+    object.set_constants(".rodata.settings",
+                         abi::offcpu_settings{SYS_io_submit, SYS_io_uring_enter, wake_hook,
+                                              request.settings.all_sleeps});
     ASSIGN_OR_RETURN(Probe probe,
                      Probe::start(std::move(object),
                                   Probe::limits_for(request.settings.stack_limit(), 32), hooks));

@@ -34,7 +34,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates) {
     constexpr size_t kMost = 3;
-    const size_t near = std::min<size_t>(2 + typed.size() / 8, 5);
+    const size_t near = std::min({2 + typed.size() / 8, typed.size() / 2, size_t{5}});
     std::set<std::pair<size_t, std::string>> matches;
     for (const std::string& candidate : candidates) {
         if (typed.size() > candidate.size() + near) continue;
@@ -61,6 +61,12 @@ std::string printable(std::string_view text) {
         else
             result += text[i];
     }
+    return result;
+}
+
+std::string repeat(std::string_view text, size_t times) {
+    std::string result;
+    for (; times > 0; --times) result += text;
     return result;
 }
 

@@ -27,6 +27,12 @@ void Histogram::merge(const Histogram& other) {
     for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count);
 }
 
+std::map<uint32_t, uint64_t> Histogram::octaves() const {
+    std::map<uint32_t, uint64_t> counts;
+    for (const auto& [index, count] : buckets_) counts[index / 8 * 8] += count;
+    return counts;
+}
+
 uint64_t Histogram::quantile(double share) const {
     uint64_t total = 0;
     for (const Bucket& bucket : buckets_) total += bucket.count;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace iolens {
@@ -23,6 +24,9 @@ class Histogram {
 
     /// The middle of the bucket that holds that share of the values: within 6.25% of the truth.
     uint64_t quantile(double share) const;
+
+    /// Counts by power of two, keyed by the first bucket of each.
+    std::map<uint32_t, uint64_t> octaves() const;
 
     const std::vector<Bucket>& buckets() const { return buckets_; }
     bool empty() const { return buckets_.empty(); }

@@ -69,20 +69,28 @@ std::vector<DeviceLatency> devices_of(const Profile& profile, const Report& bloc
     return result;
 }
 
+/// Requests of one submitter that got stuck in the same second share a line.
 std::vector<StuckRequest> stuck_of(const Profile& profile, const std::vector<Condition>& where) {
     constexpr Duration kRounding = absl::Milliseconds(20);
-    std::vector<StuckRequest> stuck;
+    std::map<std::tuple<std::vector<std::string>, int64_t, bool>, StuckRequest> groups;
     for (const ReportRow& row :
-         rows_of(profile,
-                 flat("block.stuck", where, {"host", "device", "op", "comm", "pid", "since"}))) {
-        const std::vector<std::string>& keys = row.keys;
+         rows_of(profile, flat("block.stuck", where,
+                               {"host", "device", "op", "comm", "pid", "since", "request"}))) {
+        const std::vector<std::string> keys(row.keys.begin(), row.keys.begin() + 5);
         Time since;
-        if (!absl::ParseTime(absl::RFC3339_full, keys[5], &since, nullptr)) continue;
+        if (!absl::ParseTime(absl::RFC3339_full, row.keys[5], &since, nullptr)) continue;
         const Duration age = absl::Nanoseconds(row.self.max);
-        stuck.push_back({keys[0], keys[1], keys[2], keys[3], keys[4], since, age,
-                         std::max<uint64_t>(row.self.count, 1),
-                         since + age + kRounding >= profile.coverage.extent().end});
+        const bool in_flight = since + age + kRounding >= profile.coverage.extent().end;
+        const StuckRequest first{keys[0], keys[1], keys[2], keys[3],  keys[4],
+                                 since,   age,     0,       in_flight};
+        StuckRequest& group =
+            groups.try_emplace({keys, absl::ToUnixSeconds(since), in_flight}, first).first->second;
+        group.age = std::max(group.age, age);
+        ++group.count;
     }
+    std::vector<StuckRequest> stuck;
+    stuck.reserve(groups.size());
+    for (auto& [key, group] : groups) stuck.push_back(std::move(group));
     std::ranges::sort(stuck, std::greater{},
                       [](const StuckRequest& one) { return std::pair(one.in_flight, one.age); });
     return stuck;
@@ -157,8 +165,15 @@ StatusOr<LatencyView> make_latency_view(const Profile& profile,
                      .async = async_of(profile, where),
                      .blocked_submits = blocked_submits_of(profile, where)};
     view.block = std::move(block);
-    for (const std::string& event : latency_events())
-        if (!profile.find(event)) view.not_measured.push_back(event);
+    for (const std::string& event : latency_events()) {
+        if (const Table* table = profile.find(event); !table)
+            view.not_measured.push_back(event);
+        else if (!check_keys({.where = where}, {*table}).ok())
+            view.filtered_out.push_back(event);
+    }
+    if (const Table* stuck = profile.find("block.stuck");
+        stuck && stuck->losses.contains("samples_full"))
+        view.unlisted_stuck = stuck->losses.at("samples_full");
     return view;
 }
 
@@ -168,7 +183,8 @@ Status Heatmap::add(const Profile& step, const ReportSpec& spec) {
     if (report.table.unit != "ns" || (report.total.count > 0 && report.total.histogram.empty()))
         return error(Code::kInvalidArgument, "{} has no latencies to draw", spec.event);
     coverage.merge(step.coverage);
-    columns.push_back({step.coverage.extent(), report.total.histogram});
+    columns.push_back(
+        {step.coverage.extent(), report.total.histogram, !stuck_of(step, spec.where).empty()});
     return {};
 }
 

@@ -60,6 +60,8 @@ struct LatencyView {
     std::vector<AsyncLatency> async;
     std::vector<BlockedSubmit> blocked_submits;
     std::vector<std::string> not_measured;
+    std::vector<std::string> filtered_out;  // events that lack a label of the conditions
+    uint64_t unlisted_stuck = 0;
 };
 
 /// The events that a view is made from.
@@ -73,6 +75,7 @@ struct Heatmap {
     struct Column {
         Span span;
         Histogram latency;
+        bool stuck;
     };
     Coverage coverage;
     std::vector<Column> columns;

@@ -102,10 +102,12 @@ TEST(StackedDevices, ADelayIsInItsOwnLayerAndLayersAreNotSummed) {
 
 TEST(StackedDevices, MdAndZramAreMeasured) {
     const NullDisk left, right;
+    // The first open of the array reads its partition table.
     const Undo remove("mdadm --stop /dev/md0; modprobe -r zram");
     sh(
         fmt::format("modprobe -a zram raid0; echo 16M >/sys/block/zram0/disksize; "
-                    "mdadm --build /dev/md0 --level=0 --chunk=64 --raid-devices=2 {} {}",
+                    "mdadm --build /dev/md0 --level=0 --chunk=64 --raid-devices=2 {} {}; blockdev "
+                    "--getsz /dev/md0",
                     left.path(), right.path()));
     const Daemon daemon("--events block --stuck-after 500ms");
     for (const char* name : {"md0", "zram0"}) {

@@ -77,7 +77,7 @@ TEST(HostProbes, DetachWhenTheirClientIsKilled) {
     await("the probe to detach", [&] { return !attached(); });
 }
 
-TEST(Probes, BadNamesGetNearMatchesOrTheReasonAndDisturbNothing) {
+TEST(HostProbes, BadNamesGetNearMatchesOrTheReasonAndDisturbNothing) {
     const LoopDisk disk;
     const TempDir directory;
     const Daemon daemon("--events block");
@@ -93,6 +93,7 @@ TEST(Probes, BadNamesGetNearMatchesOrTheReasonAndDisturbNothing) {
     EXPECT_THAT(refusal("func:blk_mq_submit_boi"), HasSubstr("did you mean blk_mq_submit_bio"));
     EXPECT_THAT(refusal("func:__io_submit_one"), HasSubstr("inlined"));
     EXPECT_THAT(refusal("func:_raw_spin_lock"), HasSubstr("unsafe"));
+    EXPECT_THAT(refusal("raw_syscalls:sys_enter"), HasSubstr("every system call"));
     EXPECT_THAT(refusal("unc_m_cas_count.rd"), HasSubstr("this one does not"));
     sh(disk.fio("--number_ios=10"));
     EXPECT_EQ(daemon.report("-e block --sort device" + disk.where())["count"], 20);

@@ -48,8 +48,7 @@ TEST(OffCpu, ABlockingSubmitIsReportedWithItsCauseAndItsCalmTwinIsNot) {
                 testing::Contains("__iomap_dio_rw"));
 
     const Json calm = daemon.report(query + blocked_in(""));
-    EXPECT_EQ(sum(calm, "children", {{"symbol", "__iomap_dio_rw"}}), 0);
-    EXPECT_LT(calm["count"], 2048 / 50);
+    EXPECT_LT(calm["count"], 2048 / 100);  // not none: the write that reaches the file's end waits
 }
 
 TEST(OffCpu, CoversKernelThreadsButNotIdleSleepers) {

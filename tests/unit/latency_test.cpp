@@ -19,7 +19,7 @@ void add(Profile& profile, const std::string& name, Labels labels, uint64_t coun
         {.name = name,
          .event = name,
          .unit = "ns",
-         .labels = {"host", "device", "op", "level", "stage", "since", "comm", "pid"}});
+         .labels = {"host", "device", "op", "level", "stage", "since", "request", "comm", "pid"}});
     if (name == "block") table.total_labels = {"host", "device", "op", "level"};
     table.covered = absl::Seconds(10);
     Measure measure{.count = count,

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "daemon/collect/disk_scanner.h"
+#include "daemon/kernel/probe.h"
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+/// Follows stuck requests from scan to scan. Each has a row of its own, and its rows add up over
+/// drains to one request with its whole age.
+class StuckLedger {
+  public:
+    void add_rows(const DiskScan& scan, Duration now, Harvest& harvest);
+
+    /// `kind` is from the series of one of the last rows.
+    void describe(uint32_t kind, Labels& labels) const;
+
+  private:
+    struct Request {
+        uint64_t number;
+        Time since;
+        Duration seen_at;
+    };
+    using Identity = std::pair<uint64_t, uint64_t>;  // start time and address
+
+    std::map<Identity, Request> known_;
+    std::vector<Request> by_kind_;
+    uint64_t numbered_ = 0;
+    uint64_t unlisted_ = 0;
+};
+
+}  // namespace iolens
