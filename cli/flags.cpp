@@ -37,8 +37,25 @@ class Flags {
         : command(*app.add_subcommand(name, help)), arguments_(arguments) {
         command.footer("Examples:\n" + examples);
         command.callback([&arguments, run] { arguments.command = run; });
-        command.add_option("--host", arguments.host, "The daemon to ask; by default the local one")
-            ->type_name("ADDR");
+        const auto connection = [&](const std::string& flag, auto& value,
+                                    const std::string& about) {
+            return command.add_option(flag, value, about)->group("Connection");
+        };
+        connection("--host", arguments.hosts,
+                   "unix:PATH or HOST:PORT; may be repeated; by default the local daemon")
+            ->type_name("ADDR")
+            ->allow_extra_args(false);
+        connection("--tls-ca", arguments.tls.ca, "The authority that signs daemons' certificates")
+            ->type_name("FILE")
+            ->envname("IOLENS_TLS_CA");
+        connection("--tls-cert", arguments.tls.cert, "Your certificate")
+            ->type_name("FILE")
+            ->envname("IOLENS_TLS_CERT");
+        connection("--tls-key", arguments.tls.key, "Its private key")
+            ->type_name("FILE")
+            ->envname("IOLENS_TLS_KEY");
+        command.add_flag("--insecure", arguments.insecure, "Ask HOST:PORT without TLS")
+            ->group("Connection");
     }
 
     Flags& format() {
@@ -64,9 +81,20 @@ class Flags {
         command.add_option("-i,--input", arguments_.input, "Read a recording instead")
             ->type_name("FILE")
             ->excludes("--host");
-        add_parsed(
-            command, "--since", "DURATION", "How far back; by default 5m", parse_duration,
-            [&to = arguments_](Duration age) { to.range.since = -absl::ToInt64Nanoseconds(age); });
+        command
+            .add_option(
+                "--since", arguments_.since,
+                "15m, 03:12, 2026-12-24 03:12, RFC 3339 or Unix time; by default 5m before the end")
+            ->type_name("TIME");
+        command.add_option("--until", arguments_.until, "The same; by default now")
+            ->type_name("TIME");
+        return *this;
+    }
+
+    Flags& live() {
+        add_parsed(command, "--interval", "SECONDS",
+                   "Update this often; by default at the daemon's interval", parse_duration,
+                   [&to = arguments_](Duration period) { to.period = period; });
         return *this;
     }
 
@@ -135,14 +163,17 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     Flags(app, arguments, "status", run_status,
           "Show what the daemon measures, and what it has lost", "  iolens status")
         .format();
-    Flags(app, arguments, "report", run_report, "Print a profile as perf report would",
-          "  iolens report -e cpu --no-children\n"
-          "  iolens report -e block --sort device,op --since 1m\n"
-          "  iolens report -e block --where device=nvme0n1 --sort comm")
+    Flags(
+        app, arguments, "report", run_report, "Print a profile as perf report would",
+        "  iolens report -e cpu --no-children\n"
+        "  iolens report -e block --sort device,op --since 1m\n"
+        "  iolens report -e block --where device=nvme0n1 --sort comm --since 03:10 --until 03:15\n"
+        "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device")
         .past()
         .report();
     Flags(app, arguments, "watch", run_watch, "Print a report for each interval, as it closes",
-          "  iolens watch -e block --sort device,op")
+          "  iolens watch -e block --sort device,op --interval 1s")
+        .live()
         .report();
     Flags(app, arguments, "latency", run_latency,
           "Show each device's latency, where the time went, and stuck requests",

@@ -9,11 +9,12 @@ list(TRANSFORM syscalls REPLACE "#define __NR_([a-z0-9_]+) ([0-9]+)" "{\\2, \"\\
 string(JOIN "" syscalls ${syscalls})
 file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}")
 
-iolens_module(store store query)
-iolens_module(rpc rpc collect store proto_service)
+iolens_module(store store query PkgConfig::sqlite)
+iolens_module(config config collect store CLI11::CLI11 tomlplusplus::tomlplusplus)
+iolens_module(rpc rpc config proto_service)
 
-add_executable(iolensd main.cpp options.cpp)
-target_link_libraries(iolensd PRIVATE rpc CLI11::CLI11)
+add_executable(iolensd main.cpp daemon.cpp)
+target_link_libraries(iolensd PRIVATE rpc)
 target_precompile_headers(iolensd REUSE_FROM common_headers)
 # Reflection registers itself from a static initialiser, which --as-needed would drop.
 target_link_options(iolensd PRIVATE LINKER:--no-as-needed,-lgrpc++_reflection,--as-needed)

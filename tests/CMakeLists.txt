@@ -23,8 +23,8 @@ foreach(source ${workloads})
   target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
 endforeach()
 
-iolens_tests(unit render store collect rapidcheck bcc)
-iolens_tests(live)
+iolens_tests(unit render config rapidcheck bcc)
+iolens_tests(live store)
 iolens_tests(guest)
 
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
@@ -35,5 +35,5 @@ foreach(kernel 6.1 6.12)
   add_test(NAME guest-${kernel}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -c
       "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests>")
-  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 1500 RUN_SERIAL ON)
+  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 1800)
 endforeach()

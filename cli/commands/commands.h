@@ -13,9 +13,13 @@ enum class Format { kText, kJson };
 struct Arguments {
     Status (*command)(const Arguments&) = nullptr;
 
-    std::string host;  // empty for the local daemon
+    std::vector<std::string> hosts;  // none for the local daemon
+    TlsFiles tls;
+    bool insecure = false;
     std::string input;
-    TimeRange range;
+    std::string since;
+    std::string until;
+    std::optional<Duration> period;
     ReportSpec report;
     Format format = Format::kText;
     bool heatmap = false;

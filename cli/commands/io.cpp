@@ -3,19 +3,28 @@
 #include <cstdio>
 
 #include "cli/source/profile_file.h"
-#include "lib/base/address.h"
 #include "lib/base/text.h"
 
 namespace iolens {
 
-std::string daemon_address(const Arguments& arguments) {
-    return arguments.host.empty() ? kDefaultAddress : arguments.host;
+StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise) {
+    return Hosts::create(arguments.hosts.empty() ? std::vector{otherwise} : arguments.hosts,
+                         {arguments.tls, arguments.insecure, note});
+}
+
+StatusOr<TimeRange> time_range(const Arguments& arguments) {
+    return parse_range(arguments.since, arguments.until, wall_time(), absl::LocalTimeZone());
 }
 
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection) {
-    if (arguments.input.empty())
-        return DaemonClient(daemon_address(arguments)).query(selection, arguments.range);
-    if (arguments.range.since || arguments.range.until)
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (arguments.input.empty()) {
+        ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+        ASSIGN_OR_RETURN(Profile profile, hosts.query(selection, range));
+        profile.coverage.unanswered = hosts.unanswered();
+        return profile;
+    }
+    if (range.since || range.until)
         return error(
             Code::kInvalidArgument,
             "a recording is one profile, and cannot be cut by time: leave out --since and --until");

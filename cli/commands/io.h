@@ -2,12 +2,16 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "cli/source/hosts.h"
 
 namespace iolens {
 
-std::string daemon_address(const Arguments& arguments);
+/// Those of --host, or else `otherwise`.
+StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise = kDefaultAddress);
 
-/// At least the selected rows, from -i or else from the daemon.
+StatusOr<TimeRange> time_range(const Arguments& arguments);
+
+/// At least the selected rows, from -i or else from the daemons.
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection);
 
 /// Data, to standard output.

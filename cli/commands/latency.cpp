@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include "cli/commands/io.h"
 #include "cli/render/json.h"
 #include "cli/render/latency_text.h"
@@ -12,10 +14,17 @@ Status draw_heatmap(const Arguments& arguments) {
     ReportSpec spec = arguments.report;
     if (spec.event.empty()) spec.event = "block";
     spec.keys = {"host"};
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
     Heatmap heatmap;
-    RETURN_IF_ERROR(DaemonClient(daemon_address(arguments))
-                        .query_steps(spec.selection(), arguments.range, kHeatmapColumns,
-                                     [&](const Profile& step) { return heatmap.add(step, spec); }));
+    std::mutex mutex;
+    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
+        return client.query(spec.selection(), range, kHeatmapColumns, [&](const Profile& step) {
+            const std::scoped_lock lock(mutex);
+            return heatmap.add(step, spec);
+        });
+    }));
+    heatmap.coverage.unanswered = hosts.unanswered();
     return print(arguments.format == Format::kJson ? heatmap_json(heatmap) : heatmap_text(heatmap));
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/commands/io.h"
 #include "cli/source/private_daemon.h"
+#include "iolens/v1/status.pb.h"
 #include "lib/base/file.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
@@ -9,6 +10,8 @@
 
 namespace iolens {
 namespace {
+
+using Recordings = std::vector<std::unique_ptr<Recording>>;
 
 std::vector<std::string> daemon_flags(const Arguments& arguments) {
     std::vector<std::string> flags;
@@ -19,9 +22,10 @@ std::vector<std::string> daemon_flags(const Arguments& arguments) {
 }
 
 void wait_for_the_end(const Arguments& arguments, const sigset_t& signals,
-                      const Recording& recording, std::optional<Process>& workload) {
+                      const Recordings& recordings, std::optional<Process>& workload) {
     const Duration end = monotonic_time() + arguments.duration.value_or(absl::InfiniteDuration());
-    while (monotonic_time() < end && recording.active() && (!workload || workload->running())) {
+    while (monotonic_time() < end && std::ranges::any_of(recordings, &Recording::active) &&
+           (!workload || workload->running())) {
         const timespec patience = absl::ToTimespec(
             std::clamp(end - monotonic_time(), absl::ZeroDuration(), absl::Milliseconds(200)));
         const int number = sigtimedwait(&signals, nullptr, &patience);
@@ -38,7 +42,7 @@ Status run_record(const Arguments& arguments) {
         OutputFile::create(arguments.output == "-" ? "/dev/stdout" : arguments.output));
 
     std::unique_ptr<PrivateDaemon> daemon;
-    if (arguments.host.empty()) {
+    if (arguments.hosts.empty()) {
         ASSIGN_OR_RETURN(daemon, PrivateDaemon::start(daemon_flags(arguments)));
     }
     std::optional<Process> workload;
@@ -51,18 +55,31 @@ Status run_record(const Arguments& arguments) {
         workload.emplace(std::move(prepared));
     }
 
-    DaemonClient client(daemon ? daemon->address() : arguments.host);
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments, daemon ? daemon->address() : ""));
     const uint32_t tree = workload && !arguments.whole_host ? workload->pid() : 0;
-    ASSIGN_OR_RETURN(const auto recording,
-                     client.record({arguments.events, arguments.report.where}, tree));
+    if (tree && !std::ranges::all_of(arguments.hosts, [](const auto& host) {
+            return unix_socket_path(host).has_value();
+        }))
+        return error(Code::kInvalidArgument,
+                     "the command runs here, so another host cannot be narrowed to it: add -a");
+    Recordings recordings(hosts.size());
+    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t i) {
+        v1::DaemonStatus alive;  // the stream itself can have no deadline
+        RETURN_IF_ERROR(client.status(alive));
+        ASSIGN_OR_RETURN(recordings[i],
+                         client.record({arguments.events, arguments.report.where}, tree));
+        return Status();
+    }));
+    std::erase(recordings, nullptr);
     if (workload)
         RETURN_IF_ERROR(workload->release());
     else if (!arguments.duration)
         note("recording; press Ctrl-C to stop");
-    wait_for_the_end(arguments, signals, *recording, workload);
+    wait_for_the_end(arguments, signals, recordings, workload);
 
     Profile profile;
-    const Status ending = recording->finish(profile);
+    Status ending;
+    for (const auto& recording : recordings) ending.Update(recording->finish(profile));
     if (profile.coverage.spans.empty()) return ending;
     const std::string bytes = to_recording(profile);
     RETURN_IF_ERROR(file.commit(bytes));

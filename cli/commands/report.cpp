@@ -21,9 +21,15 @@ Status run_report(const Arguments& arguments) {
 }
 
 Status run_watch(const Arguments& arguments) {
-    return DaemonClient(daemon_address(arguments))
-        .watch(arguments.report.selection(),
-               [&](const Profile& interval) { return print_report(arguments, interval); });
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+    return hosts.watch({arguments.report.selection(), arguments.period},
+                       [&](const Profile& update) {
+                           // An interval from before a restart may be without the event.
+                           const std::string& event = arguments.report.event;
+                           return update.tables.empty() || (!event.empty() && !update.find(event))
+                                      ? Status()
+                                      : print_report(arguments, update);
+                       });
 }
 
 }  // namespace iolens

@@ -6,9 +6,17 @@
 namespace iolens {
 
 Status run_status(const Arguments& arguments) {
-    v1::DaemonStatus status;
-    RETURN_IF_ERROR(DaemonClient(daemon_address(arguments)).status(status));
-    return print(arguments.format == Format::kJson ? status_json(status) : status_text(status));
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+    const bool json = arguments.format == Format::kJson;
+    std::vector<std::string> answers(hosts.size());
+    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t i) {
+        v1::DaemonStatus status;
+        RETURN_IF_ERROR(client.status(status));
+        answers[i] = json ? status_json(status) : status_text(status);
+        return Status();
+    }));
+    std::erase(answers, "");
+    return print(fmt::to_string(fmt::join(answers, json ? "" : "\n")));
 }
 
 }  // namespace iolens

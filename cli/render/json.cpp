@@ -16,6 +16,7 @@ std::string to_line(const Json& json) {
 
 void add_coverage(const Coverage& coverage, Json& out) {
     out["hosts"] = coverage.host_names();
+    out["unanswered"] = coverage.unanswered;
     if (coverage.spans.empty()) return;
     out["start"] = format_rfc3339(coverage.extent().start);
     out["end"] = format_rfc3339(coverage.extent().end);
@@ -65,6 +66,22 @@ Json device_json(const DeviceLatency& device, double seconds) {
         out["submitters"].push_back({{"comm", one.comm}, {"pid", one.pid}, {"share", one.share}});
     out["histogram"] = histogram_json(device.requests.histogram);
     return out;
+}
+
+/// To the nanosecond, so that it can be given back as --until. Null for 0.
+Json exact_time(int64_t ns) {
+    if (ns == 0) return nullptr;
+    return absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", absl::FromUnixNanos(ns), absl::UTCTimeZone());
+}
+
+Json history_json(const v1::HistoryStatus& history) {
+    return {{"directory", history.directory()},
+            {"problem", history.problem()},
+            {"oldest", exact_time(history.oldest_ns())},
+            {"bytes", history.bytes()},
+            {"limit_bytes", history.limit_bytes()},
+            {"backlog", history.backlog()},
+            {"lost_ns", history.lost_ns()}};
 }
 
 Json row_json(const Report& report, const ReportRow& row) {
@@ -157,6 +174,8 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"started", format_rfc3339(absl::FromUnixNanos(status.started_ns()))},
                     {"interval_ns", status.interval_ns()},
                     {"sources", std::move(sources)},
+                    {"durable_until", exact_time(status.history().durable_until_ns())},
+                    {"history", status.has_history() ? history_json(status.history()) : Json()},
                     {"warnings", std::vector(status.warnings().begin(), status.warnings().end())}});
 }
 

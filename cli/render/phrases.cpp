@@ -20,6 +20,8 @@ std::string describe_coverage(const Coverage& coverage) {
     for (const Host& host : coverage.hosts)
         hosts.push_back(printable(host.name + " (" + host.kernel + ")"));
     std::string text = fmt::format("# Host: {}\n", fmt::join(hosts, ", "));
+    for (const std::string& address : coverage.unanswered)
+        text += printable("# No answer from " + address) + '\n';
     if (coverage.spans.empty()) return text;
 
     const auto describe = [](Span span) {

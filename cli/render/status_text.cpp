@@ -7,12 +7,37 @@
 
 namespace iolens {
 
+namespace {
+
+std::string history_text(const v1::DaemonStatus& status) {
+    if (!status.has_history()) return "No history is kept\n";
+    const v1::HistoryStatus& history = status.history();
+    std::string text = fmt::format("History in {}: {} of {}", printable(history.directory()),
+                                   format_bytes(static_cast<double>(history.bytes())),
+                                   format_bytes(static_cast<double>(history.limit_bytes())));
+    if (history.durable_until_ns())
+        text += fmt::format(", from {}, durable until {}",
+                            format_time(absl::FromUnixNanos(history.oldest_ns())),
+                            format_time(absl::FromUnixNanos(history.durable_until_ns())));
+    if (!history.problem().empty())
+        text += fmt::format("\nHistory is NOT being written, and {} intervals wait in memory: {}",
+                            history.backlog(), printable(history.problem()));
+    if (history.lost_ns())
+        text += fmt::format("\n{} of history was lost while the disk was away",
+                            format_duration(absl::Nanoseconds(history.lost_ns())));
+    return text + '\n';
+}
+
+}  // namespace
+
 std::string status_text(const v1::DaemonStatus& status) {
     std::string text = printable(fmt::format("iolensd {} on {}, kernel {}", status.version(),
                                              status.host(), status.kernel()));
-    text += fmt::format("\nRunning since {}, one profile every {}\n\n",
+    text += fmt::format("\nRunning since {}, one profile every {}\n",
                         format_time(absl::FromUnixNanos(status.started_ns())),
                         format_duration(absl::Nanoseconds(status.interval_ns())));
+
+    text += history_text(status) + '\n';
 
     Columns sources({{"Event"}, {"State"}, {"Losses"}, {"Detail"}});
     for (const v1::SourceStatus& source : status.sources())

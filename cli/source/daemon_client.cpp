@@ -1,21 +1,18 @@
-#include "cli/source/daemon_client.h"
-
 #include <atomic>
 #include <thread>
 
-#include <grpcpp/create_channel.h>
+#include <absl/cleanup/cleanup.h>
 
-#include "iolens/v1/service.grpc.pb.h"
-#include "lib/base/address.h"
-#include "lib/base/unique_fd.h"
+#include "cli/source/connection.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
 namespace {
 
-constexpr std::chrono::seconds kStatusPatience{10};
+constexpr std::chrono::seconds kPatience{10};
 
+using Connection = DaemonClient::Connection;
 using PartReader = grpc::internal::ReaderInterface<v1::ProfilePart>;
 
 void to_message(const Selection& selection, v1::Selection& out) {
@@ -28,8 +25,9 @@ void to_message(const Selection& selection, v1::Selection& out) {
     }
 }
 
-/// Nothing if the stream ends before a whole profile.
-StatusOr<std::optional<Profile>> read_profile(PartReader& reader) {
+/// Nothing if the stream ends before a whole profile. `cursor` gets a whole one's.
+StatusOr<std::optional<Profile>> read_profile(const Connection& connection, PartReader& reader,
+                                              std::string* cursor = nullptr) {
     std::optional<Profile> profile;
     for (v1::ProfilePart message; reader.Read(&message);) {
         StatusOr<Profile> part = decode(message.profile());
@@ -38,32 +36,23 @@ StatusOr<std::optional<Profile>> read_profile(PartReader& reader) {
             merge(*profile, *part);
         else
             profile = *std::move(part);
-        if (message.last()) return profile;
+        for (const std::string& warning : message.warnings())
+            connection.options.note(connection.address + ": " + warning);
+        if (!message.last()) continue;
+        if (cursor) *cursor = message.cursor();
+        return profile;
     }
     return std::nullopt;
 }
 
-Status explain(const grpc::Status& status, const std::string& address) {
-    const auto code = static_cast<Code>(status.error_code());
-    if (code == Code::kDeadlineExceeded)
-        return error(code, "iolensd at {} does not answer: is it stopped?", address);
-    if (code != Code::kUnavailable && code != Code::kCancelled)
-        return {code, status.error_message()};
-    if (const auto path = unix_socket_path(address)) {
-        RETURN_IF_ERROR(probe_socket(*path));
-        return explain({grpc::DEADLINE_EXCEEDED, ""}, address);
-    }
-    return error(Code::kUnavailable, "cannot reach iolensd at {}: {}", address,
-                 status.error_message());
-}
-
 /// Reads profiles until the stream ends or `take` fails.
 template <typename Stream>
-Status read_all(grpc::ClientContext& context, Stream& stream, const std::string& address,
-                const std::function<Status(Profile)>& take) {
+Status read_all(const Connection& connection, grpc::ClientContext& context, Stream& stream,
+                const TakeProfile& take, std::string* cursor = nullptr) {
     const auto read = [&]() -> Status {
         while (true) {
-            ASSIGN_OR_RETURN(std::optional<Profile> profile, read_profile(stream));
+            ASSIGN_OR_RETURN(std::optional<Profile> profile,
+                             read_profile(connection, stream, cursor));
             if (!profile) return {};
             RETURN_IF_ERROR(take(*std::move(profile)));
         }
@@ -71,19 +60,18 @@ Status read_all(grpc::ClientContext& context, Stream& stream, const std::string&
     const Status status = read();
     if (!status.ok()) context.TryCancel();
     const grpc::Status ending = stream.Finish();
-    return status.ok() ? explain(ending, address) : status;
+    return status.ok() ? connection.explain(ending) : status;
 }
 
 class StreamedRecording : public Recording {
   public:
-    Status start(v1::Profiler::Stub& stub, const v1::RecordRequest& request,
-                 const std::string& address) {
-        stream_ = stub.Record(&context_);
+    Status start(const std::shared_ptr<Connection>& connection, const v1::RecordRequest& request) {
+        stream_ = connection->stub->Record(&context_);
         stream_->Write(request);
-        ASSIGN_OR_RETURN(const std::optional<Profile> ready, read_profile(*stream_));
-        if (!ready) return explain(stream_->Finish(), address);
-        reader_ = std::jthread([this, address] {
-            result_ = read_all(context_, *stream_, address, [&](const Profile& slice) {
+        ASSIGN_OR_RETURN(const std::optional<Profile> ready, read_profile(*connection, *stream_));
+        if (!ready) return connection->explain(stream_->Finish());
+        reader_ = std::jthread([this, connection] {
+            result_ = read_all(*connection, context_, *stream_, [&](const Profile& slice) {
                 merge(profile_, slice);
                 return Status();
             });
@@ -98,11 +86,14 @@ class StreamedRecording : public Recording {
 
     Status finish(Profile& profile) override {
         if (active_) stream_->WritesDone();
-        const Duration deadline = monotonic_time() + absl::FromChrono(kStatusPatience);
+        const Duration deadline = monotonic_time() + absl::FromChrono(kPatience);
         while (active_ && monotonic_time() < deadline) absl::SleepFor(absl::Milliseconds(5));
         context_.TryCancel();
         reader_.join();
-        profile = std::move(profile_);
+        // Its drains have become one profile.
+        if (!profile_.coverage.spans.empty())
+            profile_.coverage.resolution = profile_.coverage.extent().length();
+        merge(profile, profile_);
         return result_;
     }
 
@@ -117,79 +108,76 @@ class StreamedRecording : public Recording {
 
 }  // namespace
 
-Status probe_socket(const std::string& path) {
-    ASSIGN_OR_RETURN(const sockaddr_un address, unix_socket_address(path));
-    const UniqueFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
-        return {};
-    if (errno == EACCES)
-        return error(Code::kPermissionDenied,
-                     "no permission to use {}: run as root, or join the group iolens", path);
-    return error(Code::kUnavailable,
-                 "no iolensd is listening on {}: start one, or name another with --host", path);
+StatusOr<DaemonClient> DaemonClient::create(const std::string& address,
+                                            const ClientOptions& options) {
+    RETURN_IF_ERROR(check_address(address));
+    if (!unix_socket_path(address))
+        RETURN_IF_ERROR(in_context("asking " + address, check_tls(options.tls, options.insecure)));
+    DaemonClient client;
+    client.connection_ = std::make_shared<Connection>(address, options);
+    return client;
 }
 
-struct DaemonClient::Connection {
-    std::string address;
-    std::unique_ptr<v1::Profiler::Stub> stub;
-};
-
-DaemonClient::DaemonClient(std::string address) {
-    const auto path = unix_socket_path(address);
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    const auto channel = grpc::CreateCustomChannel(path ? "unix:" + *path : address,
-                                                   grpc::InsecureChannelCredentials(), arguments);
-    connection_ = std::make_unique<Connection>(
-        Connection{std::move(address), v1::Profiler::NewStub(channel)});
+const std::string& DaemonClient::address() const {
+    return connection_->address;
 }
 
-DaemonClient::~DaemonClient() = default;
-
-Status DaemonClient::status(v1::DaemonStatus& status) {
+Status DaemonClient::status(v1::DaemonStatus& status) const {
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + kStatusPatience);
-    return explain(connection_->stub->GetStatus(&context, {}, &status), connection_->address);
+    context.set_deadline(std::chrono::system_clock::now() + kPatience);
+    return connection_->explain(connection_->stub->GetStatus(&context, {}, &status));
 }
 
-StatusOr<Profile> DaemonClient::query(const Selection& selection, TimeRange range) {
-    Profile result;
-    RETURN_IF_ERROR(query_steps(selection, range, 1, [&](Profile profile) {
-        result = std::move(profile);
-        return Status();
-    }));
-    return result;
-}
-
-Status DaemonClient::query_steps(const Selection& selection, TimeRange range, uint32_t steps,
-                                 const std::function<Status(Profile)>& take) {
+Status DaemonClient::query(const Selection& selection, TimeRange range, uint32_t steps,
+                           const TakeProfile& take) const {
     v1::QueryRequest request;
     to_message(selection, *request.mutable_selection());
     request.set_since_ns(range.since);
     request.set_until_ns(range.until);
     request.set_steps(steps);
     grpc::ClientContext context;
-    return read_all(context, *connection_->stub->Query(&context, request), connection_->address,
-                    take);
+    return read_all(*connection_, context, *connection_->stub->Query(&context, request), take);
 }
 
-Status DaemonClient::watch(const Selection& selection, const std::function<Status(Profile)>& take) {
+Status DaemonClient::watch(const WatchSpec& spec, std::string& cursor,
+                           const std::function<void()>& connected, const TakeProfile& take) const {
     v1::WatchRequest request;
-    to_message(selection, *request.mutable_selection());
+    to_message(spec.selection, *request.mutable_selection());
+    request.set_period_ns(absl::ToInt64Nanoseconds(spec.period.value_or(Duration())));
+    request.set_resume_after(cursor);
+
     grpc::ClientContext context;
-    return read_all(context, *connection_->stub->Watch(&context, request), connection_->address,
-                    take);
+    const auto set_watching = [&](grpc::ClientContext* call) {
+        const std::scoped_lock lock(connection_->mutex);
+        connection_->watching = call;
+        if (call && connection_->cancelled) call->TryCancel();
+    };
+    set_watching(&context);
+    const absl::Cleanup done = [&] { set_watching(nullptr); };
+
+    const auto stream = connection_->stub->Watch(&context, request);
+    stream->WaitForInitialMetadata();
+    const auto& metadata = context.GetServerInitialMetadata();
+    if (const auto start = metadata.find("iolens-cursor"); start != metadata.end()) {
+        cursor.assign(start->second.data(), start->second.size());
+        connected();
+    }
+    return read_all(*connection_, context, *stream, take, &cursor);
+}
+
+void DaemonClient::cancel() const {
+    const std::scoped_lock lock(connection_->mutex);
+    connection_->cancelled = true;
+    if (connection_->watching) connection_->watching->TryCancel();
 }
 
 StatusOr<std::unique_ptr<Recording>> DaemonClient::record(const Selection& selection,
-                                                          uint32_t process_tree) {
+                                                          uint32_t process_tree) const {
     v1::RecordRequest request;
     to_message(selection, *request.mutable_selection());
     request.set_process_tree(process_tree);
-    v1::DaemonStatus alive;  // the stream itself can have no deadline
-    RETURN_IF_ERROR(status(alive));
     auto recording = std::make_unique<StreamedRecording>();
-    RETURN_IF_ERROR(recording->start(*connection_->stub, request, connection_->address));
+    RETURN_IF_ERROR(recording->start(connection_, request));
     return recording;
 }
 

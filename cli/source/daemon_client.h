@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "lib/base/address.h"
+#include "lib/base/moment.h"
 #include "lib/query/selection.h"
 
 namespace iolens {
@@ -11,10 +13,17 @@ namespace v1 {
 class DaemonStatus;
 }
 
-/// Nanoseconds, as in QueryRequest.
-struct TimeRange {
-    int64_t since = 0;
-    int64_t until = 0;
+using TakeProfile = std::function<Status(Profile)>;
+
+struct ClientOptions {
+    TlsFiles tls;
+    bool insecure = false;
+    std::function<void(std::string_view)> note;  // gets warnings, from any thread
+};
+
+struct WatchSpec {
+    Selection selection;
+    std::optional<Duration> period;  // by default the daemon's interval
 };
 
 /// A recording in progress.
@@ -25,32 +34,39 @@ class Recording {
     /// False once the daemon has gone.
     virtual bool active() const = 0;
 
-    /// Ends it. `profile` gets all that arrived, even if the result is a failure.
+    /// Ends it. All that arrived is merged into `profile`, even if the result is a failure.
     virtual Status finish(Profile& profile) = 0;
 };
 
 /// One daemon, without gRPC's headers. Every failure says what to do about it.
 class DaemonClient {
   public:
-    explicit DaemonClient(std::string address);
-    ~DaemonClient();
+    static StatusOr<DaemonClient> create(const std::string& address, const ClientOptions& options);
 
-    Status status(v1::DaemonStatus& status);
-    StatusOr<Profile> query(const Selection& selection, TimeRange range);
+    const std::string& address() const;
+
+    Status status(v1::DaemonStatus& status) const;
 
     /// The range in up to `steps` profiles, in order of time.
-    Status query_steps(const Selection& selection, TimeRange range, uint32_t steps,
-                       const std::function<Status(Profile)>& take);
+    Status query(const Selection& selection, TimeRange range, uint32_t steps,
+                 const TakeProfile& take) const;
 
-    /// Until `take` fails or the daemon goes.
-    Status watch(const Selection& selection, const std::function<Status(Profile)>& take);
+    /// One connection's worth: until `take` fails, the daemon goes, or cancel(). It starts after
+    /// `cursor`, if that is not empty, and keeps it up to date. `connected` is called first.
+    Status watch(const WatchSpec& spec, std::string& cursor, const std::function<void()>& connected,
+                 const TakeProfile& take) const;
+
+    /// Ends this watch and any later one. For any thread.
+    void cancel() const;
 
     /// Returns once the daemon is measuring. `process_tree` is 0 for the whole host.
-    StatusOr<std::unique_ptr<Recording>> record(const Selection& selection, uint32_t process_tree);
+    StatusOr<std::unique_ptr<Recording>> record(const Selection& selection,
+                                                uint32_t process_tree) const;
+
+    struct Connection;
 
   private:
-    struct Connection;
-    std::unique_ptr<Connection> connection_;
+    std::shared_ptr<Connection> connection_;
 };
 
 /// Connects to a Unix socket and hangs up, to learn why that fails.

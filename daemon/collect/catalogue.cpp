@@ -17,7 +17,11 @@ const SourcePlan kBuiltIn[] = {
     {{"offcpu"}, start_offcpu},
 };
 
-StartedSource refuse_unknown(const SourceRequest& request) {
+Status check_counter(const SourceRequest& request) {
+    if (const Status status = encode_counter(request.event()).status();
+        status.code() != Code::kNotFound)
+        return status;
+
     std::vector<std::string> known = counter_names();
     std::ranges::copy(default_events(), std::back_inserter(known));
     for (const std::string& tracepoint : request.kernel.tracepoints())
@@ -29,12 +33,13 @@ StartedSource refuse_unknown(const SourceRequest& request) {
 }
 
 SourcePlan plan_named(const std::string& event) {
-    if (event.starts_with(kFunctionPrefix)) return {{event}, start_function};
+    if (event.starts_with(kFunctionPrefix)) return {{event}, start_function, check_function};
     // Counters can have colons too, as in cycles:u.
     const Code counter = encode_counter(event).status().code();
-    if (counter == Code::kOk || counter == Code::kInvalidArgument) return {{event}, start_counter};
-    if (event.find(':') != std::string::npos) return {{event}, start_tracepoint};
-    return {{event}, counter == Code::kNotFound ? refuse_unknown : start_counter};
+    if (event.find(':') != std::string::npos && counter != Code::kOk &&
+        counter != Code::kInvalidArgument)
+        return {{event}, start_tracepoint, check_tracepoint};
+    return {{event}, start_counter, check_counter};
 }
 
 }  // namespace
@@ -44,6 +49,17 @@ std::vector<std::string> default_events() {
     for (const SourcePlan& source : kBuiltIn)
         events.insert(events.end(), source.events.begin(), source.events.end());
     return events;
+}
+
+Status check_event_names(const std::vector<std::string>& events) {
+    ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(false));
+    const SourceSettings settings;
+    for (const SourcePlan& plan : plan_sources(events)) {
+        const SourceRequest request{plan.events, settings, kernel};
+        const Status status = plan.check ? plan.check(request) : Status();
+        if (status.code() == Code::kInvalidArgument) return in_context(request.event(), status);
+    }
+    return {};
 }
 
 std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {

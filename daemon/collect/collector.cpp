@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
 #include "daemon/collect/catalogue.h"
@@ -18,22 +19,16 @@ constexpr Duration kPatienceForMappings = absl::Milliseconds(200);
 constexpr size_t kMaxSources = 32;
 constexpr Duration kClockStep = absl::Milliseconds(100);
 
-Host this_host() {
-    utsname names{};
-    uname(&names);
-    return {names.nodename, names.release};
-}
-
 }  // namespace
 
-StatusOr<std::unique_ptr<Collector>> Collector::create(const SourceSettings& settings) {
+StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_name) {
     RETURN_IF_ERROR(check_privileges());
     ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
-    return std::unique_ptr<Collector>(new Collector(settings, std::move(grace)));
+    utsname names{};
+    uname(&names);
+    return std::unique_ptr<Collector>(new Collector(
+        {host_name.empty() ? names.nodename : host_name, names.release}, std::move(grace)));
 }
-
-Collector::Collector(const SourceSettings& settings, GracePeriod grace)
-    : settings_(settings), grace_(std::move(grace)), host_(this_host()) {}
 
 std::vector<std::shared_ptr<Channel>> Collector::running() {
     std::erase_if(channels_, [](const auto& channel) { return channel.expired(); });
@@ -43,48 +38,94 @@ std::vector<std::shared_ptr<Channel>> Collector::running() {
     return channels;
 }
 
+StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& events,
+                                              const SourceSettings& settings, size_t running) {
+    const std::vector<SourcePlan> plans = plan_sources(events);
+    if (running + plans.size() > kMaxSources)
+        return error(Code::kResourceExhausted,
+                     "at most {} sources can run at once, and that would be {}", kMaxSources,
+                     running + plans.size());
+
+    const absl::Cleanup trim = [] { malloc_trim(0); };  // loading parses the BTF several times
+    ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(settings.function_hooks));
+    Started started;
+    for (const SourcePlan& plan : plans) {
+        StartedSource source = plan.run({plan.events, settings, kernel});
+        if (source.ok())
+            started.channels.push_back(
+                std::make_shared<Channel>(*std::move(source), plan.events, settings));
+        else
+            for (const std::string& event : plan.events) started.refused[event] = source.status();
+    }
+    return started;
+}
+
+void Collector::enlist(const Channels& channels) {
+    for (const auto& channel : channels) {
+        channel->mark_trees(trees_);
+        channels_.push_back(channel);
+    }
+}
+
+Status Collector::configure(const std::vector<std::string>& events,
+                            const SourceSettings& settings) {
+    const std::scoped_lock one_at_a_time(starting_);
+    ASSIGN_OR_RETURN(Started started, start(events, settings, 0));
+    for (const auto& [event, reason] : started.refused)
+        if (reason.code() == Code::kInvalidArgument) return in_context(event, reason);
+    for (const auto& [event, reason] : started.refused)
+        if (started.channels.empty()) return in_context(event, reason);
+    settings_ = settings;
+
+    const std::scoped_lock lock(mutex_);
+    incoming_ = std::move(started);
+    symbols_.kernel.invalidate();  // for the names of the new programs
+    return {};
+}
+
+void Collector::take_over(Started incoming) {
+    Names events;
+    for (const auto& channel : incoming.channels)
+        events.insert(channel->events().begin(), channel->events().end());
+    // A recording that holds an old source goes on with the rows of the new one.
+    std::erase_if(channels_, [&](const std::weak_ptr<Channel>& weak) {
+        const auto channel = weak.lock();
+        return channel && std::ranges::any_of(channel->events(), [&](const auto& event) {
+                   return events.contains(event);
+               });
+    });
+    enlist(incoming.channels);
+    standing_ = std::move(incoming);
+}
+
+bool Collector::runs_always(const std::vector<std::string>& events) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::all_of(events, [&](const std::string& event) {
+        return std::ranges::any_of(standing_.channels, [&](const auto& channel) {
+            return channel->events().contains(event);
+        });
+    });
+}
+
 StatusOr<Collector::Lease> Collector::lease(const std::vector<std::string>& events) {
     const std::scoped_lock one_at_a_time(starting_);
     Lease lease;
     std::vector<std::string> missing = events;
-    size_t sources = 0;
-    {
-        const std::scoped_lock lock(mutex_);
-        for (auto& channel : running())
-            if (std::erase_if(missing,
-                              [&](const auto& event) { return channel->events().contains(event); }))
-                lease.channels.push_back(std::move(channel));
-        sources = channels_.size();
-    }
+    std::unique_lock lock(mutex_);
+    for (auto& channel : running())
+        if (std::erase_if(missing,
+                          [&](const auto& event) { return channel->events().contains(event); }))
+            lease.channels.push_back(std::move(channel));
     if (missing.empty()) return lease;
+    const size_t sources = channels_.size();
+    lock.unlock();
 
-    const std::vector<SourcePlan> plans = plan_sources(missing);
-    if (sources + plans.size() > kMaxSources)
-        return error(Code::kResourceExhausted,
-                     "at most {} sources can run at once, and {} are running", kMaxSources,
-                     sources);
-    std::vector<std::shared_ptr<Channel>> started;
-    {
-        ASSIGN_OR_RETURN(const KernelFeatures kernel,
-                         KernelFeatures::load(settings_.function_hooks));
-        for (const SourcePlan& plan : plans) {
-            StartedSource source = plan.start({plan.events, settings_, kernel});
-            if (source.ok())
-                started.push_back(
-                    std::make_shared<Channel>(*std::move(source), plan.events, settings_));
-            else
-                for (const std::string& event : plan.events) lease.refused[event] = source.status();
-        }
-    }
-    malloc_trim(0);  // loading parses the kernel's BTF several times
-
-    const std::scoped_lock lock(mutex_);
-    for (auto& channel : started) {
-        channel->mark_trees(trees_);
-        channels_.push_back(channel);
-        lease.channels.push_back(std::move(channel));
-        symbols_.kernel.invalidate();  // for the names of the new programs
-    }
+    ASSIGN_OR_RETURN(const Started started, start(missing, settings_, sources));
+    for (const auto& [event, reason] : started.refused) return in_context(event, reason);
+    lease.channels.insert(lease.channels.end(), started.channels.begin(), started.channels.end());
+    lock.lock();
+    enlist(started.channels);
+    symbols_.kernel.invalidate();
     return lease;
 }
 
@@ -106,7 +147,10 @@ Status Collector::mark_tree(uint32_t root, Lease& lease) {
 Profile Collector::drain() {
     const std::scoped_lock lock(mutex_);
     const auto channels = running();
+    std::optional<Started> incoming = std::exchange(incoming_, std::nullopt);
+    const Channels newcomers = incoming ? incoming->channels : Channels{};
     for (const auto& channel : channels) channel->flip();
+    for (const auto& channel : newcomers) channel->flip();
 
     // Spans join up, unless the wall clock has been stepped: then this one keeps its true length.
     const Time now = wall_time();
@@ -123,22 +167,25 @@ Profile Collector::drain() {
     symbols_.kernel.refresh();
     std::map<ProcessKey, AddressSpaces::Stacks> wanted;
     for (const auto& channel : channels) channel->harvest(symbols_.kernel, wanted);
+    for (const auto& channel : newcomers) channel->harvest(symbols_.kernel, wanted);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     StackBuilder stacks(symbols_, profile.dictionary);
     Assembly assembly{profile, stacks, cgroups_, host_.name};
     for (const auto& channel : channels) channel->publish(assembly);
+    // What newcomers have seen so far is not published: the sources that they replace saw it too.
+    if (incoming) take_over(*std::move(incoming));
     return profile;
 }
 
-std::vector<EventState> Collector::states(const Lease& standing) {
+std::vector<EventState> Collector::states() {
     std::vector<EventState> states;
     const auto state_of = [&](const std::string& event) -> EventState& {
         const auto known = std::ranges::find(states, event, &EventState::event);
         return known != states.end() ? *known : states.emplace_back(EventState{event});
     };
     for (const std::string& event : default_events()) state_of(event).detail = "not in --events";
-    for (const auto& [event, reason] : standing.refused) state_of(event).detail = message(reason);
+    for (const auto& [event, reason] : standing_.refused) state_of(event).detail = message(reason);
 
     const std::scoped_lock lock(mutex_);
     for (const auto& channel : running())

@@ -21,12 +21,18 @@ class Collector {
     struct Lease {
         std::vector<std::shared_ptr<Channel>> channels;
         std::shared_ptr<void> tree;
-        std::map<std::string, Status> refused;  // by event
     };
 
-    static StatusOr<std::unique_ptr<Collector>> create(const SourceSettings& settings);
+    /// An empty `host_name` is this machine's.
+    static StatusOr<std::unique_ptr<Collector>> create(const std::string& host_name);
 
-    /// Starts those of the events that are not running.
+    /// Starts the events that always run. They take over from the last ones at the next drain, so
+    /// that nothing is missed or counted twice. One that the kernel refuses is off; this fails, and
+    /// changes nothing, if all are or one does not exist.
+    Status configure(const std::vector<std::string>& events, const SourceSettings& settings);
+    bool runs_always(const std::vector<std::string>& events);
+
+    /// Starts those of the events that are not running. Fails if one cannot be.
     StatusOr<Lease> lease(const std::vector<std::string>& events);
 
     /// Labels the rows of a process and its descendants with tree=ROOT.
@@ -35,8 +41,8 @@ class Collector {
     /// All that has happened since the last drain.
     Profile drain();
 
-    /// Of the built-in events, the running ones, and those that `standing` was refused.
-    std::vector<EventState> states(const Lease& standing);
+    /// Of the built-in events, the running ones, and the configured ones that were refused.
+    std::vector<EventState> states();
     std::vector<std::string> warnings();
     std::vector<TableHeader> tables();
 
@@ -44,15 +50,28 @@ class Collector {
     const Symbolizer& symbols() const { return symbols_; }
 
   private:
-    Collector(const SourceSettings& settings, GracePeriod grace);
-    std::vector<std::shared_ptr<Channel>> running();
+    using Channels = std::vector<std::shared_ptr<Channel>>;
+    struct Started {
+        Channels channels;
+        std::map<std::string, Status> refused;  // by event
+    };
 
-    const SourceSettings settings_;
+    Collector(Host host, GracePeriod grace) : grace_(std::move(grace)), host_(std::move(host)) {}
+    static StatusOr<Started> start(const std::vector<std::string>& events,
+                                   const SourceSettings& settings, size_t running);
+    Channels running();
+    void enlist(const Channels& channels);
+    void take_over(Started incoming);
+
     const GracePeriod grace_;
     const Host host_;
 
     std::mutex starting_;  // held while programs load, which must not hold up a drain
+    SourceSettings settings_;
+
     std::mutex mutex_;
+    Started standing_;
+    std::optional<Started> incoming_;
     std::vector<std::weak_ptr<Channel>> channels_;
     std::multiset<uint32_t> trees_;
     Symbolizer symbols_;

@@ -29,6 +29,12 @@ void DrainLoop::stop() {
     if (thread_.joinable()) thread_.join();
 }
 
+void DrainLoop::set_pace(Duration period, Duration interval) {
+    const std::scoped_lock lock(mutex_);
+    period_ = period;
+    interval_ = interval;
+}
+
 void DrainLoop::flush() {
     std::unique_lock lock(mutex_);
     const uint64_t drain = wanted_ = begun_ + 1;
@@ -41,7 +47,8 @@ void DrainLoop::run() {
     std::unique_lock lock(mutex_);
     for (bool last = false; !last;) {
         const Time interval_end = next_multiple(drained, interval_);
-        const Time due = std::min(next_multiple(drained, period_), interval_end);
+        const Time due = std::min({next_multiple(drained, period_),
+                                   next_multiple(drained, absl::Seconds(1)), interval_end});
         // The waits are on the monotonic clock, and bounded, so a step cannot stall them.
         const auto wait_until = [&](Time time, const auto& woken) {
             changed_.wait_for(
@@ -55,8 +62,7 @@ void DrainLoop::run() {
 
         Slice slice{drain_()};
         const Span span = slice.profile.coverage.extent();
-        const bool stepped_back = span.end < drained;
-        slice.ends_interval = last || stepped_back || span.end >= interval_end;
+        slice.ends_interval = last || span.end >= interval_end;
         drained = span.end;
         deliver_(std::move(slice));
 

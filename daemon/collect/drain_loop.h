@@ -15,7 +15,8 @@ struct Slice {
     bool ends_interval = false;
 };
 
-/// The thread that drains: every `period`, at each multiple of `interval`, and when asked to.
+/// The thread that drains: at each multiple of `period`, of `interval` and of a second (for
+/// watchers), and when asked to.
 class DrainLoop {
   public:
     DrainLoop(Duration period, Duration interval, std::function<Profile()> drain,
@@ -26,14 +27,17 @@ class DrainLoop {
     /// Drains once more, and ends the interval.
     void stop();
 
+    /// From the next drain on.
+    void set_pace(Duration period, Duration interval);
+
     /// Returns once all that happened before the call has been delivered.
     void flush();
 
   private:
     void run();
 
-    const Duration period_;
-    const Duration interval_;
+    Duration period_;
+    Duration interval_;
     const std::function<Profile()> drain_;
     const std::function<void(Slice)> deliver_;
 

@@ -38,7 +38,7 @@ class TracepointSource : public Source {
 
 }  // namespace
 
-StartedSource start_tracepoint(const SourceRequest& request) {
+Status check_tracepoint(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string category = event.substr(0, event.find(':') + 1);
     const std::string name = event.substr(category.size());
@@ -57,6 +57,12 @@ StartedSource start_tracepoint(const SourceRequest& request) {
                          "no such tracepoint in the kernel or its loaded modules{}",
                          suggest(name, known));
     }
+    return {};
+}
+
+StartedSource start_tracepoint(const SourceRequest& request) {
+    const std::string& event = request.event();
+    const std::string name = event.substr(event.find(':') + 1);
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::tracepoint_bpf>());
     ASSIGN_OR_RETURN(
         Probe probe,
@@ -66,7 +72,7 @@ StartedSource start_tracepoint(const SourceRequest& request) {
     return std::make_unique<TracepointSource>(std::move(probe), event, std::move(link));
 }
 
-StartedSource start_function(const SourceRequest& request) {
+Status check_function(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string name = event.substr(kFunctionPrefix.size());
     if (name.empty())
@@ -84,8 +90,12 @@ StartedSource start_function(const SourceRequest& request) {
         return error(
             Code::kInvalidArgument,
             "unsafe to hook: the hook itself depends on that function, and could deadlock");
-    RETURN_IF_ERROR(request.kernel.function_hooks());
+    return request.kernel.function_hooks();
+}
 
+StartedSource start_function(const SourceRequest& request) {
+    const std::string& event = request.event();
+    const std::string name = event.substr(kFunctionPrefix.size());
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::function_bpf>());
     for (const char* program : {"on_entry", "on_exit"})
         RETURN_IF_ERROR(object.set_function(program, name));

@@ -18,6 +18,8 @@ struct SourceSettings {
     bool all_sleeps = false;
     bool function_hooks = true;
 
+    bool operator==(const SourceSettings&) const = default;
+
     /// A second, for a whole source.
     uint32_t stack_limit() const { return 4 * stack_rate; }
 };
@@ -75,6 +77,8 @@ StartedSource start_offcpu(const SourceRequest& request);
 
 // Events that the user names.
 inline constexpr std::string_view kFunctionPrefix = "func:";
+Status check_tracepoint(const SourceRequest& request);
+Status check_function(const SourceRequest& request);
 StartedSource start_counter(const SourceRequest& request);
 StartedSource start_tracepoint(const SourceRequest& request);
 StartedSource start_function(const SourceRequest& request);

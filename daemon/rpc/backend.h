@@ -2,17 +2,40 @@
 
 #include "daemon/collect/collector.h"
 #include "daemon/collect/drain_loop.h"
-#include "daemon/store/timeline.h"
+#include "daemon/config/options.h"
+#include "daemon/store/archive.h"
 
 namespace iolens {
+
+/// The options in force, which a reload replaces.
+class LiveOptions {
+  public:
+    struct Snapshot {
+        Options options;
+        std::string warning;  // about the last reload
+    };
+
+    Snapshot get() const {
+        const std::scoped_lock lock(mutex_);
+        return snapshot_;
+    }
+    void set(Snapshot snapshot) {
+        const std::scoped_lock lock(mutex_);
+        snapshot_ = std::move(snapshot);
+    }
+
+  private:
+    mutable std::mutex mutex_;
+    Snapshot snapshot_;
+};
 
 /// What the service answers from.
 struct Backend {
     Collector& collector;
-    const Collector::Lease& standing;  // the events that the daemon was told to run
     DrainLoop& drains;
     const Timeline& timeline;
-    Duration interval;
+    History* history;  // null if none is kept
+    const LiveOptions& options;
     Time started = wall_time();
 };
 

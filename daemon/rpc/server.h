@@ -9,12 +9,13 @@
 namespace iolens {
 
 struct Backend;
+struct ListenOptions;
 
 /// The gRPC server, without gRPC's headers.
 class Server {
   public:
-    /// Claims the addresses, so that a bad one fails before anything is attached.
-    static StatusOr<std::unique_ptr<Server>> bind(const std::vector<std::string>& addresses);
+    /// Claims the Unix sockets, so that a bad one fails before anything is attached.
+    static StatusOr<std::unique_ptr<Server>> bind(const ListenOptions& listen);
     virtual ~Server() = default;
 
     virtual Status start(Backend& backend) = 0;

@@ -2,8 +2,14 @@
 
 #include <atomic>
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <fmt/ranges.h>
+#include <grpc/grpc_security_constants.h>
 
+#include "daemon/rpc/status_message.h"
+#include "lib/base/text.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
 
@@ -11,19 +17,27 @@ namespace iolens {
 namespace {
 
 constexpr size_t kPartBytes = 2 << 20;
-constexpr uint32_t kMaxSteps = 1000;
 constexpr Duration kDefaultRange = absl::Minutes(5);
 constexpr Duration kPatienceForSymbols = absl::Milliseconds(400);
+constexpr std::chrono::seconds kPatienceForTurn{10};
 
-grpc::Status to_grpc(const Status& status) {
-    return {static_cast<grpc::StatusCode>(status.code()), message(status)};
-}
-
-Selection from_message(const v1::Selection& in) {
+StatusOr<Selection> from_message(const v1::Selection& in) {
+    if (std::cmp_greater(in.events_size() + in.where_size() + in.keys_size(),
+                         limit::kSelectionItems))
+        return error(Code::kResourceExhausted,
+                     "the limit is {} events, conditions and keys in one request",
+                     limit::kSelectionItems);
     Selection selection{.events = {in.events().begin(), in.events().end()},
                         .keys = {in.keys().begin(), in.keys().end()}};
-    for (const v1::Condition& condition : in.where())
+    size_t longest = 0;
+    for (const std::string& event : selection.events) longest = std::max(longest, event.size());
+    for (const v1::Condition& condition : in.where()) {
         selection.where.push_back({condition.label(), condition.value()});
+        longest = std::max(longest, condition.value().size());
+    }
+    if (longest > limit::kValueBytes)
+        return error(Code::kResourceExhausted, "a name or value has {} bytes, and the limit is {}",
+                     longest, limit::kValueBytes);
     return selection;
 }
 
@@ -32,83 +46,149 @@ Time resolve(int64_t ns, Time now, Time if_unset) {
     return ns < 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
 }
 
+std::string to_text(Cursor cursor) {
+    return fmt::format("{}-{}", cursor.run, cursor.position);
+}
+
+StatusOr<Cursor> parse_cursor(const std::string& text) {
+    const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(text, '-');
+    if (Cursor cursor; absl::SimpleAtoi(parts.first, &cursor.run) &&
+                       absl::SimpleAtoi(parts.second, &cursor.position))
+        return cursor;
+    return error(Code::kInvalidArgument, "resume_after is not a cursor that a daemon gave");
+}
+
+Caller identify(const grpc::ServerContext& context) {
+    // Unix sockets are handed to gRPC as descriptors, which stay open for as long as their calls.
+    const std::string peer = context.peer();
+    if (int fd = 0; peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &fd))
+        return socket_caller(fd);
+    Caller caller;
+    if (const auto tls = context.auth_context(); tls && tls->IsPeerAuthenticated())
+        for (const grpc::string_ref& name : tls->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME))
+            caller.push_back("cert:" + std::string(name.data(), name.size()));
+    return caller;
+}
+
+bool reaches_multiple(Span span, Duration period) {
+    if (period == absl::ZeroDuration()) return true;
+    return (span.start - absl::UnixEpoch()) / period != (span.end - absl::UnixEpoch()) / period;
+}
+
 }  // namespace
 
-grpc::Status Service::GetStatus(grpc::ServerContext*, const v1::StatusRequest*,
+grpc::Status Service::GetStatus(Context* context, const v1::StatusRequest*,
                                 v1::DaemonStatus* status) {
-    status->set_version(IOLENS_VERSION);
-    status->set_host(backend_.collector.host().name);
-    status->set_kernel(backend_.collector.host().kernel);
-    status->set_started_ns(absl::ToUnixNanos(backend_.started));
-    status->set_interval_ns(absl::ToInt64Nanoseconds(backend_.interval));
-    for (const EventState& state : backend_.collector.states(backend_.standing)) {
-        v1::SourceStatus& source = *status->add_sources();
-        source.set_event(state.event);
-        source.set_on(state.on);
-        source.set_detail(state.detail);
-        source.mutable_losses()->insert(state.losses.begin(), state.losses.end());
+    // Outside the limit on calls: it must work when that has been reached.
+    const Status allowed = check_right(*context, Right::kRead);
+    if (allowed.ok()) describe_daemon(backend_, *status);
+    return {static_cast<grpc::StatusCode>(allowed.code()), message(allowed)};
+}
+
+grpc::Status Service::Query(Context* context, const v1::QueryRequest* request, PartWriter* writer) {
+    return admit(*context, [&] { return query(*request, *writer); });
+}
+
+grpc::Status Service::Watch(Context* context, const v1::WatchRequest* request, PartWriter* writer) {
+    return admit(*context, [&] { return watch(*context, *request, *writer); });
+}
+
+grpc::Status Service::Record(Context* context, RecordStream* stream) {
+    return admit(*context, [&] { return record(*context, *stream); });
+}
+
+grpc::Status Service::admit(const Context& context, const std::function<Status()>& call) {
+    Status status = check_right(context, Right::kRead);
+    if (status.ok()) {
+        const auto place = calls_.take();
+        status = place ? call()
+                       : error(Code::kResourceExhausted,
+                               "{} clients are being served, which is the limit", limit::kCalls);
     }
-    for (const std::string& warning : backend_.collector.warnings()) status->add_warnings(warning);
-    return {};
+    // gRPC drops a status whose message is too long for a header.
+    return {static_cast<grpc::StatusCode>(status.code()), message(status).substr(0, 2000)};
 }
 
-grpc::Status Service::Query(grpc::ServerContext*, const v1::QueryRequest* request,
-                            PartWriter* writer) {
-    return to_grpc(query(*request, *writer));
-}
-
-grpc::Status Service::Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
-                            PartWriter* writer) {
-    return to_grpc(watch(*context, *request, *writer));
-}
-
-grpc::Status Service::Record(grpc::ServerContext* context, RecordStream* stream) {
-    return to_grpc(record(*context, *stream));
+Status Service::check_right(const Context& context, Right right) const {
+    return check_access(backend_.options.get().options.access, identify(context), right);
 }
 
 Status Service::query(const v1::QueryRequest& request, Sink& sink) {
+    ASSIGN_OR_RETURN(Selection selection, from_message(request.selection()));
+    if (request.steps() > limit::kSteps)
+        return error(Code::kResourceExhausted, "the limit is {} steps", limit::kSteps);
     const Time now = wall_time();
     const Time until = resolve(request.until_ns(), now, now);
     const Span span{resolve(request.since_ns(), now, until - kDefaultRange), until};
     if (span.start >= span.end)
-        return error(Code::kInvalidArgument, "the range ends ({}) before it starts ({})",
-                     format_time(span.end), format_time(span.start));
+        return error(Code::kInvalidArgument,
+                     "the range starts at {}, which is not before its end at {}",
+                     format_rfc3339(span.start), format_rfc3339(span.end));
     if (until >= now) backend_.drains.flush();
 
-    const Selection selection = from_message(request.selection());
-    ASSIGN_OR_RETURN(
-        std::vector<Profile> steps,
-        backend_.timeline.query(span, selection, std::clamp(request.steps(), 1U, kMaxSteps)));
-    if (std::ranges::all_of(steps, [](const Profile& step) { return step.tables.empty(); }) &&
-        selection.events.size() == 1)
-        RETURN_IF_ERROR(check_running(selection));
-    for (Profile& step : steps) RETURN_IF_ERROR(send(step, sink));
+    if (!merges_.try_acquire_for(kPatienceForTurn))
+        return error(Code::kResourceExhausted, "the daemon is busy with other queries: try again");
+    StatusOr<Archive::Answer> answer =
+        archive_.query(span, selection, std::max(request.steps(), 1U), limit::kRowsPerQuery);
+    merges_.release();
+    RETURN_IF_ERROR(answer.status());
+
+    size_t rows = 0;
+    size_t tables = 0;
+    for (const Profile& step : answer->steps) {
+        rows += step.row_count();
+        tables += step.tables.size();
+    }
+    if (tables == 0 && selection.events.size() == 1) RETURN_IF_ERROR(check_running(selection));
+    const auto held = rows_being_sent_.take(rows);
+    if (!held)
+        return error(Code::kResourceExhausted,
+                     "other clients have not read their answers yet: try again");
+
+    v1::ProfilePart notes;
+    for (const std::string& warning : answer->warnings) notes.add_warnings(warning);
+    for (Profile& step : answer->steps) RETURN_IF_ERROR(send(step, sink, std::exchange(notes, {})));
     return {};
 }
 
-Status Service::watch(grpc::ServerContext& context, const v1::WatchRequest& request, Sink& sink) {
-    const Selection selection = from_message(request.selection());
-    RETURN_IF_ERROR(check_running(selection));
-    RETURN_IF_ERROR(check_keys(selection, backend_.collector.tables()));
-    return follow(Timeline::Grain::kInterval, backend_.timeline.position(), selection, sink,
-                  [&](uint64_t) { return context.IsCancelled(); });
+Status Service::watch(Context& context, const v1::WatchRequest& request, PartWriter& writer) {
+    Subscription subscription{.cursor = backend_.timeline.cursor()};
+    ASSIGN_OR_RETURN(subscription.selection, from_message(request.selection()));
+    RETURN_IF_ERROR(check_running(subscription.selection));
+    RETURN_IF_ERROR(check_keys(subscription.selection, backend_.collector.tables()));
+    if (request.period_ns()) {
+        const Duration period = absl::Nanoseconds(request.period_ns());
+        if (period % absl::Seconds(1) != absl::ZeroDuration() || period > absl::Hours(1))
+            return error(Code::kInvalidArgument,
+                         "updates come every whole number of seconds, up to an hour");
+        subscription.period = period;
+        backend_.timeline.want_slices();
+    }
+    if (!request.resume_after().empty()) {
+        ASSIGN_OR_RETURN(subscription.cursor, parse_cursor(request.resume_after()));
+    }
+    context.AddInitialMetadata("iolens-cursor", to_text(subscription.cursor));
+    writer.SendInitialMetadata();
+    return follow(subscription, writer, [&](Cursor) { return context.IsCancelled(); });
 }
 
-Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
+Status Service::record(Context& context, RecordStream& stream) {
     v1::RecordRequest request;
     if (!stream.Read(&request)) return error(Code::kInvalidArgument, "Record needs a request");
-    Selection selection = from_message(request.selection());
+    ASSIGN_OR_RETURN(Selection selection, from_message(request.selection()));
+    if (request.process_tree() || !backend_.collector.runs_always(selection.events))
+        RETURN_IF_ERROR(check_right(context, Right::kProbe));
+
     ASSIGN_OR_RETURN(Collector::Lease lease, backend_.collector.lease(selection.events));
-    for (const auto& [event, reason] : lease.refused) return in_context(event, reason);
     RETURN_IF_ERROR(check_keys(selection, backend_.collector.tables()));
     if (request.process_tree()) {
         RETURN_IF_ERROR(backend_.collector.mark_tree(request.process_tree(), lease));
         selection.where.push_back({"tree", std::to_string(request.process_tree())});
     }
 
-    const auto slices = backend_.timeline.keep_slices();
+    backend_.timeline.want_slices();
     backend_.drains.flush();
-    const uint64_t position = backend_.timeline.position();
+    const Subscription subscription{selection, backend_.timeline.cursor(), absl::ZeroDuration()};
     Profile ready;
     RETURN_IF_ERROR(send(ready, stream));
 
@@ -116,31 +196,42 @@ Status Service::record(grpc::ServerContext& context, RecordStream& stream) {
     const std::jthread awaiting_close([&] {
         for (v1::RecordRequest extra; stream.Read(&extra);) continue;
         backend_.drains.flush();
-        end = backend_.timeline.position();
+        end = backend_.timeline.cursor().position;
     });
-    Status result = follow(Timeline::Grain::kSlice, position, selection, stream,
-                           [&](uint64_t sent) { return sent >= end; });
+    Status result = follow(subscription, stream, [&](Cursor sent) { return sent.position >= end; });
     if (!result.ok()) context.TryCancel();  // which ends the other thread's read
     return result;
 }
 
-Status Service::follow(Timeline::Grain grain, uint64_t position, const Selection& selection,
-                       Sink& sink, const std::function<bool(uint64_t)>& done) {
-    const Duration patience = absl::Milliseconds(grain == Timeline::Grain::kSlice ? 50 : 500);
-    while (!done(position)) {
+Status Service::follow(Subscription subscription, Sink& sink,
+                       const std::function<bool(Cursor)>& done) {
+    auto& [selection, cursor, period] = subscription;
+    const auto grain = period ? Timeline::Grain::kSlice : Timeline::Grain::kInterval;
+    const Duration patience = absl::Milliseconds(period == absl::ZeroDuration() ? 50 : 500);
+    Profile update;
+    while (!done(cursor)) {
         const bool closed = backend_.timeline.closed();
-        if (const auto piece = backend_.timeline.next(grain, position, patience)) {
-            RETURN_IF_ERROR(send(*piece, selection, sink));
-            position = piece->last;
-        } else if (closed) {
-            return error(Code::kUnavailable, "it is stopping");
+        const PiecePtr piece = archive_.next(grain, cursor, patience);
+        if (piece) {
+            ASSIGN_OR_RETURN(const auto profile, piece->open());
+            merge_selected(update, *profile, selection);
+            update.coverage.resolution = update.coverage.extent().length();
         }
+        const bool due =
+            piece ? reaches_multiple(piece->span, period.value_or(Duration())) : closed;
+        if (due && !update.coverage.spans.empty()) {
+            v1::ProfilePart last_part;
+            last_part.set_cursor(to_text(cursor));
+            RETURN_IF_ERROR(send(update, sink, last_part));
+            update = {};
+        }
+        if (!piece && closed) return error(Code::kUnavailable, "it is stopping");
     }
     return {};
 }
 
 Status Service::check_running(const Selection& selection) {
-    const std::vector<EventState> states = backend_.collector.states(backend_.standing);
+    const std::vector<EventState> states = backend_.collector.states();
     Names tables;
     for (const TableHeader& table : backend_.collector.tables()) tables.insert(table.name);
     for (const std::string& event : selection.events) {
@@ -148,28 +239,23 @@ Status Service::check_running(const Selection& selection) {
         const auto state = std::ranges::find(states, event, &EventState::event);
         if (state != states.end())
             return error(Code::kFailedPrecondition, "{} is off: {}", event, state->detail);
-        return error(Code::kInvalidArgument, "there is no event '{}' here; the events are {}",
-                     event, fmt::join(tables, ", "));
+        return error(
+            Code::kInvalidArgument,
+            "there is no event '{}' here; the events are {}, and iolens record -e runs others",
+            event, fmt::join(tables, ", "));
     }
     return {};
 }
 
-Status Service::send(Profile& profile, Sink& sink) {
-    backend_.collector.symbols().complete(profile, kPatienceForSymbols);
+Status Service::send(Profile& profile, Sink& sink, v1::ProfilePart last_part) {
+    complete_names(*backend_.collector.symbols().binaries, profile, kPatienceForSymbols);
+    last_part.set_last(true);
     const bool sent = split(profile, kPartBytes, [&](const Profile& part, bool last) {
-        v1::ProfilePart message;
+        v1::ProfilePart message = last ? last_part : v1::ProfilePart();
         encode(part, *message.mutable_profile());
-        message.set_last(last);
         return sink.Write(message);
     });
     return sent ? Status() : absl::CancelledError();
-}
-
-Status Service::send(const Piece& piece, const Selection& selection, Sink& sink) {
-    ASSIGN_OR_RETURN(const Profile whole, unpack(piece.packed));
-    Profile selected;
-    merge_selected(selected, whole, selection);
-    return send(selected, sink);
 }
 
 }  // namespace iolens

@@ -1,42 +1,74 @@
 #pragma once
 
+#include <semaphore>
+
+#include "daemon/config/access.h"
+#include "daemon/rpc/allowance.h"
 #include "daemon/rpc/backend.h"
 #include "iolens/v1/service.grpc.pb.h"
 
 namespace iolens {
 
+/// The limits that docs/api.md states.
+namespace limit {
+inline constexpr int kRequestBytes = 64 << 10;
+inline constexpr size_t kCalls = 256;
+inline constexpr size_t kSelectionItems = 256;
+inline constexpr size_t kValueBytes = 4096;
+inline constexpr uint32_t kSteps = 1000;
+inline constexpr size_t kRowsPerQuery = 500'000;
+inline constexpr size_t kRowsBeingSent = 1'000'000;
+inline constexpr ptrdiff_t kMerges = 2;
+}  // namespace limit
+
 class Service final : public v1::Profiler::Service {
   public:
-    explicit Service(Backend& backend) : backend_(backend) {}
+    explicit Service(Backend& backend)
+        : backend_(backend), archive_(backend.timeline, backend.history) {}
 
+    using Context = grpc::ServerContext;
     using PartWriter = grpc::ServerWriter<v1::ProfilePart>;
     using RecordStream = grpc::ServerReaderWriter<v1::ProfilePart, v1::RecordRequest>;
 
-    grpc::Status GetStatus(grpc::ServerContext* context, const v1::StatusRequest* request,
+    grpc::Status GetStatus(Context* context, const v1::StatusRequest* request,
                            v1::DaemonStatus* status) override;
-    grpc::Status Query(grpc::ServerContext* context, const v1::QueryRequest* request,
+    grpc::Status Query(Context* context, const v1::QueryRequest* request,
                        PartWriter* writer) override;
-    grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
+    grpc::Status Watch(Context* context, const v1::WatchRequest* request,
                        PartWriter* writer) override;
-    grpc::Status Record(grpc::ServerContext* context, RecordStream* stream) override;
+    grpc::Status Record(Context* context, RecordStream* stream) override;
 
   private:
     using Sink = grpc::internal::WriterInterface<v1::ProfilePart>;
 
-    Status query(const v1::QueryRequest& request, Sink& sink);
-    Status watch(grpc::ServerContext& context, const v1::WatchRequest& request, Sink& sink);
-    Status record(grpc::ServerContext& context, RecordStream& stream);
+    struct Subscription {
+        Selection selection;
+        Cursor cursor;
+        std::optional<Duration> period;  // none for intervals, and zero for every drain
+    };
 
-    /// Sends the pieces after `position` until `done`, given the last one sent, says to stop.
-    Status follow(Timeline::Grain grain, uint64_t position, const Selection& selection, Sink& sink,
-                  const std::function<bool(uint64_t)>& done);
+    /// Runs a call, if its client may read and there is room for it.
+    grpc::Status admit(const Context& context, const std::function<Status()>& call);
+    Status check_right(const Context& context, Right right) const;
+
+    Status query(const v1::QueryRequest& request, Sink& sink);
+    Status watch(Context& context, const v1::WatchRequest& request, PartWriter& writer);
+    Status record(Context& context, RecordStream& stream);
+
+    /// Sends what follows the cursor until `done`, given how far it has got, says to stop.
+    Status follow(Subscription subscription, Sink& sink, const std::function<bool(Cursor)>& done);
 
     /// Fails on an event that is not running, and says why it is not.
     Status check_running(const Selection& selection);
-    Status send(Profile& profile, Sink& sink);
-    Status send(const Piece& piece, const Selection& selection, Sink& sink);
+
+    /// `last_part` has the fields that go with the profile's end.
+    Status send(Profile& profile, Sink& sink, v1::ProfilePart last_part = {});
 
     Backend& backend_;
+    const Archive archive_;
+    Allowance calls_{limit::kCalls};
+    Allowance rows_being_sent_{limit::kRowsBeingSent};
+    std::counting_semaphore<> merges_{limit::kMerges};
 };
 
 }  // namespace iolens

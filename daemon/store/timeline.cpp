@@ -1,50 +1,77 @@
 #include "daemon/store/timeline.h"
 
 #include <algorithm>
+#include <random>
 
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
+namespace {
 
-void Timeline::Ring::push(Piece piece) {
-    bytes += piece.packed.size();
-    pieces.push_back(std::make_shared<Piece>(std::move(piece)));
-    for (; bytes > limit && pieces.size() > 1; pieces.pop_front())
+constexpr size_t kSliceBytes = 4 << 20;
+constexpr size_t kDurableBytes = 4 << 20;
+constexpr Duration kSlicesKeptFor = absl::Minutes(2);  // for a watcher to come back in
+
+auto first_past(const std::deque<PiecePtr>& pieces, uint64_t position) {
+    return std::ranges::upper_bound(pieces, position, {},
+                                    [](const PiecePtr& piece) { return piece->end.position; });
+}
+
+}  // namespace
+
+Piece::Piece(uint64_t first, Cursor end, const Profile& profile)
+    : first(first), end(end), span(profile.coverage.extent()), packed(pack(profile)) {}
+
+StatusOr<std::shared_ptr<const Profile>> Piece::open() const {
+    const std::scoped_lock lock(mutex_);
+    if (auto profile = opened_.lock()) return profile;
+    ASSIGN_OR_RETURN(Profile unpacked, unpack(packed));
+    auto profile = std::make_shared<const Profile>(std::move(unpacked));
+    opened_ = profile;
+    return profile;
+}
+
+void Timeline::Ring::push(PiecePtr piece) {
+    bytes += piece->packed.size();
+    pieces.push_back(std::move(piece));
+}
+
+void Timeline::Ring::trim(size_t limit, uint64_t up_to) {
+    for (; bytes > limit && pieces.size() > 1 && pieces.front()->end.position <= up_to;
+         pieces.pop_front())
         bytes -= pieces.front()->packed.size();
+}
+
+Timeline::Timeline(size_t interval_bytes) : interval_bytes_(interval_bytes) {
+    std::random_device entropy;
+    cursor_.run = std::uniform_int_distribution<uint64_t>(1, INT64_MAX)(entropy);
 }
 
 void Timeline::add(const Profile& slice, bool ends_interval) {
     const std::scoped_lock lock(mutex_);
-    ++position_;
-    if (slice_readers_.use_count() > 1)
-        slices_.push({position_, position_, slice.coverage.extent(), pack(slice)});
+    // An interval never straddles a step of the clock.
+    if (!open_.coverage.spans.empty() &&
+        open_.coverage.extent().end != slice.coverage.extent().start)
+        close_interval();
+    ++cursor_.position;
+    if (monotonic_time() - slices_wanted_at_ < kSlicesKeptFor) {
+        slices_.push(std::make_shared<Piece>(cursor_.position, cursor_, slice));
+        slices_.trim(kSliceBytes);
+    } else {
+        slices_ = {};
+    }
     merge(open_, slice);
     open_.coverage.resolution = open_.coverage.extent().length();
-    if (ends_interval) {
-        intervals_.push({open_first_, position_, open_.coverage.extent(), pack(open_)});
-        open_first_ = position_ + 1;
-        open_ = {};
-    }
+    if (ends_interval) close_interval();
     grown_.notify_all();
 }
 
-StatusOr<std::vector<Profile>> Timeline::query(Span span, const Selection& selection,
-                                               uint32_t steps) const {
-    std::vector<std::shared_ptr<const Piece>> pieces;
-    {
-        const std::scoped_lock lock(mutex_);
-        for (const auto& piece : intervals_.pieces)
-            if (piece->span.overlaps(span)) pieces.push_back(piece);
-        if (!open_.coverage.spans.empty() && open_.coverage.extent().overlaps(span))
-            pieces.push_back(std::make_shared<Piece>(Piece{.packed = pack(open_)}));
-    }
-    std::vector<Profile> result(std::clamp<size_t>(pieces.size(), 1, steps));
-    for (size_t i = 0; i < pieces.size(); ++i) {
-        ASSIGN_OR_RETURN(const Profile interval, unpack(pieces[i]->packed));
-        merge_selected(result[i * result.size() / pieces.size()], interval, selection);
-    }
-    return result;
+void Timeline::close_interval() {
+    intervals_.push(std::make_shared<Piece>(open_first_, cursor_, open_));
+    intervals_.trim(interval_bytes_);
+    open_first_ = cursor_.position + 1;
+    open_ = {};
 }
 
 void Timeline::close() {
@@ -58,20 +85,42 @@ bool Timeline::closed() const {
     return closed_;
 }
 
-uint64_t Timeline::position() const {
+Cursor Timeline::cursor() const {
     const std::scoped_lock lock(mutex_);
-    return position_;
+    return cursor_;
 }
 
-std::shared_ptr<const Piece> Timeline::next(Grain grain, uint64_t position,
-                                            Duration patience) const {
+void Timeline::mark_durable(uint64_t position) {
+    const std::scoped_lock lock(mutex_);
+    intervals_.trim(std::min(kDurableBytes, interval_bytes_), position);
+}
+
+void Timeline::want_slices() const {
+    const std::scoped_lock lock(mutex_);
+    slices_wanted_at_ = monotonic_time();
+}
+
+PiecePtr Timeline::next(Grain grain, uint64_t position, Duration patience) const {
     const auto& pieces = (grain == Grain::kSlice ? slices_ : intervals_).pieces;
     std::unique_lock lock(mutex_);
-    const auto ready = [&] { return !pieces.empty() && pieces.back()->last > position; };
+    const auto ready = [&] { return first_past(pieces, position) != pieces.end(); };
     grown_.wait_for(lock, absl::ToChronoNanoseconds(patience), [&] { return closed_ || ready(); });
-    if (!ready()) return nullptr;
-    return *std::ranges::upper_bound(pieces, position, {},
-                                     [](const auto& piece) { return piece->last; });
+    return ready() ? *first_past(pieces, position) : nullptr;
+}
+
+std::vector<PiecePtr> Timeline::intervals(Span span) const {
+    const std::scoped_lock lock(mutex_);
+    std::vector<PiecePtr> pieces;
+    for (const PiecePtr& piece : intervals_.pieces)
+        if (piece->span.overlaps(span)) pieces.push_back(piece);
+    if (!open_.coverage.spans.empty() && open_.coverage.extent().overlaps(span))
+        pieces.push_back(std::make_shared<Piece>(open_first_, cursor_, open_));
+    return pieces;
+}
+
+size_t Timeline::count_after(uint64_t position) const {
+    const std::scoped_lock lock(mutex_);
+    return intervals_.pieces.end() - first_past(intervals_.pieces, position);
 }
 
 }  // namespace iolens

@@ -5,63 +5,85 @@
 #include <memory>
 #include <mutex>
 
-#include "lib/query/selection.h"
+#include "daemon/store/cursor.h"
+#include "lib/base/status.h"
+#include "lib/profile/profile.h"
 
 namespace iolens {
 
-/// A packed profile of the slices numbered `first` to `last`.
-struct Piece {
-    uint64_t first = 0;
-    uint64_t last = 0;
-    Span span;
-    std::string packed;
+/// A packed profile of a run of drains.
+class Piece {
+  public:
+    Piece(uint64_t first, Cursor end, const Profile& profile);
+
+    /// Readers that have it open at the same time share one copy.
+    StatusOr<std::shared_ptr<const Profile>> open() const;
+
+    const uint64_t first;
+    const Cursor end;
+    const Span span;
+    const std::string packed;
+
+  private:
+    mutable std::mutex mutex_;
+    mutable std::weak_ptr<const Profile> opened_;
 };
 
-/// The recent past, in memory. Readers follow it at their own pace, so a slow one costs nothing: it
-/// finds a gap. Safe for any thread.
+using PiecePtr = std::shared_ptr<const Piece>;
+
+/// The recent past, in memory: the backlog of the history's writer, and what watchers follow. Each
+/// reads at its own pace, so a slow one delays nobody. Safe for any thread.
 class Timeline {
   public:
     enum class Grain { kSlice, kInterval };
 
-    explicit Timeline(size_t interval_bytes = 16 << 20) : intervals_{.limit = interval_bytes} {}
+    explicit Timeline(size_t interval_bytes = 32 << 20);
 
     void add(const Profile& slice, bool ends_interval);
-
-    /// The intervals that overlap a span, the open one included, merged into 1 to `steps` profiles.
-    StatusOr<std::vector<Profile>> query(Span span, const Selection& selection,
-                                         uint32_t steps = 1) const;
 
     /// No more slices will come: readers stop waiting.
     void close();
     bool closed() const;
 
-    /// The number of the newest slice.
-    uint64_t position() const;
+    /// At the newest slice.
+    Cursor cursor() const;
 
-    /// Slices are packed and kept only while one of these lives.
-    std::shared_ptr<void> keep_slices() const { return slice_readers_; }
+    /// The intervals up to here are on disk, so few of them need to stay.
+    void mark_durable(uint64_t position);
 
-    /// The first piece with slices past `position`; null if none comes within `patience`.
-    std::shared_ptr<const Piece> next(Grain grain, uint64_t position, Duration patience) const;
+    /// Slices are packed and kept only for a while after this, and after the start.
+    void want_slices() const;
+
+    /// The first piece that ends past `position`; null if none comes within `patience`.
+    PiecePtr next(Grain grain, uint64_t position, Duration patience = {}) const;
+
+    /// The intervals that overlap a span, the open one included.
+    std::vector<PiecePtr> intervals(Span span) const;
+
+    /// How many closed intervals end past `position`.
+    size_t count_after(uint64_t position) const;
 
   private:
     struct Ring {
-        size_t limit;
         size_t bytes = 0;
-        std::deque<std::shared_ptr<const Piece>> pieces;
+        std::deque<PiecePtr> pieces;
 
-        void push(Piece piece);
+        void push(PiecePtr piece);
+        void trim(size_t limit, uint64_t up_to = UINT64_MAX);
     };
 
+    void close_interval();
+
+    const size_t interval_bytes_;
     mutable std::mutex mutex_;
     mutable std::condition_variable grown_;
     Ring intervals_;
-    Ring slices_{.limit = 4 << 20};
+    Ring slices_;
     Profile open_;
-    bool closed_ = false;
-    uint64_t position_ = 0;
     uint64_t open_first_ = 1;
-    const std::shared_ptr<void> slice_readers_ = std::make_shared<char>();
+    Cursor cursor_;
+    bool closed_ = false;
+    mutable Duration slices_wanted_at_ = monotonic_time();
 };
 
 }  // namespace iolens

@@ -24,15 +24,15 @@ void name_frame(Binaries& binaries, Frame& frame, Dictionary& dictionary) {
 
 }  // namespace
 
-void Symbolizer::complete(Profile& profile, Duration patience) const {
+void complete_names(Binaries& binaries, Profile& profile, Duration patience) {
     const auto waiting = [&](const Frame* frame) {
         return awaits_name(*frame, profile.dictionary);
     };
     if (std::ranges::none_of(profile.dictionary.frames.values(), waiting)) return;
-    binaries->wait(patience);
+    binaries.wait(patience);
     Profile named;
     merge(named, profile,
-          [&](Frame& frame, Dictionary& dictionary) { name_frame(*binaries, frame, dictionary); });
+          [&](Frame& frame, Dictionary& dictionary) { name_frame(binaries, frame, dictionary); });
     profile = std::move(named);
 }
 

@@ -8,16 +8,16 @@
 
 namespace iolens {
 
-/// Turns addresses into frames. For the draining thread, except complete().
+/// Turns addresses into frames. For the draining thread.
 class Symbolizer {
   public:
     KernelSymbols kernel;
     std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
     AddressSpaces processes{binaries};
-
-    /// Names the frames whose files had not been read when they were made. For any thread.
-    void complete(Profile& profile, Duration patience) const;
 };
+
+/// Names the frames whose files had not been read when they were made. For any thread.
+void complete_names(Binaries& binaries, Profile& profile, Duration patience);
 
 struct RawStack {
     ProcessKey process;

@@ -1,5 +1,9 @@
 #include "lib/base/address.h"
 
+#include <absl/strings/numbers.h>
+
+#include "lib/base/file.h"
+
 namespace iolens {
 
 std::optional<std::string> unix_socket_path(const std::string& address) {
@@ -16,6 +20,32 @@ StatusOr<sockaddr_un> unix_socket_address(const std::string& path) {
                      sizeof address.sun_path - 1, path);
     path.copy(address.sun_path, path.size());
     return address;
+}
+
+Status check_address(const std::string& address) {
+    if (const auto path = unix_socket_path(address)) return unix_socket_address(*path).status();
+    const size_t colon = address.rfind(':');
+    if (int port = 0; colon != std::string::npos && colon > 0 &&
+                      absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 0 &&
+                      port < 65536)
+        return {};
+    return error(Code::kInvalidArgument, "'{}' is not unix:PATH or HOST:PORT", address);
+}
+
+Status check_tls(const TlsFiles& files, bool insecure) {
+    if (insecure) return {};
+    if (files.ca.empty() || files.cert.empty() || files.key.empty())
+        return error(Code::kInvalidArgument,
+                     "that needs --tls-ca, --tls-cert and --tls-key (scripts/make-certs makes "
+                     "them), or else --insecure");
+    for (const auto& [path, kind] :
+         {std::pair(files.ca, "CERTIFICATE"), std::pair(files.cert, "CERTIFICATE"),
+          std::pair(files.key, "PRIVATE KEY")}) {
+        ASSIGN_OR_RETURN(const std::string text, read_file(path, 1 << 20));
+        if (text.find(fmt::format("{}-----", kind)) == std::string::npos)
+            return error(Code::kFailedPrecondition, "{} has no {} in PEM form", path, kind);
+    }
+    return {};
 }
 
 }  // namespace iolens

@@ -1,4 +1,4 @@
-// Where a daemon listens.
+// Where a daemon listens, and what it takes to talk to it there.
 #pragma once
 
 #include <sys/socket.h>
@@ -17,5 +17,19 @@ inline constexpr const char* kDefaultAddress = "unix:/run/iolens/iolensd.sock";
 std::optional<std::string> unix_socket_path(const std::string& address);
 
 StatusOr<sockaddr_un> unix_socket_address(const std::string& path);
+
+/// Fails unless it is unix:PATH or HOST:PORT.
+Status check_address(const std::string& address);
+
+/// Paths of PEM files.
+struct TlsFiles {
+    std::string ca;
+    std::string cert;
+    std::string key;
+    bool operator==(const TlsFiles&) const = default;
+};
+
+/// A network address needs all three files, or else `insecure`.
+Status check_tls(const TlsFiles& files, bool insecure);
 
 }  // namespace iolens

@@ -32,6 +32,12 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+std::string nearest(std::string_view typed, const std::vector<std::string>& candidates) {
+    return std::ranges::min(candidates, {}, [&](const std::string& candidate) {
+        return edit_distance(typed, candidate);
+    });
+}
+
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates) {
     constexpr size_t kMost = 3;
     const size_t near = std::min({2 + typed.size() / 8, typed.size() / 2, size_t{5}});

@@ -14,6 +14,9 @@ std::string printable(std::string_view text);
 /// " (did you mean a or b?)", or nothing if no candidate is near.
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates);
 
+/// However far it is. There must be a candidate.
+std::string nearest(std::string_view typed, const std::vector<std::string>& candidates);
+
 std::string repeat(std::string_view text, size_t times);
 
 /// Terminal columns, taking each UTF-8 character as one.

@@ -1,6 +1,7 @@
 // Profiles as protobuf messages, and as bytes.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -25,5 +26,45 @@ StatusOr<Profile> unpack(std::string_view bytes);
 /// A recording: "IOLENS\0", a byte with the format version, and a packed profile.
 std::string to_recording(const Profile& profile);
 StatusOr<Profile> from_recording(std::string_view bytes);
+
+// A series of profiles can share one dictionary. Each is then packed as two messages: the entries
+// that it added to the dictionary, and all the rest.
+
+struct DictionarySize {
+    uint32_t strings = 0;
+    uint32_t frames = 0;
+    uint32_t stacks = 0;
+    uint32_t label_sets = 0;
+
+    static DictionarySize of(const Dictionary& dictionary);
+    bool operator==(const DictionarySize&) const = default;
+};
+
+std::string pack_dictionary(const Dictionary& dictionary, DictionarySize already_packed);
+std::string pack_without_dictionary(const Profile& profile);
+
+/// Merges a series of messages into one profile. Their dictionary entries are numbered as one list.
+class Decoder {
+  public:
+    using TableFilter = std::function<bool(const TableHeader&)>;
+
+    /// After a failure the profile is of no use.
+    Status add(const v1::Profile& message, const TableFilter& wanted = nullptr);
+    Status add_packed(std::string_view bytes, const TableFilter& wanted = nullptr);
+
+    Profile profile;
+
+  private:
+    template <typename Id>
+    Id at(const std::vector<Id>& ids, uint32_t position);
+    void add_dictionary(const v1::Profile& message);
+    void add_rows(const auto& messages, Rows& rows);
+
+    std::vector<StringId> strings_;
+    std::vector<FrameId> frames_;
+    std::vector<StackId> stacks_;
+    std::vector<LabelSetId> label_sets_;
+    bool valid_ = true;
+};
 
 }  // namespace iolens

@@ -83,6 +83,7 @@ struct Coverage {
     std::vector<Span> spans;
     std::set<Host> hosts;
     Duration resolution;
+    std::vector<std::string> unanswered;  // addresses that were asked too; never stored or merged
 
     void add(Span span);
     void merge(const Coverage& other);

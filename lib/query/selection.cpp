@@ -109,6 +109,14 @@ bool RowFilter::passes(StackId stack) const {
     });
 }
 
+Status check_size(const Profile& profile, size_t most_rows) {
+    if (profile.row_count() <= most_rows) return {};
+    return error(
+        Code::kResourceExhausted,
+        "the answer has more than the limit of {} rows: narrow it with -e, --where or --since",
+        most_rows);
+}
+
 void merge_selected(Profile& into, const Profile& from, const Selection& selection) {
     into.coverage.merge(from.coverage);
     Importer import(from.dictionary, into.dictionary);

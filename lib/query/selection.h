@@ -59,6 +59,9 @@ class RowFilter {
     std::vector<Verdict> stack_verdicts_;
 };
 
+/// Fails if a merge has grown past the rows that a query may hold.
+Status check_size(const Profile& profile, size_t most_rows);
+
 /// merge(), of the selected rows alone.
 void merge_selected(Profile& into, const Profile& from, const Selection& selection);
 

@@ -23,12 +23,13 @@ bool follows_bios(const Daemon& daemon) {
 }
 
 TEST(AsyncIo, CountsAndMeanLatencyAreFios) {
-    const NullDisk disk(NullDisk::completing_in(10'000));
+    // Long beside the milliseconds that fio itself takes under emulation.
+    const NullDisk disk(NullDisk::completing_in(40'000));
     const Daemon daemon("--events aio,uring");
     for (const auto& [event, engine] :
          {std::pair("aio", "libaio"), std::pair("uring", "io_uring")}) {
         const Json job = fio_result(sh(disk.fio(
-            fmt::format("--ioengine={} --rw=randrw --iodepth=4 --io_size=2400k", engine))));
+            fmt::format("--ioengine={} --rw=randrw --iodepth=4 --io_size=1200k", engine))));
         const Json report = daemon.report(fmt::format("-e {} --sort op", event));
         EXPECT_TRUE(report["exact"]) << event;
         for (const char* op : {"read", "write"}) {

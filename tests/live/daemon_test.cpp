@@ -1,12 +1,9 @@
 #include "tests/support/daemon.h"
 
-#include <sys/stat.h>
-
-#include <sstream>
-
 #include <gmock/gmock.h>
 
 #include "tests/support/disks.h"
+#include "tests/support/watching.h"
 
 namespace iolens::test {
 namespace {
@@ -45,8 +42,7 @@ TEST(HostDaemon, StopsCleanlyWithAWatcherConnected) {
     Daemon daemon("--events cpu --interval 100ms");
     const std::string socket = daemon.address().substr(5);
     EXPECT_EQ(sh("stat -c %a " + socket), "660\n");
-    Job watcher(daemon.cli("watch --format json"));
-    await("an interval", [&] { return !watcher.out().empty(); });
+    const Watcher watcher(daemon.cli("watch"));
 
     daemon.job().process().signal(SIGTERM);
     EXPECT_EQ(daemon.job().wait().code, 0);
@@ -56,24 +52,12 @@ TEST(HostDaemon, StopsCleanlyWithAWatcherConnected) {
 TEST(HostDaemon, WatchGivesEveryIntervalOnce) {
     const LoopDisk disk;
     const Daemon daemon("--events block --interval 200ms");
-    const Job watcher(daemon.cli("watch -e block --sort device --format json" + disk.where()));
-    await("the first interval", [&] { return !watcher.out().empty(); });
+    const Watcher watcher(daemon.cli("watch -e block --sort device" + disk.where()));
     sh(disk.fio("--rate_iops=1000 --number_ios=1500"));
-
-    std::vector<Json> reports;
-    await("an idle interval after the load", [&] {
-        reports.clear();
-        std::istringstream lines(watcher.out());
-        for (std::string line; std::getline(lines, line) && !lines.eof();)
-            reports.push_back(Json::parse(line));
-        return reports.size() > 7 && reports.back()["count"] == 0;
-    });
-    int count = 0;
-    for (size_t i = 0; i < reports.size(); ++i) {
-        count += reports[i]["count"].get<int>();
-        if (i > 0) EXPECT_EQ(reports[i]["start"], reports[i - 1]["end"]);
-    }
-    EXPECT_EQ(count, 1500);
+    watcher.catch_up();
+    EXPECT_GT(watcher.updates().size(), 7U);
+    EXPECT_EQ(watcher.gaps(), 0);
+    EXPECT_EQ(watcher.count(), 1500);
 }
 
 TEST(HostRecord, NarrowsToTheCommandsTreeUnlessAskedNotTo) {
@@ -130,7 +114,7 @@ TEST(HostRecord, KeepsItsTailWhenTheDaemonStops) {
 TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
     const TempDir directory;
     const Daemon daemon("--events block");
-    const std::string listen = " --listen unix:" + directory / "socket";
+    const std::string listen = " --no-history --listen unix:" + directory / "socket";
     const std::string file = directory / "file";
 
     expect_refusal("iolens status --host unix:" + directory / "none", 1, "no iolensd is listening");

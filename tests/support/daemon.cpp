@@ -17,12 +17,24 @@ Json rows_matching(const Json& report, const Json& matching) {
 
 }  // namespace
 
-Daemon::Daemon(const std::string& flags)
-    : job_(fmt::format("iolensd --listen {} {}", address(), flags)) {
+Daemon::Daemon(const std::string& flags, const std::string& wrapper)
+    : command_(fmt::format("{} iolensd --listen {} --data-dir {} {}", wrapper, address(),
+                           directory_ / "history", flags)) {
+    start();
+}
+
+void Daemon::start() {
+    job_ = std::make_unique<Job>(command_);
     await("iolensd to listen", [&] {
-        if (!job_.process().running()) throw std::runtime_error("iolensd ended: " + job_.err());
-        return job_.err().find("is listening") != std::string::npos;
+        if (!job_->process().running()) throw std::runtime_error("iolensd ended: " + job_->err());
+        return job_->err().find("is listening") != std::string::npos;
     });
+}
+
+void Daemon::restart(int signal) {
+    job_->process().signal(signal);
+    job_->wait();
+    start();
 }
 
 std::string Daemon::cli(const std::string& arguments) const {

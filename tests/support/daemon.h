@@ -7,11 +7,14 @@ namespace iolens::test {
 /// The real iolensd, on a socket of its own, and the real CLI to ask it.
 class Daemon {
   public:
-    /// Returns once it answers.
-    explicit Daemon(const std::string& flags);
+    /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec.
+    explicit Daemon(const std::string& flags, const std::string& wrapper = "");
+
+    /// Ends it with a signal, and starts it again on the same history.
+    void restart(int signal);
 
     std::string address() const { return "unix:" + directory_ / "socket"; }
-    Job& job() { return job_; }
+    Job& job() { return *job_; }
 
     /// The command line of `iolens ARGUMENTS` against this daemon.
     std::string cli(const std::string& arguments) const;
@@ -19,8 +22,11 @@ class Daemon {
     Json report(const std::string& arguments) const { return json("report " + arguments); }
 
   private:
+    void start();
+
     TempDir directory_;
-    Job job_;
+    std::string command_;
+    std::unique_ptr<Job> job_;
 };
 
 /// The sum of a field over the rows of a report that have these values.

@@ -116,7 +116,7 @@ TEST(Symbolizer, NamesAFrameOnceItsFileIsRead) {
     profile.add_table({}).samples[{
         profile.dictionary.stacks.intern({profile.dictionary.frames.intern(frame)})}] = {};
 
-    symbols.complete(profile, absl::Minutes(1));
+    complete_names(*symbols.binaries, profile, absl::Minutes(1));
     EXPECT_THAT(profile.dictionary.strings[profile.dictionary.frames[FrameId{1}].symbol],
                 testing::StartsWith("iolens::demangle"));
 }

@@ -1,0 +1,218 @@
+// Queries over a busy host's history, 100 watchers, and the bytes that a day's history writes.
+#include <algorithm>
+#include <iostream>
+#include <list>
+#include <random>
+
+#include "daemon/store/store.h"
+#include "lib/base/file.h"
+#include "tests/support/disks.h"
+#include "tests/support/watching.h"
+
+namespace iolens::test {
+namespace {
+
+/// Each interval has 5,000 distinct stacks of 15 to 30 frames: 4,000 that are always there, and
+/// 1,000 out of 16,000 rarer ones. Half are CPU samples, and half are block requests with
+/// histograms.
+class BusyHost {
+  public:
+    Profile interval(Span span) {
+        Profile profile{{{span}, {{"busy", "6.12.0"}}, span.length()}};
+        Dictionary& dictionary = profile.dictionary;
+        profile.add_table({"cpu", "cpu", "ns", {"comm", "pid", "host"}, {}, span.length()});
+        profile.add_table({"block",
+                           "block",
+                           "ns",
+                           {"comm", "pid", "host", "device", "op"},
+                           {"host", "device", "op"},
+                           span.length()});
+        std::vector<FrameId> frames(kFunctions);
+        const auto frame = [&](uint32_t function) {
+            if (frames[function] == FrameId{})
+                frames[function] = dictionary.frames.intern(
+                    {.module = dictionary.intern(fmt::format("/usr/lib/lib{}.so", function % 9)),
+                     .offset = function * 64,
+                     .symbol =
+                         dictionary.intern(fmt::format("storage::Engine::step_{}", function))});
+            return frames[function];
+        };
+
+        std::set<uint32_t> stacks;
+        for (uint32_t id = 0; id < 4000; ++id) stacks.insert(id);
+        while (stacks.size() < 5000) stacks.insert(4000 + random_() % 16'000);
+        for (const uint32_t id : stacks) {
+            Stack stack;
+            for (const uint32_t function : path(id)) stack.push_back(frame(function));
+            Labels labels{{"host", "busy"}};
+            const bool block = id % 2 == 1;
+            if (block)
+                labels.insert(labels.end(), {{"device", fmt::format("nvme{}n1", id / 2 % 8)},
+                                             {"op", id % 3 ? "read" : "write"}});
+            const Measure measure = observe(id, block);
+            if (block)
+                profile.tables[1].totals[{.labels = dictionary.intern(labels)}].merge(measure);
+            labels.insert(labels.end(), {{"comm", fmt::format("worker-{}", id / 16 % 4)},
+                                         {"pid", std::to_string(1000 + id / 16 % 4)}});
+            profile.tables[block]
+                .samples[{dictionary.stacks.intern(std::move(stack)), dictionary.intern(labels)}] =
+                measure;
+        }
+        return profile;
+    }
+
+  private:
+    static constexpr uint32_t kFunctions = 6000;
+
+    /// Leaf first, through a call graph in which each function has three callees.
+    static std::vector<uint32_t> path(uint32_t id) {
+        std::vector<uint32_t> functions = {0};
+        for (uint32_t depth = 1, turns = id; depth < 15 + id % 16; ++depth) {
+            functions.push_back((functions.back() * 31 + 1 + turns % 3 * 977) % kFunctions);
+            if (depth > 4) turns /= 3;
+        }
+        std::ranges::reverse(functions);
+        return functions;
+    }
+
+    Measure observe(uint32_t id, bool timed) {
+        Measure measure;
+        for (uint32_t i = 1 + 300 / (id + 20) + random_() % 2; i > 0; --i) {
+            const auto value =
+                timed ? static_cast<uint64_t>(std::lognormal_distribution(12.0, 0.7)(random_))
+                      : 20'408'163;
+            measure.merge(
+                {.count = 1, .sum = value, .max = value, .samples = 1, .bytes = timed ? 4096U : 0});
+            if (timed) measure.histogram.add(Histogram::index_of(value), 1);
+        }
+        return measure;
+    }
+
+    std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
+};
+
+/// Through the real store. Time that is only ever read from coarser tiers is written in longer
+/// intervals, which saves an hour and changes none of the profiles that the queries read.
+void generate(const std::string& directory) {
+    Store store = must(Store::open(directory, 1 << 30));
+    BusyHost host;
+    const Time now = wall_time();
+    uint64_t position = 0;
+    Time start = absl::UnixEpoch() +
+                 absl::Floor(now - absl::Hours(31 * 24) - absl::UnixEpoch(), absl::Hours(24));
+    while (true) {
+        const Duration age = now - start;
+        const Duration length = age > absl::Hours(4)      ? absl::Hours(1)
+                                : age > absl::Minutes(70) ? absl::Minutes(1)
+                                                          : absl::Seconds(10);
+        if (length > age) return;
+        ++position;
+        Status status =
+            store.append(host.interval({start, start + length}), position, {1, position});
+        status.Update(store.tidy());
+        if (!status.ok()) throw std::runtime_error(message(status));
+        start += length;
+    }
+}
+
+bool judge(const std::string& what, double figure, double target, const std::string& unit) {
+    fmt::print("{:<52} {:>8.2f} {:<3} (target {}){}\n", what, figure, unit, target,
+               figure <= target ? "" : "  MISSED");
+    return figure <= target;
+}
+
+double median_seconds(const std::string& command) {
+    std::vector<double> times;
+    for (int run = 0; run < 5; ++run) {
+        const Duration start = monotonic_time();
+        sh(command + " >/dev/null");
+        times.push_back(absl::ToDoubleSeconds(monotonic_time() - start));
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+}
+
+bool queries() {
+    const TempDir directory;
+    generate(directory.path());
+    fmt::print("31 days of history take {}", sh("du -sh " + directory.path() + " | cut -f1"));
+    const Daemon daemon("--events uring --data-dir " + directory.path());
+    bool met = true;
+    for (const auto& [range, target] : {std::pair("1h", 0.5), std::pair("30d", 2.0)}) {
+        for (const char* report : {"-e cpu", "-e block", "-e block --sort device,op"}) {
+            const std::string arguments = fmt::format("report {} --since {}", report, range);
+            met &= judge(arguments, median_seconds(daemon.cli(arguments)), target, "s");
+        }
+    }
+    return met;
+}
+
+const std::string kReferenceLoad =
+    "--thread=0 --ioengine=libaio --iodepth=32 --numjobs=2 --time_based --runtime=900";
+
+bool watchers() {
+    constexpr size_t kWatchers = 100;
+    constexpr size_t kUpdates = 15;
+    const LoopDisk disk("1G");
+    const Daemon daemon("--interval 1s");
+    std::list<Job> jobs;
+    while (jobs.size() < kWatchers - 1)
+        jobs.emplace_back(daemon.cli("watch -e block --format json"));
+    const Watcher last(daemon.cli("watch -e block"));
+    const auto lines = [](const Job& job) {
+        return static_cast<size_t>(std::ranges::count(job.out(), '\n'));
+    };
+    await("every watcher", [&] {
+        return std::ranges::all_of(jobs, [&](const Job& job) { return lines(job) > 0; });
+    });
+
+    const Job load(disk.fio(kReferenceLoad));
+    std::vector<size_t> before;
+    for (const Job& job : jobs) before.push_back(lines(job));
+    absl::SleepFor(absl::Seconds(kUpdates));
+    size_t behind = last.gaps();
+    auto count = before.begin();
+    for (const Job& job : jobs)
+        behind += lines(job) + 1 < *count++ + kUpdates || !job.err().empty();
+    return judge("of 100 watchers, more than 1 s behind under load", static_cast<double>(behind), 0,
+                 "");
+}
+
+/// At the device, so with the file system's journal, and through at least one checkpoint.
+bool writes() {
+    constexpr Duration kMeasured = absl::Minutes(4);
+    const LoopDisk disk("1G");
+    LoopDisk data("2G");
+    const Filesystem filesystem(data);
+    sh(disk.fio("--rw=write --bs=1m"));
+    const Job load(disk.fio(kReferenceLoad));
+    {
+        Daemon daemon("--data-dir " + filesystem.path());
+        absl::SleepFor(absl::Seconds(15));  // the first interval writes the stacks that all share
+        sh("sync -f " + filesystem.path());
+        data.stats();
+        absl::SleepFor(kMeasured);
+    }
+    sh("sync -f " + filesystem.path());
+    return judge("written per day on the reference load",
+                 data.stats().write_bytes * absl::FDivDuration(absl::Hours(24), kMeasured) / 1e6,
+                 200, "MB");
+}
+
+}  // namespace
+}  // namespace iolens::test
+
+/// The arguments pick parts: queries, watchers, writes.
+int main(int argc, char** argv) try {
+    using namespace iolens::test;
+    const std::set<std::string> chosen(argv + 1, argv + argc);
+    bool met = true;
+    for (const auto& [name, part] :
+         {std::pair("queries", &queries), std::pair("watchers", &watchers),
+          std::pair("writes", &writes)})
+        if (chosen.empty() || chosen.contains(name)) met &= part();
+    return met ? 0 : 1;
+} catch (const std::exception& failure) {
+    std::cerr << failure.what() << '\n';
+    return 1;
+}

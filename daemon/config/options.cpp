@@ -1,0 +1,152 @@
+#include "daemon/config/options.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include "lib/base/text.h"
+
+namespace iolens {
+namespace {
+
+using Kind = Setting::Kind;
+using Values = Setting::Values;
+
+/// A setting whose text `parse` reads into the field that `field` picks.
+Setting value(std::string name, std::string placeholder, std::string help, auto field, auto parse) {
+    return {std::move(name), Kind::kValue, std::move(placeholder), std::move(help),
+            [=](const Values& values, Options& options) -> Status {
+                ASSIGN_OR_RETURN(field(options), parse(values.back()));
+                return {};
+            }};
+}
+
+Setting list(std::string name, std::string placeholder, std::string help, auto field, auto check) {
+    return {std::move(name), Kind::kList, std::move(placeholder), std::move(help),
+            [=](const Values& values, Options& options) -> Status {
+                for (const std::string& one : values) RETURN_IF_ERROR(check(one));
+                field(options) = values;
+                return {};
+            }};
+}
+
+/// `when_on` is what the field becomes when the switch is given.
+Setting toggle(std::string name, std::string help, auto field, bool when_on = true) {
+    return {std::move(name), Kind::kSwitch, "", std::move(help),
+            [=](const Values& values, Options& options) -> Status {
+                bool on = false;
+                if (!absl::SimpleAtob(values.back(), &on))
+                    return error(Code::kInvalidArgument, "'{}' is not true or false",
+                                 values.back());
+                field(options) = on == when_on;
+                return {};
+            }};
+}
+
+StatusOr<std::string> any_text(const std::string& text) {
+    if (text.empty()) return error(Code::kInvalidArgument, "it is empty");
+    return text;
+}
+
+auto duration_from(Duration least, Duration most) {
+    return [=](const std::string& text) -> StatusOr<Duration> {
+        ASSIGN_OR_RETURN(const Duration duration, parse_duration(text));
+        if (duration >= least && duration <= most) return duration;
+        return error(Code::kInvalidArgument, "{} is not from {} to {}", text,
+                     format_duration(least), format_duration(most));
+    };
+}
+
+auto number_from(uint32_t least, uint32_t most) {
+    return [=](const std::string& text) -> StatusOr<uint32_t> {
+        if (uint32_t number = 0;
+            absl::SimpleAtoi(text, &number) && number >= least && number <= most)
+            return number;
+        return error(Code::kInvalidArgument, "'{}' is not a whole number from {} to {}", text,
+                     least, most);
+    };
+}
+
+StatusOr<int64_t> history_size(const std::string& text) {
+    static const std::map<std::string, double> units = {
+        {"", 1},       {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
+        {"m", 0x1p20}, {"mib", 0x1p20}, {"mb", 1e6},     {"g", 0x1p30},   {"gib", 0x1p30},
+        {"gb", 1e9},   {"t", 0x1p40},   {"tib", 0x1p40}, {"tb", 1e12}};
+    const size_t digits = std::min(text.find_first_not_of("0123456789. "), text.size());
+    const auto unit = units.find(absl::AsciiStrToLower(text.substr(digits)));
+    double number = 0;
+    if (unit == units.end() || !absl::SimpleAtod(text.substr(0, digits), &number))
+        return error(Code::kInvalidArgument, "'{}' is not a size such as 500MiB or 2GiB", text);
+    const double bytes = number * unit->second;
+    if (bytes < Store::kLeastLimit || bytes > 0x1p39)
+        return error(Code::kInvalidArgument, "{} is not from 16 MiB to 512 GiB", text);
+    return static_cast<int64_t>(bytes);
+}
+
+Status check_principal(const std::string& name) {
+    for (const std::string_view kind : {"user:", "group:", "cert:"})
+        if (name == "*" || (name.starts_with(kind) && name != kind)) return {};
+    return error(Code::kInvalidArgument, "'{}' is not *, user:NAME, group:NAME or cert:NAME", name);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a path of members.
+#define FIELD(member) [](Options& options) -> auto& { return options.member; }
+
+const std::vector<Setting>& settings() {
+    static const std::vector<Setting> all = {
+        list("events", "A,B", "What to measure (all built-in events)", FIELD(events),
+             [](const std::string& event) { return any_text(event).status(); }),
+        value("interval", "DURATION", "One profile's length (10s)", FIELD(interval),
+              duration_from(absl::Milliseconds(100), absl::Hours(1))),
+        value("drain-period", "DURATION", "How often the kernel's tables are emptied (1s)",
+              FIELD(drain_period), duration_from(absl::Milliseconds(50), absl::Seconds(1))),
+        value("frequency", "HZ", "CPU samples a second, on each CPU (49)", FIELD(sources.frequency),
+              number_from(1, 10000)),
+        value("stack-rate", "N", "Stacks a second for each device and operation (500)",
+              FIELD(sources.stack_rate), number_from(10, 20000)),
+        value("stuck-after", "DURATION", "List I/O that is in flight for longer (2s)",
+              FIELD(sources.stuck_after), duration_from(absl::Milliseconds(10), absl::Hours(1))),
+        toggle("all-sleeps", "Let offcpu cover idle sleeps too", FIELD(sources.all_sleeps)),
+        toggle("no-function-hooks", "Do without fentry, as where it is refused",
+               FIELD(sources.function_hooks), false),
+        value("host-name", "NAME", "The label host (this machine's name)", FIELD(host_name),
+              any_text),
+        value("data-dir", "DIR", "Where the history is (/var/lib/iolens)", FIELD(history.directory),
+              any_text),
+        value("history-size", "SIZE", "The most that it may take (1GiB)",
+              FIELD(history.limit_bytes), history_size),
+        toggle("no-history", "Keep recent profiles in memory alone", FIELD(keep_history), false),
+        list("listen", "unix:PATH|HOST:PORT",
+             fmt::format("Where to answer; may be repeated ({})", kDefaultAddress),
+             FIELD(listen.addresses), check_address),
+        value("tls-ca", "FILE", "The authority that signs clients' certificates",
+              FIELD(listen.tls.ca), any_text),
+        value("tls-cert", "FILE", "This daemon's certificate", FIELD(listen.tls.cert), any_text),
+        value("tls-key", "FILE", "Its private key", FIELD(listen.tls.key), any_text),
+        toggle("insecure", "Answer on HOST:PORT without TLS, to anyone", FIELD(listen.insecure)),
+        list("readers", "WHO,WHO", "Who may read profiles: *, user:NAME, group:NAME, cert:NAME (*)",
+             FIELD(access.readers), check_principal),
+        list("probers", "WHO,WHO", "Who may also attach probes (user:root)", FIELD(access.probers),
+             check_principal),
+        toggle("verbose", "Also log libbpf's, the verifier's and gRPC's messages", FIELD(verbose)),
+    };
+    return all;
+}
+
+#undef FIELD
+
+Status check_options(const Options& options) {
+    const ListenOptions& listen = options.listen;
+    if (options.events.empty())
+        return error(Code::kInvalidArgument, "events is empty: there is nothing to measure");
+    if (listen.addresses.empty())
+        return error(Code::kInvalidArgument, "listen is empty: nobody could ask");
+    for (const std::string& address : listen.addresses)
+        if (!unix_socket_path(address))
+            RETURN_IF_ERROR(
+                in_context("listening on " + address, check_tls(listen.tls, listen.insecure)));
+    return {};
+}
+
+}  // namespace iolens

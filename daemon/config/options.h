@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "daemon/collect/catalogue.h"
+#include "daemon/store/history.h"
+#include "lib/base/address.h"
+
+namespace iolens {
+
+struct ListenOptions {
+    std::vector<std::string> addresses = {kDefaultAddress};
+    TlsFiles tls;
+    bool insecure = false;
+    bool operator==(const ListenOptions&) const = default;
+};
+
+/// Each name is "*", user:NAME, group:NAME or cert:NAME.
+struct AccessOptions {
+    std::vector<std::string> readers = {"*"};
+    std::vector<std::string> probers = {"user:root"};
+};
+
+struct Options {
+    ListenOptions listen;
+    AccessOptions access;
+    HistoryOptions history;
+    bool keep_history = true;
+    std::string host_name;
+    std::vector<std::string> events = default_events();
+    SourceSettings sources;
+    Duration interval = absl::Seconds(10);
+    Duration drain_period = absl::Seconds(1);
+    bool verbose = false;
+};
+
+/// One flag, which is also one key of the config file.
+struct Setting {
+    enum class Kind { kValue, kList, kSwitch };
+    using Values = std::vector<std::string>;
+
+    std::string name;
+    Kind kind;
+    std::string placeholder;
+    std::string help;
+    std::function<Status(const Values&, Options&)> apply;
+};
+
+const std::vector<Setting>& settings();
+
+/// What no single setting can tell: that each address can be listened on as the others allow.
+Status check_options(const Options& options);
+
+}  // namespace iolens

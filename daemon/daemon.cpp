@@ -1,0 +1,104 @@
+#include "daemon/daemon.h"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+namespace iolens {
+namespace {
+
+void set_log_level(const Options& options) {
+    spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+}
+
+/// Puts back what cannot change while the daemon runs, and returns its names.
+std::vector<std::string> keep_fixed_options(Options& wanted, const Options& current) {
+    std::vector<std::string> changed;
+    const auto keep = [&](auto field, const char* keys) {
+        if (std::exchange(wanted.*field, current.*field) != current.*field)
+            changed.emplace_back(keys);
+    };
+    keep(&Options::listen, "listen, insecure or the tls paths");
+    keep(&Options::history, "data_dir or history_size");
+    keep(&Options::keep_history, "no_history");
+    keep(&Options::host_name, "host_name");
+    return changed;
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Daemon>> Daemon::start(const Options& options) {
+    auto daemon = std::make_unique<Daemon>();
+    RETURN_IF_ERROR(daemon->start_parts(options));
+    return daemon;
+}
+
+Status Daemon::start_parts(const Options& options) {
+    set_log_level(options);
+    options_.set({options});
+    ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name));
+    ASSIGN_OR_RETURN(server_, Server::bind(options.listen));
+    RETURN_IF_ERROR(collector_->configure(options.events, options.sources));
+    if (options.keep_history) {
+        const auto name_frames = [binaries = collector_->symbols().binaries](Profile& interval) {
+            complete_names(*binaries, interval, absl::Milliseconds(500));
+        };
+        ASSIGN_OR_RETURN(history_, History::open(options.history, timeline_, name_frames));
+    }
+    collector_->drain();  // from which the sources count
+    drains_ = std::make_unique<DrainLoop>(
+        options.drain_period, options.interval, [this] { return collector_->drain(); },
+        [this](const Slice& slice) {
+            timeline_->add(slice.profile, slice.ends_interval);
+            if (history_ && slice.ends_interval) history_->catch_up();
+        });
+    backend_ = std::make_unique<Backend>(
+        Backend{*collector_, *drains_, *timeline_, history_.get(), options_});
+    RETURN_IF_ERROR(server_->start(*backend_));
+    log_refusals();
+    spdlog::info("iolensd {} is listening on {}", IOLENS_VERSION,
+                 fmt::join(options.listen.addresses, ", "));
+    return {};
+}
+
+Daemon::~Daemon() {
+    if (drains_) drains_->stop();
+    timeline_->close();
+    if (server_) server_->stop();
+}
+
+void Daemon::log_refusals() {
+    const std::vector<std::string> wanted = options_.get().options.events;
+    for (const EventState& state : collector_->states())
+        if (!state.on && std::ranges::count(wanted, state.event))
+            spdlog::warn("{} is off: {}", state.event, state.detail);
+}
+
+Status Daemon::apply(const Options& wanted, const Options& current) {
+    if (wanted.events != current.events || wanted.sources != current.sources) {
+        RETURN_IF_ERROR(collector_->configure(wanted.events, wanted.sources));
+        drains_->flush();
+    }
+    drains_->set_pace(wanted.drain_period, wanted.interval);
+    set_log_level(wanted);
+    return {};
+}
+
+void Daemon::reload(StatusOr<Options> wanted) {
+    LiveOptions::Snapshot next{options_.get().options};
+    const Status applied = wanted.ok() ? apply(*wanted, next.options) : wanted.status();
+    if (!applied.ok()) {
+        next.warning = "the config was not reloaded, and the old one stays: " + message(applied);
+    } else {
+        if (const auto fixed = keep_fixed_options(*wanted, next.options); !fixed.empty())
+            next.warning =
+                fmt::format("a change of {} takes a restart", fmt::join(fixed, ", and of "));
+        next.options = *std::move(wanted);
+    }
+    options_.set(next);
+    if (!next.warning.empty()) spdlog::error("{}", next.warning);
+    if (!applied.ok()) return;
+    log_refusals();
+    spdlog::info("the config is reloaded");
+}
+
+}  // namespace iolens

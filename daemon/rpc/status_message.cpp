@@ -1,0 +1,42 @@
+#include "daemon/rpc/status_message.h"
+
+namespace iolens {
+namespace {
+
+void describe_history(const HistoryOptions& options, const HistoryState& state,
+                      v1::DaemonStatus& status) {
+    v1::HistoryStatus& out = *status.mutable_history();
+    out.set_directory(options.directory);
+    out.set_problem(message(state.health));
+    if (state.oldest) out.set_oldest_ns(absl::ToUnixNanos(*state.oldest));
+    if (state.durable_until) out.set_durable_until_ns(absl::ToUnixNanos(*state.durable_until));
+    out.set_bytes(state.bytes);
+    out.set_limit_bytes(options.limit_bytes);
+    out.set_backlog(state.backlog);
+    out.set_lost_ns(absl::ToInt64Nanoseconds(state.lost));
+    if (!state.set_aside.empty())
+        status.add_warnings("a damaged history was set aside as " + state.set_aside);
+}
+
+}  // namespace
+
+void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
+    const auto [options, reload_warning] = backend.options.get();
+    status.set_version(IOLENS_VERSION);
+    status.set_host(backend.collector.host().name);
+    status.set_kernel(backend.collector.host().kernel);
+    status.set_started_ns(absl::ToUnixNanos(backend.started));
+    status.set_interval_ns(absl::ToInt64Nanoseconds(options.interval));
+    for (const EventState& state : backend.collector.states()) {
+        v1::SourceStatus& source = *status.add_sources();
+        source.set_event(state.event);
+        source.set_on(state.on);
+        source.set_detail(state.detail);
+        source.mutable_losses()->insert(state.losses.begin(), state.losses.end());
+    }
+    if (backend.history) describe_history(options.history, backend.history->state(), status);
+    for (const std::string& warning : backend.collector.warnings()) status.add_warnings(warning);
+    if (!reload_warning.empty()) status.add_warnings(reload_warning);
+}
+
+}  // namespace iolens

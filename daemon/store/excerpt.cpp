@@ -1,0 +1,37 @@
+#include "daemon/store/store.h"
+
+namespace iolens {
+
+StatusOr<size_t> Excerpt::decode(const Selection& selection,
+                                 const std::function<Profile&(Span)>& target,
+                                 size_t most_rows) const {
+    const auto wanted = [&](const TableHeader& table) { return selection.includes(table); };
+    size_t damaged = 0;
+    for (const auto& [id, chunks] : dictionaries) {
+        // A damaged chunk spoils only the profiles that refer to it, or to one after it.
+        Decoder decoder;
+        for (const std::string& chunk : chunks)
+            if (!decoder.add_packed(chunk).ok()) break;
+
+        // Rows add up under the stored numbering, and are translated once for each target.
+        Profile* into = nullptr;
+        const auto flush = [&]() -> Status {
+            if (into) merge_selected(*into, decoder.profile, selection);
+            decoder.profile.tables.clear();
+            decoder.profile.coverage = {};
+            return into ? check_size(*into, most_rows) : Status();
+        };
+        for (const auto& [entry, bytes] : profiles) {
+            if (entry.dictionary != id) continue;
+            if (Profile* next = &target(entry.span); next != into) {
+                RETURN_IF_ERROR(flush());
+                into = next;
+            }
+            damaged += !decoder.add_packed(bytes, wanted).ok();
+        }
+        RETURN_IF_ERROR(flush());
+    }
+    return damaged;
+}
+
+}  // namespace iolens

@@ -1,0 +1,232 @@
+#include "daemon/store/history.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <future>
+
+#include <spdlog/spdlog.h>
+
+#include "lib/base/unique_fd.h"
+
+namespace iolens {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Duration kPatience = absl::Seconds(3);
+constexpr const char* kSuffixes[] = {"-wal", ""};
+
+}  // namespace
+
+/// Everything that touches the disk. Only state() and the flag are for other threads.
+class History::Keeper {
+  public:
+    Keeper(HistoryOptions options, std::shared_ptr<Timeline> timeline, Finisher finish)
+        : options_(std::move(options)),
+          timeline_(std::move(timeline)),
+          finish_(std::move(finish)) {}
+
+    /// Runs `work` on the store, opening it first if need be, and notes how the disk behaved.
+    Status use(const std::function<Status(Store&)>& work, bool writes) {
+        update([&] { busy_since_ = monotonic_time(); });
+        Status status = store_ ? Status() : open();
+        if (store_) status = work(*store_);
+        if (!status.ok()) store_.reset();
+        if (status.code() == Code::kDataLoss) set_aside(status);
+        status = in_context((options_.directory / Store::kFileName).string(), status);
+        publish(status, writes);
+        return status;
+    }
+
+    void catch_up() {
+        catch_up_posted = false;
+        for (int damaged = 0; damaged < 2;) {
+            const Status status = use([&](Store& store) { return write_next(store); }, true);
+            damaged += status.code() == Code::kDataLoss;  // then a new store is worth a try
+            if (status.ok() ? !timeline_->next(Timeline::Grain::kInterval, written_)
+                            : status.code() != Code::kDataLoss)
+                return;
+        }
+    }
+
+    HistoryState state() const {
+        const std::scoped_lock lock(mutex_);
+        HistoryState state = state_;
+        state.backlog = timeline_->count_after(written_);
+        if (const Duration stalled = monotonic_time() - busy_since_; stalled > kPatience)
+            state.health = error(Code::kDeadlineExceeded, "the disk of {} has not answered for {}",
+                                 options_.directory.string(), format_duration(stalled));
+        return state;
+    }
+
+    uint64_t written() const { return written_; }
+    void close() { store_.reset(); }
+
+    std::atomic<bool> catch_up_posted = false;
+
+  private:
+    void update(const std::function<void()>& change) {
+        const std::scoped_lock lock(mutex_);
+        change();
+    }
+
+    Status open() {
+        std::error_code ignored;
+        if (fs::create_directories(options_.directory, ignored))
+            chmod(options_.directory.c_str(), 0750);
+        // Taken anew each time, in case the directory has been mounted over or made again.
+        lock_ = UniqueFd(::open(options_.directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        if (!lock_) return errno_error("cannot open its directory");
+        if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0)
+            return error(
+                Code::kAlreadyExists,
+                "another iolensd is using it: stop that one, or choose another --data-dir");
+        ASSIGN_OR_RETURN(Store store, Store::open(options_.directory, options_.limit_bytes));
+        // A commit that seemed to fail may have reached the disk.
+        if (const Entry* last = store.tiers().newest();
+            last && last->end.run == timeline_->cursor().run)
+            written_ = last->end.position;
+        store_.emplace(std::move(store));
+        return {};
+    }
+
+    Status write_next(Store& store) {
+        const PiecePtr piece = timeline_->next(Timeline::Grain::kInterval, written_);
+        if (!piece) return {};
+        ASSIGN_OR_RETURN(Profile interval, unpack(piece->packed));
+        finish_(interval);
+        RETURN_IF_ERROR(store.append(std::move(interval), piece->first, piece->end));
+        update([&] {
+            if (piece->first != written_ + 1) state_.lost += piece->span.start - written_until_;
+            written_ = piece->end.position;
+            state_.durable_until = written_until_ = piece->span.end;
+        });
+        timeline_->mark_durable(written_);
+        return store.tidy();
+    }
+
+    void set_aside(const Status& damage) {
+        const std::string path = options_.directory / Store::kFileName;
+        const std::string aside =
+            path + absl::FormatTime(".damaged-%Y%m%dT%H%M%E6SZ", wall_time(), absl::UTCTimeZone());
+        for (const char* suffix : kSuffixes)
+            if (rename((path + suffix).c_str(), (aside + suffix).c_str()) != 0 && errno != ENOENT)
+                return;
+        spdlog::error("history: {} is damaged ({}); it is now {}", path, message(damage), aside);
+        written_ = 0;  // the new store gets all that memory still has
+        update([&] { state_ = {.set_aside = aside}; });
+    }
+
+    void publish(const Status& status, bool wrote) {
+        int64_t bytes = 0;
+        for (const char* suffix : kSuffixes)
+            if (struct stat file{};
+                stat(((options_.directory / Store::kFileName).string() + suffix).c_str(), &file) ==
+                0)
+                bytes += file.st_size;
+        const Status before = state().health;
+        update([&] {
+            busy_since_ = absl::InfiniteDuration();
+            state_.bytes = bytes;
+            if (wrote || !status.ok()) state_.health = status;
+            if (!store_ || !store_->tiers().newest()) return;
+            state_.oldest = store_->tiers().oldest()->span.start;
+            state_.durable_until = store_->tiers().newest()->span.end;
+        });
+        const bool refused =
+            status.code() == Code::kAlreadyExists || status.code() == Code::kUnimplemented;
+        if (!status.ok() && !refused && before.ok())
+            spdlog::error("history is not being written: {}", message(status));
+        if (status.ok() && wrote && !before.ok()) spdlog::info("history is being written again");
+    }
+
+    const HistoryOptions options_;
+    const std::shared_ptr<Timeline> timeline_;
+    const Finisher finish_;
+    UniqueFd lock_;
+    std::optional<Store> store_;
+    std::atomic<uint64_t> written_ = 0;
+    Time written_until_ = wall_time();
+
+    mutable std::mutex mutex_;
+    HistoryState state_;
+    Duration busy_since_ = absl::InfiniteDuration();
+};
+
+StatusOr<std::unique_ptr<History>> History::open(const HistoryOptions& options,
+                                                 std::shared_ptr<Timeline> timeline,
+                                                 Finisher finish) {
+    std::unique_ptr<History> history(new History);
+    history->keeper_ = std::make_shared<Keeper>(options, std::move(timeline), std::move(finish));
+    history->catch_up();
+    history->worker_.wait_until_idle(kPatience);
+    const Status health = history->state().health;
+    if (health.code() == Code::kAlreadyExists || health.code() == Code::kUnimplemented)
+        return health;
+    return history;
+}
+
+History::~History() {
+    worker_.post([keeper = keeper_] {
+        keeper->catch_up();
+        keeper->close();
+    });
+    if (!worker_.wait_until_idle(kPatience))
+        spdlog::error("history: the disk does not answer, so {} intervals are lost",
+                      state().backlog);
+}
+
+void History::catch_up() {
+    if (keeper_->catch_up_posted.exchange(true)) return;
+    if (!worker_.post([keeper = keeper_] { keeper->catch_up(); })) keeper_->catch_up_posted = false;
+}
+
+HistoryState History::state() const {
+    return keeper_->state();
+}
+
+template <typename T>
+StatusOr<T> History::ask(std::function<StatusOr<T>(Store&)> question) {
+    if (const Status health = state().health; health.code() == Code::kDeadlineExceeded)
+        return health;
+    const auto promise = std::make_shared<std::promise<StatusOr<T>>>();
+    std::future<StatusOr<T>> future = promise->get_future();
+    const bool posted = worker_.post([keeper = keeper_, promise, question = std::move(question)] {
+        StatusOr<T> answer;
+        const Status status =
+            keeper->use([&](Store& store) { return (answer = question(store)).status(); }, false);
+        promise->set_value(status.ok() ? std::move(answer) : status);
+    });
+    if (!posted || future.wait_for(absl::ToChronoSeconds(kPatience)) != std::future_status::ready)
+        return error(Code::kDeadlineExceeded, "its disk did not answer in {}",
+                     format_duration(kPatience));
+    return future.get();
+}
+
+StatusOr<History::Reading> History::read(Span span, uint32_t steps) {
+    return ask<Reading>([keeper = keeper_, span, steps](Store& store) -> StatusOr<Reading> {
+        const Tiers& tiers = store.tiers();
+        Duration longest = absl::InfiniteDuration();
+        if (steps > 1 && tiers.oldest())
+            longest = 2 * (span.end - std::max(span.start, tiers.oldest()->span.start)) / steps;
+        ASSIGN_OR_RETURN(Excerpt excerpt, store.read(tiers.plan(span, longest)));
+        return Reading{std::move(excerpt), keeper->written()};
+    });
+}
+
+StatusOr<PiecePtr> History::after(Cursor cursor) {
+    ASSIGN_OR_RETURN(const Excerpt excerpt, ask<Excerpt>([cursor](Store& store) {
+                         const Entry* entry = store.tiers().after(cursor);
+                         return store.read(entry ? std::vector{*entry} : std::vector<Entry>{});
+                     }));
+    Profile interval;
+    RETURN_IF_ERROR(excerpt.decode({}, [&](Span) -> Profile& { return interval; }).status());
+    if (interval.coverage.spans.empty()) return nullptr;
+    const Entry& entry = excerpt.profiles.front().first;
+    return std::make_shared<const Piece>(entry.first_position, entry.end, interval);
+}
+
+}  // namespace iolens

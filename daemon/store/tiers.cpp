@@ -1,0 +1,129 @@
+#include "daemon/store/tiers.h"
+
+#include <algorithm>
+
+namespace iolens {
+namespace {
+
+constexpr size_t kCoarsest = Tiers::kSpecs.size() - 1;
+
+auto first_after(const std::deque<Entry>& entries, int64_t number) {
+    return std::ranges::upper_bound(entries, number, {}, &Entry::first);
+}
+
+}  // namespace
+
+void Tiers::add(const Entry& entry) {
+    tiers_[entry.tier].push_back(entry);
+    bytes_[entry.tier] += entry.bytes;
+    time_[entry.tier] += entry.span.length();
+}
+
+void Tiers::remove_oldest(size_t tier) {
+    bytes_[tier] -= tiers_[tier].front().bytes;
+    time_[tier] -= tiers_[tier].front().span.length();
+    tiers_[tier].pop_front();
+}
+
+const Entry* Tiers::newest() const {
+    const Entry* newest = nullptr;
+    for (const auto& entries : tiers_)
+        if (!entries.empty() && (!newest || entries.back().last > newest->last))
+            newest = &entries.back();
+    return newest;
+}
+
+const Entry* Tiers::oldest() const {
+    const Entry* oldest = nullptr;
+    for (const auto& entries : tiers_)
+        if (!entries.empty() && (!oldest || entries.front().first < oldest->first))
+            oldest = &entries.front();
+    return oldest;
+}
+
+int64_t Tiers::last_number() const {
+    return newest() ? newest()->last : 0;
+}
+
+/// The last number that a tier coarser than this one holds.
+int64_t Tiers::rolled_up_to(size_t tier) const {
+    int64_t number = 0;
+    while (++tier <= kCoarsest)
+        if (!tiers_[tier].empty()) number = std::max(number, tiers_[tier].back().last);
+    return number;
+}
+
+std::vector<Entry> Tiers::next_roll_up(size_t tier) const {
+    const Duration width = kSpecs[tier].width;
+    const auto slot = [&](Time time) { return absl::Floor(time - absl::UnixEpoch(), width); };
+    const auto& finer = tiers_[tier - 1];
+    std::vector<Entry> group;
+    for (auto entry = first_after(finer, rolled_up_to(tier - 1)); entry != finer.end(); ++entry) {
+        if (!group.empty() && slot(entry->span.start) != slot(group.front().span.start))
+            return group;
+        group.push_back(*entry);
+        if (slot(entry->span.end) != slot(entry->span.start)) return group;
+    }
+    return {};
+}
+
+bool Tiers::can_drop_oldest(size_t tier) const {
+    // The newest interval stays: it says how far the store has got.
+    if (tiers_[tier].size() <= (tier == 0 ? 1 : 0)) return false;
+    return tiers_[tier].front().last <= rolled_up_to(tier);
+}
+
+std::optional<size_t> Tiers::expired() const {
+    for (size_t tier = 0; tier <= kCoarsest; ++tier)
+        if ((tier == kCoarsest ? !tiers_[tier].empty() : can_drop_oldest(tier)) &&
+            time_[tier] - tiers_[tier].front().span.length() >= kSpecs[tier].kept)
+            return tier;
+    return std::nullopt;
+}
+
+std::optional<size_t> Tiers::victim() const {
+    std::optional<size_t> largest;
+    for (size_t tier = 0; tier < kCoarsest; ++tier)
+        if (can_drop_oldest(tier) && (!largest || bytes_[tier] > bytes_[*largest])) largest = tier;
+    // Days go too once they fill more than any finer tier, or there would be no detail left.
+    if (largest && bytes_[*largest] >= bytes_[kCoarsest]) return largest;
+    return oldest() ? std::optional(oldest()->tier) : std::nullopt;
+}
+
+std::vector<Entry> Tiers::plan(Span span, Duration longest) const {
+    std::vector<Entry> chosen;
+    for (size_t tier = kCoarsest + 1; tier-- > 0;)
+        for (auto entry = first_after(tiers_[tier], rolled_up_to(tier));
+             entry != tiers_[tier].end(); ++entry)
+            plan(*entry, span, longest, chosen);
+    return chosen;
+}
+
+void Tiers::plan(const Entry& entry, Span span, Duration longest,
+                 std::vector<Entry>& chosen) const {
+    if (!entry.span.overlaps(span)) return;
+    const bool fits = span.start <= entry.span.start && entry.span.end <= span.end &&
+                      entry.span.length() <= longest;
+    // A tier loses its oldest entries first, so it has all of a run if it has the first.
+    for (size_t tier = entry.tier; !fits && tier-- > 0;) {
+        const auto& finer = tiers_[tier];
+        auto part = first_after(finer, entry.first - 1);
+        if (part == finer.end() || part->first != entry.first) continue;
+        for (; part != finer.end() && part->last <= entry.last; ++part)
+            plan(*part, span, longest, chosen);
+        return;
+    }
+    chosen.push_back(entry);
+}
+
+const Entry* Tiers::after(Cursor cursor) const {
+    bool in_run = false;
+    for (const Entry& entry : tiers_[0]) {
+        if (entry.end.run == cursor.run ? entry.end.position > cursor.position : in_run)
+            return &entry;
+        in_run |= entry.end.run == cursor.run;
+    }
+    return nullptr;
+}
+
+}  // namespace iolens

@@ -1,0 +1,74 @@
+// What the history holds, and every decision about it. No I/O, and no clock.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "daemon/store/cursor.h"
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+/// A stored profile. Intervals are numbered as they are stored, and one in a coarser tier stands
+/// for a run of numbers: which profile contains which never depends on the wall clock.
+struct Entry {
+    int64_t id = 0;
+    size_t tier = 0;
+    int64_t first = 0;
+    int64_t last = 0;
+    Span span;
+    int64_t dictionary = 0;
+    int64_t bytes = 0;
+    // In the finest tier, the drains that the interval was made from.
+    uint64_t first_position = 0;
+    Cursor end;
+};
+
+class Tiers {
+  public:
+    struct Spec {
+        Duration width;  // of a profile; the finest has whatever the daemon's interval is
+        Duration kept;   // of measured time, so that a wrong clock expires nothing
+    };
+    static constexpr std::array<Spec, 4> kSpecs = {{{absl::ZeroDuration(), absl::Hours(6)},
+                                                    {absl::Minutes(1), absl::Hours(48)},
+                                                    {absl::Hours(1), absl::Hours(24 * 35)},
+                                                    {absl::Hours(24), absl::Hours(24 * 400)}}};
+
+    void add(const Entry& entry);
+    void remove_oldest(size_t tier);
+
+    const std::deque<Entry>& operator[](size_t tier) const { return tiers_[tier]; }
+    int64_t last_number() const;
+    const Entry* newest() const;
+    const Entry* oldest() const;
+
+    /// The finished run of finer entries that should become this tier's next, or none.
+    std::vector<Entry> next_roll_up(size_t tier) const;
+
+    /// A tier whose oldest entry is past its time, and is in a coarser one or the coarsest.
+    std::optional<size_t> expired() const;
+
+    /// The tier whose oldest entry should go to make room: detail first, and then the oldest days.
+    std::optional<size_t> victim() const;
+
+    /// The fewest entries that cover a span, with no interval twice, and as little outside it as
+    /// the tiers allow. Where there is a choice, none is longer than `longest`.
+    std::vector<Entry> plan(Span span, Duration longest) const;
+
+    /// The first interval that ends past a cursor.
+    const Entry* after(Cursor cursor) const;
+
+  private:
+    int64_t rolled_up_to(size_t tier) const;
+    bool can_drop_oldest(size_t tier) const;
+    void plan(const Entry& entry, Span span, Duration longest, std::vector<Entry>& chosen) const;
+
+    std::array<std::deque<Entry>, kSpecs.size()> tiers_;  // by number
+    std::array<int64_t, kSpecs.size()> bytes_{};
+    std::array<Duration, kSpecs.size()> time_{};
+};
+
+}  // namespace iolens

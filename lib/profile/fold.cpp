@@ -1,0 +1,43 @@
+#include "lib/profile/fold.h"
+
+#include <algorithm>
+
+namespace iolens {
+namespace {
+
+Rows fold(const Rows& rare, const Names& blanked, Dictionary& dictionary) {
+    const StringId other = dictionary.intern(kOther);
+    const StackId stack =
+        dictionary.stacks.intern({dictionary.frames.intern({.module = other, .symbol = other})});
+    Rows folded;
+    for (const auto& [key, measure] : rare) {
+        LabelSet labels = dictionary.label_sets[key.labels];
+        for (auto& [name, value] : labels)
+            if (blanked.contains(dictionary.strings[name])) value = other;
+        folded[{stack, dictionary.intern(std::move(labels))}].merge(measure);
+    }
+    return folded;
+}
+
+}  // namespace
+
+void fold_rare_rows(Profile& profile, size_t most) {
+    for (Table& table : profile.tables) {
+        if (table.samples.size() <= most) continue;
+        std::vector<std::pair<uint64_t, RowKey>> weights;
+        weights.reserve(table.samples.size());
+        for (const auto& [key, measure] : table.samples) weights.emplace_back(measure.sum, key);
+        const auto first_rare = weights.begin() + static_cast<ptrdiff_t>(most);
+        std::ranges::nth_element(weights, first_rare, std::greater{});
+
+        Rows rare;
+        for (auto row = first_rare; row != weights.end(); ++row)
+            rare.insert(table.samples.extract(row->second));
+        Rows folded = fold(rare, {"pid", "tree"}, profile.dictionary);
+        if (folded.size() > most)
+            folded = fold(folded, {"comm", "cgroup", "since", "request"}, profile.dictionary);
+        for (const auto& [key, measure] : folded) table.samples[key].merge(measure);
+    }
+}
+
+}  // namespace iolens

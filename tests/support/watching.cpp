@@ -1,0 +1,50 @@
+#include "tests/support/watching.h"
+
+#include <sstream>
+
+#include "lib/base/time.h"
+
+namespace iolens::test {
+
+Watcher::Watcher(const std::string& command) : Job(command + " --format json") {
+    await("the first update", [&] {
+        if (!process().running()) throw std::runtime_error("watch ended: " + err());
+        return !updates().empty();
+    });
+}
+
+std::vector<Json> Watcher::updates() const {
+    std::vector<Json> updates;
+    std::istringstream lines(out());
+    for (std::string line; std::getline(lines, line) && !lines.eof();)
+        updates.push_back(Json::parse(line));
+    return updates;
+}
+
+void Watcher::catch_up() const {
+    const std::string now = timestamp();
+    await("the watcher to catch up", [&] { return updates().back()["end"] > now; });
+}
+
+int Watcher::count() const {
+    int count = 0;
+    for (const Json& update : updates()) count += update["count"].get<int>();
+    return count;
+}
+
+int Watcher::gaps() const {
+    const std::vector<Json> all = updates();
+    int gaps = 0;
+    for (size_t i = 1; i < all.size(); ++i) {
+        if (all[i]["start"] < all[i - 1]["end"])
+            throw std::runtime_error("repeated: " + all[i].dump());
+        gaps += all[i]["start"] != all[i - 1]["end"];
+    }
+    return gaps;
+}
+
+std::string timestamp() {
+    return format_rfc3339(wall_time());
+}
+
+}  // namespace iolens::test
