@@ -6,13 +6,14 @@ add_library(harness STATIC ${sources})
 target_link_libraries(harness PUBLIC base nlohmann_json::nlohmann_json GTest::gmock)
 target_compile_definitions(harness PUBLIC
   BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(harness PUBLIC -O0)
+target_compile_options(harness PRIVATE -O0)
 target_precompile_headers(harness PRIVATE ${IOLENS_COMMON_HEADERS} <gmock/gmock.h> <nlohmann/json.hpp>)
 
 function(iolens_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE harness GTest::gtest_main ${ARGN})
+  target_compile_options(${name}_tests PRIVATE -O0)
   target_precompile_headers(${name}_tests REUSE_FROM harness)
 endfunction()
 

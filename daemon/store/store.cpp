@@ -1,5 +1,7 @@
 #include "daemon/store/store.h"
 
+#include <sys/stat.h>
+
 #include <fstream>
 
 #include <spdlog/spdlog.h>
@@ -62,6 +64,7 @@ Status check_header(const std::filesystem::path& path) {
 
 StatusOr<Store> Store::open(const std::filesystem::path& directory, int64_t limit_bytes) {
     RETURN_IF_ERROR(check_header(directory / kFileName));
+    mknod((directory / kFileName).c_str(), S_IFREG | 0640, 0);  // SQLite would let anyone read it
     ASSIGN_OR_RETURN(Database database, Database::open(directory / kFileName));
     Store store(std::move(database), limit_bytes);
     RETURN_IF_ERROR(store.prepare());
@@ -185,17 +188,9 @@ Status Store::open_dictionary(size_t tier) {
     return {};
 }
 
-Status Store::insert(Entry entry, Profile profile) {
-    for (size_t rows = entry.tier == 0 ? kRowsPerInterval : kRowsPerRollUp;; rows /= 2) {
-        fold_rare_rows(profile, rows);
-        // Its upper bound when packed, reckoned without packing it.
-        constexpr size_t kBytesPerRow = 512;
-        if (rows == 0 || std::cmp_less(profile.row_count() * kBytesPerRow, largest_write())) break;
-        Profile used;
-        merge(used, profile);
-        if (std::ssize(pack(used)) < largest_write()) break;
-    }
-
+Status Store::insert(Entry entry, Profile profile, size_t most_rows) {
+    fold_rare_rows(profile, most_rows);
+    const size_t profile_rows = profile.row_count();
     RETURN_IF_ERROR(open_dictionary(entry.tier));
     std::optional<OpenDictionary>& slot = dictionaries_[entry.tier];
     OpenDictionary& shared =
@@ -207,6 +202,11 @@ Status Store::insert(Entry entry, Profile profile) {
     const std::string data = pack_without_dictionary(shared.profile);
     shared.profile.tables.clear();
     shared.profile.coverage = {};
+
+    if (most_rows > 0 && std::ssize(chunk) + std::ssize(data) > largest_write()) {
+        slot.reset();  // it has entries that will not be stored
+        return insert(entry, std::move(profile), std::min(most_rows, profile_rows) / 2);
+    }
 
     entry.dictionary = shared.id;
     entry.bytes = std::ssize(data);
@@ -237,7 +237,7 @@ Status Store::append(Profile interval, uint64_t first_position, Cursor end) {
                       .span = interval.coverage.extent(),
                       .first_position = first_position,
                       .end = end};
-    return insert(entry, std::move(interval));
+    return insert(entry, std::move(interval), kRowsPerInterval);
 }
 
 Status Store::roll_up(size_t tier, const std::vector<Entry>& parts) {
@@ -255,7 +255,7 @@ Status Store::roll_up(size_t tier, const std::vector<Entry>& parts) {
         entry.span = {std::min(entry.span.start, part.span.start),
                       std::max(entry.span.end, part.span.end)};
     merged.coverage.resolution = entry.span.length();
-    return insert(entry, std::move(merged));
+    return insert(entry, std::move(merged), kRowsPerRollUp);
 }
 
 Status Store::tidy() {

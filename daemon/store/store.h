@@ -58,7 +58,8 @@ class Store {
     Status hold_to_limit();
     StatusOr<std::vector<std::string>> read_dictionary(int64_t id);
     Status open_dictionary(size_t tier);
-    Status insert(Entry entry, Profile profile);
+    /// Folds the profile to `most_rows` a table, and further if the log could not take it.
+    Status insert(Entry entry, Profile profile, size_t most_rows);
     Status roll_up(size_t tier, const std::vector<Entry>& parts);
     Status make_room(int64_t bytes, int64_t dictionary_in_use);
     Status drop_oldest(size_t tier, int64_t dictionary_in_use);

@@ -143,13 +143,14 @@ TEST_F(Stored, TheSizeLimitIsNeverPassedAndCostsDetailFirst) {
     int64_t end = 0;
     for (const int64_t limit : {2 * Store::kLeastLimit, Store::kLeastLimit}) {
         Store store = open(limit);
+        ASSERT_LE(size(), limit);
         for (int i = 0; i < 60; ++i, end += 30) {
             Profile profile = interval(end, 30);
-            std::string noise(100'000 + random() % 200'000, '\0');
+            std::string noise(200'000 + random() % 200'000, '\0');
             for (char& byte : noise) byte = static_cast<char>(random());
             add_sample(profile, "main", 1, {{"comm", noise}});
             append(store, std::move(profile));
-            ASSERT_LE(size(), limit);
+            ASSERT_LE(size(), limit) << "after interval " << i;
         }
         EXPECT_GT(size(), limit / 2);
         EXPECT_LT(store.tiers()[0].size(), 60U);
