@@ -46,8 +46,7 @@ std::string cause_of(const std::string& text, bool tls) {
     if (says("Ssl handshake"))
         return "TLS failed: its certificate is not from --tls-ca or has expired, or it runs with "
                "--insecure";
-    if (says("Empty") || says("security connector"))
-        return "--tls-cert and --tls-key are not a pair";
+
     if (says("keepalive") || says("imeout") || says("imed out") || says("SETTINGS"))
         return "it does not answer";
     if (says("failed to connect"))

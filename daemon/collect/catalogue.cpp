@@ -52,9 +52,12 @@ std::vector<std::string> default_events() {
 }
 
 Status check_event_names(const std::vector<std::string>& events) {
+    const std::vector<SourcePlan> plans = plan_sources(events);
+    if (std::ranges::none_of(plans, [](const SourcePlan& plan) { return plan.check != nullptr; }))
+        return {};
     ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(false));
     const SourceSettings settings;
-    for (const SourcePlan& plan : plan_sources(events)) {
+    for (const SourcePlan& plan : plans) {
         const SourceRequest request{plan.events, settings, kernel};
         const Status status = plan.check ? plan.check(request) : Status();
         if (status.code() == Code::kInvalidArgument) return in_context(request.event(), status);

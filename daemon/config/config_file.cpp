@@ -53,7 +53,9 @@ Status apply_key(const std::string& key, const toml::node& node, Names& seen, Op
     if (!seen.insert(name).second)
         return error(Code::kInvalidArgument, "{} is set twice, with - and with _", key);
     const StatusOr<Setting::Values> values = values_of(node, *setting);
-    return in_context(key, values.ok() ? setting->apply(*values, options) : values.status());
+    Status status = values.ok() ? setting->apply(*values, options) : values.status();
+    if (status.ok() && name == "events") status = check_event_names(options.events);
+    return in_context(key, status);
 }
 
 }  // namespace

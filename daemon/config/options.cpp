@@ -142,6 +142,11 @@ Status check_options(const Options& options) {
         return error(Code::kInvalidArgument, "events is empty: there is nothing to measure");
     if (listen.addresses.empty())
         return error(Code::kInvalidArgument, "listen is empty: nobody could ask");
+    if (Names(listen.addresses.begin(), listen.addresses.end()).size() < listen.addresses.size())
+        return error(Code::kInvalidArgument, "listen has an address twice");
+    if (listen.insecure && listen.tls != TlsFiles{})
+        return error(Code::kInvalidArgument,
+                     "insecure would turn off the TLS that is configured: give one or the other");
     for (const std::string& address : listen.addresses)
         if (!unix_socket_path(address))
             RETURN_IF_ERROR(

@@ -11,6 +11,7 @@
 #include "daemon/rpc/status_message.h"
 #include "lib/base/text.h"
 #include "lib/profile/codec.h"
+#include "lib/profile/fold.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
@@ -70,6 +71,17 @@ Caller identify(const grpc::ServerContext& context) {
     return caller;
 }
 
+/// Cancels a call, unless the result goes first. A client that stalls must not hold a limit for
+/// ever.
+std::jthread cancel_after(std::chrono::seconds patience, grpc::ServerContext& context) {
+    return std::jthread([patience, &context](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any().wait_for(lock, stop, patience, [] { return false; });
+        if (!stop.stop_requested()) context.TryCancel();
+    });
+}
+
 bool reaches_multiple(Span span, Duration period) {
     if (period == absl::ZeroDuration()) return true;
     return (span.start - absl::UnixEpoch()) / period != (span.end - absl::UnixEpoch()) / period;
@@ -86,7 +98,10 @@ grpc::Status Service::GetStatus(Context* context, const v1::StatusRequest*,
 }
 
 grpc::Status Service::Query(Context* context, const v1::QueryRequest* request, PartWriter* writer) {
-    return admit(*context, [&] { return query(*request, *writer); });
+    return admit(*context, [&] {
+        const std::jthread deadline = cancel_after(limit::kQueryTime, *context);
+        return query(*request, *writer);
+    });
 }
 
 grpc::Status Service::Watch(Context* context, const v1::WatchRequest* request, PartWriter* writer) {
@@ -174,7 +189,9 @@ Status Service::watch(Context& context, const v1::WatchRequest& request, PartWri
 
 Status Service::record(Context& context, RecordStream& stream) {
     v1::RecordRequest request;
-    if (!stream.Read(&request)) return error(Code::kInvalidArgument, "Record needs a request");
+    if (const std::jthread deadline = cancel_after(kPatienceForTurn, context);
+        !stream.Read(&request))
+        return error(Code::kInvalidArgument, "Record needs a request");
     ASSIGN_OR_RETURN(Selection selection, from_message(request.selection()));
     if (request.process_tree() || !backend_.collector.runs_always(selection.events))
         RETURN_IF_ERROR(check_right(context, Right::kProbe));
@@ -215,6 +232,7 @@ Status Service::follow(Subscription subscription, Sink& sink,
         if (piece) {
             ASSIGN_OR_RETURN(const auto profile, piece->open());
             merge_selected(update, *profile, selection);
+            fold_rare_rows(update, limit::kStacksPerUpdate);
             update.coverage.resolution = update.coverage.extent().length();
         }
         const bool due =

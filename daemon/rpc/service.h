@@ -18,7 +18,9 @@ inline constexpr size_t kValueBytes = 4096;
 inline constexpr uint32_t kSteps = 1000;
 inline constexpr size_t kRowsPerQuery = 500'000;
 inline constexpr size_t kRowsBeingSent = 1'000'000;
+inline constexpr size_t kStacksPerUpdate = 50'000;
 inline constexpr ptrdiff_t kMerges = 2;
+inline constexpr std::chrono::seconds kQueryTime{60};
 }  // namespace limit
 
 class Service final : public v1::Profiler::Service {

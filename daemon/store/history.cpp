@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <future>
+#include <numeric>
 
 #include <spdlog/spdlog.h>
 
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Duration kPatience = absl::Seconds(3);
+constexpr int64_t kMostRead = 32 << 20;  // for the sake of steps
 constexpr const char* kSuffixes[] = {"-wal", ""};
 
 }  // namespace
@@ -32,6 +34,12 @@ class History::Keeper {
     /// Runs `work` on the store, opening it first if need be, and notes how the disk behaved.
     Status use(const std::function<Status(Store&)>& work, bool writes) {
         update([&] { busy_since_ = monotonic_time(); });
+        if (store_ && inode() != opened_inode_) {
+            spdlog::error("history: the file in {} was removed or replaced",
+                          options_.directory.string());
+            store_.reset();
+            start_over("");
+        }
         Status status = store_ ? Status() : open();
         if (store_) status = work(*store_);
         if (!status.ok()) store_.reset();
@@ -90,6 +98,7 @@ class History::Keeper {
             last && last->end.run == timeline_->cursor().run)
             written_ = last->end.position;
         store_.emplace(std::move(store));
+        opened_inode_ = inode();
         return {};
     }
 
@@ -116,8 +125,19 @@ class History::Keeper {
             if (rename((path + suffix).c_str(), (aside + suffix).c_str()) != 0 && errno != ENOENT)
                 return;
         spdlog::error("history: {} is damaged ({}); it is now {}", path, message(damage), aside);
-        written_ = 0;  // the new store gets all that memory still has
-        update([&] { state_ = {.set_aside = aside}; });
+        start_over(aside);
+    }
+
+    /// The next store gets all that memory still has.
+    void start_over(const std::string& set_aside) {
+        written_ = 0;
+        update([&] { state_ = {.set_aside = set_aside}; });
+    }
+
+    ino_t inode() const {
+        struct stat file{};
+        stat((options_.directory / Store::kFileName).c_str(), &file);
+        return file.st_ino;
     }
 
     void publish(const Status& status, bool wrote) {
@@ -148,6 +168,7 @@ class History::Keeper {
     const Finisher finish_;
     UniqueFd lock_;
     std::optional<Store> store_;
+    ino_t opened_inode_ = 0;
     std::atomic<uint64_t> written_ = 0;
     Time written_until_ = wall_time();
 
@@ -194,7 +215,10 @@ StatusOr<T> History::ask(std::function<StatusOr<T>(Store&)> question) {
         return health;
     const auto promise = std::make_shared<std::promise<StatusOr<T>>>();
     std::future<StatusOr<T>> future = promise->get_future();
-    const bool posted = worker_.post([keeper = keeper_, promise, question = std::move(question)] {
+    const bool posted = worker_.post([keeper = keeper_, promise, question = std::move(question),
+                                      abandoned_at = monotonic_time() + kPatience] {
+        if (monotonic_time() > abandoned_at)
+            return promise->set_value(absl::DeadlineExceededError("its disk is slow"));
         StatusOr<T> answer;
         const Status status =
             keeper->use([&](Store& store) { return (answer = question(store)).status(); }, false);
@@ -212,7 +236,12 @@ StatusOr<History::Reading> History::read(Span span, uint32_t steps) {
         Duration longest = absl::InfiniteDuration();
         if (steps > 1 && tiers.oldest())
             longest = 2 * (span.end - std::max(span.start, tiers.oldest()->span.start)) / steps;
-        ASSIGN_OR_RETURN(Excerpt excerpt, store.read(tiers.plan(span, longest)));
+        // The coarsest profiles that cover a span are few, however long it is.
+        std::vector<Entry> plan = tiers.plan(span, longest);
+        const auto add_bytes = [](int64_t sum, const Entry& entry) { return sum + entry.bytes; };
+        if (std::accumulate(plan.begin(), plan.end(), int64_t{0}, add_bytes) > kMostRead)
+            plan = tiers.plan(span, absl::InfiniteDuration());
+        ASSIGN_OR_RETURN(Excerpt excerpt, store.read(plan));
         return Reading{std::move(excerpt), keeper->written()};
     });
 }

@@ -123,7 +123,10 @@ const Entry* Tiers::after(Cursor cursor) const {
             return &entry;
         in_run |= entry.end.run == cursor.run;
     }
-    return nullptr;
+    // A run that stored nothing, or has expired, can be placed only by the time that it started.
+    const auto later = std::ranges::find_if(
+        tiers_[0], [&](const Entry& entry) { return entry.end.run > cursor.run; });
+    return in_run || later == tiers_[0].end() ? nullptr : &*later;
 }
 
 }  // namespace iolens

@@ -1,7 +1,6 @@
 #include "daemon/store/timeline.h"
 
 #include <algorithm>
-#include <random>
 
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
@@ -44,8 +43,7 @@ void Timeline::Ring::trim(size_t limit, uint64_t up_to) {
 }
 
 Timeline::Timeline(size_t interval_bytes) : interval_bytes_(interval_bytes) {
-    std::random_device entropy;
-    cursor_.run = std::uniform_int_distribution<uint64_t>(1, INT64_MAX)(entropy);
+    cursor_.run = absl::ToUnixNanos(wall_time());
 }
 
 void Timeline::add(const Profile& slice, bool ends_interval) {

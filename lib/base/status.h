@@ -38,8 +38,7 @@ Status error(Code code, fmt::format_string<Args...> format, Args&&... args) {
 template <typename... Args>
 Status errno_error(fmt::format_string<Args...> format, Args&&... args) {
     const int number = errno;
-    const Status status =
-        absl::ErrnoToStatus(number, fmt::format(format, std::forward<Args>(args)...));
+    Status status = absl::ErrnoToStatus(number, fmt::format(format, std::forward<Args>(args)...));
     if (status.code() != Code::kInvalidArgument) return status;
     return {Code::kFailedPrecondition, status.message()};
 }

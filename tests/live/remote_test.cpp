@@ -113,6 +113,10 @@ TEST_F(HostRemote, OnlyOurCertificatesGetInAndTheyReload) {
 TEST_F(HostRemote, APortNeedsTlsUnlessInsecureIsGiven) {
     EXPECT_THAT([&] { start("--events cpu"); },
                 testing::ThrowsMessage<std::runtime_error>(HasSubstr("--insecure")));
+    const std::string mismatched =
+        tls("ours/192.0.2.1") + " --tls-key " + directory / "ours/reader.key";
+    EXPECT_THAT([&] { start(mismatched); },
+                testing::ThrowsMessage<std::runtime_error>(HasSubstr("is not the key of")));
     const Daemon daemon = start("--events cpu --insecure");
     sh(remote("report --insecure"));
     EXPECT_THAT(attempt(remote("record --insecure -e block -o " + directory / "file")).err,

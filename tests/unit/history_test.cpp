@@ -191,6 +191,16 @@ TEST_F(Stored, ANewerFormatIsRefusedUntouched) {
     EXPECT_EQ(sh(listing), before);
 }
 
+TEST_F(Stored, AFileThatIsRemovedIsMadeAgain) {
+    {
+        const Run run = start();
+        run.add(interval(0));
+        sh("rm " + directory / "*");
+        run.add(interval(10));
+    }
+    EXPECT_EQ(requests(start().all()), 20U);
+}
+
 TEST_F(Stored, ASecondDaemonIsRefused) {
     const Run first = start();
     EXPECT_THAT([&] { start(); },
