@@ -1,5 +1,6 @@
 // Queries over a busy host's history, 100 watchers, and the bytes that a day's history writes.
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <list>
 #include <random>
@@ -32,7 +33,7 @@ class BusyHost {
             if (frames[function] == FrameId{})
                 frames[function] = dictionary.frames.intern(
                     {.module = dictionary.intern(fmt::format("/usr/lib/lib{}.so", function % 9)),
-                     .offset = function * 64,
+                     .offset = uint64_t{function} * 64,
                      .symbol =
                          dictionary.intern(fmt::format("storage::Engine::step_{}", function))});
             return frames[function];
@@ -40,7 +41,11 @@ class BusyHost {
 
         std::set<uint32_t> stacks;
         for (uint32_t id = 0; id < 4000; ++id) stacks.insert(id);
-        while (stacks.size() < 5000) stacks.insert(4000 + random_() % 16'000);
+        // A longer interval has as many as the 10-second intervals that it stands for would have.
+        const double rare =
+            16'000 * (1 - std::pow(15.0 / 16, absl::ToDoubleSeconds(span.length()) / 10));
+        while (stacks.size() < 4000 + static_cast<size_t>(std::lround(rare)))
+            stacks.insert(4000 + random_() % 16'000);
         for (const uint32_t id : stacks) {
             Stack stack;
             for (const uint32_t function : path(id)) stack.push_back(frame(function));
@@ -92,19 +97,23 @@ class BusyHost {
 };
 
 /// Through the real store. Time that is only ever read from coarser tiers is written in longer
-/// intervals, which saves an hour and changes none of the profiles that the queries read.
+/// intervals, which saves hours and leaves the profiles that the queries read as large.
 void generate(const std::string& directory) {
     Store store = must(Store::open(directory, 1 << 30));
     BusyHost host;
     const Time now = wall_time();
     uint64_t position = 0;
     Time start = absl::UnixEpoch() +
-                 absl::Floor(now - absl::Hours(31 * 24) - absl::UnixEpoch(), absl::Hours(24));
+                 absl::Floor(now - absl::Hours(30 * 24) - absl::UnixEpoch(), absl::Hours(24));
     while (true) {
         const Duration age = now - start;
-        const Duration length = age > absl::Hours(4)      ? absl::Hours(1)
-                                : age > absl::Minutes(70) ? absl::Minutes(1)
-                                                          : absl::Seconds(10);
+        const Duration length =
+            age > absl::Hours(30 * 24) ? absl::Hours(1)
+            : age > absl::Hours(48) && (start - absl::UnixEpoch()) % absl::Hours(24) == Duration()
+                ? absl::Hours(24)
+            : age > absl::Minutes(125) ? absl::Hours(1)
+            : age > absl::Minutes(62)  ? absl::Minutes(1)
+                                       : absl::Seconds(10);
         if (length > age) return;
         ++position;
         Status status =
@@ -135,7 +144,7 @@ double median_seconds(const std::string& command) {
 bool queries() {
     const TempDir directory;
     generate(directory.path());
-    fmt::print("31 days of history take {}", sh("du -sh " + directory.path() + " | cut -f1"));
+
     const Daemon daemon("--events uring --data-dir " + directory.path());
     bool met = true;
     for (const auto& [range, target] : {std::pair("1h", 0.5), std::pair("30d", 2.0)}) {
@@ -180,7 +189,7 @@ bool watchers() {
 
 /// At the device, so with the file system's journal, and through at least one checkpoint.
 bool writes() {
-    constexpr Duration kMeasured = absl::Minutes(4);
+    constexpr Duration kMeasured = absl::Minutes(3);
     const LoopDisk disk("1G");
     LoopDisk data("2G");
     const Filesystem filesystem(data);

@@ -184,7 +184,7 @@ StatusOr<std::unique_ptr<History>> History::open(const HistoryOptions& options,
     history->keeper_ = std::make_shared<Keeper>(options, std::move(timeline), std::move(finish));
     history->catch_up();
     history->worker_.wait_until_idle(kPatience);
-    const Status health = history->state().health;
+    Status health = history->state().health;
     if (health.code() == Code::kAlreadyExists || health.code() == Code::kUnimplemented)
         return health;
     return history;
@@ -211,8 +211,7 @@ HistoryState History::state() const {
 
 template <typename T>
 StatusOr<T> History::ask(std::function<StatusOr<T>(Store&)> question) {
-    if (const Status health = state().health; health.code() == Code::kDeadlineExceeded)
-        return health;
+    if (Status health = state().health; health.code() == Code::kDeadlineExceeded) return health;
     const auto promise = std::make_shared<std::promise<StatusOr<T>>>();
     std::future<StatusOr<T>> future = promise->get_future();
     const bool posted = worker_.post([keeper = keeper_, promise, question = std::move(question),

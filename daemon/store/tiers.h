@@ -32,8 +32,9 @@ class Tiers {
         Duration width;  // of a profile; the finest has whatever the daemon's interval is
         Duration kept;   // of measured time, so that a wrong clock expires nothing
     };
-    static constexpr std::array<Spec, 4> kSpecs = {{{absl::ZeroDuration(), absl::Hours(6)},
+    static constexpr std::array<Spec, 5> kSpecs = {{{absl::ZeroDuration(), absl::Hours(6)},
                                                     {absl::Minutes(1), absl::Hours(48)},
+                                                    {absl::Minutes(10), absl::Hours(24 * 7)},
                                                     {absl::Hours(1), absl::Hours(24 * 35)},
                                                     {absl::Hours(24), absl::Hours(24 * 400)}}};
 

@@ -24,7 +24,10 @@ void Histogram::add(uint32_t index, uint64_t count) {
 }
 
 void Histogram::merge(const Histogram& other) {
-    for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count);
+    if (buckets_.empty())
+        buckets_ = other.buckets_;
+    else
+        for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count);
 }
 
 std::map<uint32_t, uint64_t> Histogram::octaves() const {

@@ -1,6 +1,7 @@
 #include "lib/query/call_graph.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
@@ -71,7 +72,8 @@ StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
             options.order = Order::kCaller;
         else if (word == "callee")
             options.order = Order::kCallee;
-        else if (!absl::SimpleAtod(word, &threshold) || !(threshold >= 0 && threshold <= 100))
+        else if (!absl::SimpleAtod(word, &threshold) || std::isnan(threshold) || threshold < 0 ||
+                 threshold > 100)
             return error(Code::kInvalidArgument,
                          "'{}' is not graph, fractal, none, caller, callee or a percentage", word);
     }
