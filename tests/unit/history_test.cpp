@@ -107,10 +107,12 @@ TEST_F(Stored, RollUpsEqualTheMergeOfTheirIntervalsAcrossReopening) {
 
 TEST_F(Stored, OldDetailExpiresAndItsTotalsStay) {
     Store store = open();
-    for (int64_t start = 0; start < 72 * kHour; start += 1200) append(store, interval(start, 1200));
+    for (int64_t start = 0; start < 200 * kHour; start += 1200)
+        append(store, interval(start, 1200));
     EXPECT_EQ(store.tiers()[0].size(), 6U * 3);
     EXPECT_EQ(store.tiers()[1].size(), 48U * 3);
-    EXPECT_EQ(requests(read(store, kAllTime)), 72U * kHour);
+    EXPECT_EQ(store.tiers()[2].size(), 7U * 24 * 3);
+    EXPECT_EQ(requests(read(store, kAllTime)), 200U * kHour);
 
     const Profile old = read(store, seconds(kHour + 10, kHour + 20));
     EXPECT_EQ(old.coverage.extent(), seconds(kHour, 2 * kHour));
