@@ -51,17 +51,17 @@ TEST(AsyncIo, CountsAndMeanLatencyAreFios) {
 
 TEST(Stages, EachDelayLandsInItsOwnStageWithOrWithoutFunctionHooks) {
     for (const std::string flags : {"", " --no-function-hooks"}) {
-        const std::string slow = NullDisk::completing_in(10'000);
+        const std::string slow = NullDisk::completing_in(40'000);  // long beside emulation's delays
         const NullDisk device(slow), tags(slow + " hw_queue_depth=2"),
-            queue(slow + " hw_queue_depth=2"), writeback(slow);
+            queue(slow + " hw_queue_depth=2"), writeback(NullDisk::completing_in(10'000));
         device.set("scheduler", "none");
         tags.set("scheduler", "none");
         queue.set("scheduler", "mq-deadline");
         queue.set("nr_requests", "64");
         writeback.set("wbt_lat_usec", "1000");
         const Daemon daemon("--events block,block.stage" + flags);
-        const std::string deep = "--ioengine=libaio --iodepth=16 --number_ios=200";
-        sh(device.fio("--number_ios=100"));
+        const std::string deep = "--ioengine=libaio --iodepth=16 --number_ios=100";
+        sh(device.fio("--number_ios=25"));
         const Json starved = fio_result(sh(tags.fio(deep)));
         sh(queue.fio(deep));
         sh(writeback.fio("--rw=randwrite --direct=0 --number_ios=1000") + "; sync");
@@ -70,7 +70,7 @@ TEST(Stages, EachDelayLandsInItsOwnStageWithOrWithoutFunctionHooks) {
         EXPECT_LT(stage_time(daemon, device, "queue"), 0.1e9);
         EXPECT_EQ(stage_time(daemon, device, "tag") + stage_time(daemon, device, "throttle"), 0);
 
-        const double submitting = 200 * starved["read"]["slat_ns"]["mean"].get<double>();
+        const double submitting = 100 * starved["read"]["slat_ns"]["mean"].get<double>();
         EXPECT_NEAR(stage_time(daemon, tags, "tag"), submitting, 0.25 * submitting) << flags;
         EXPECT_GT(stage_time(daemon, queue, "queue"), 4 * stage_time(daemon, queue, "device"));
         EXPECT_EQ(stage_time(daemon, queue, "tag"), 0);
