@@ -9,12 +9,12 @@ namespace {
 TEST(NullBlk, TheMedianIsTheCompletionTime) {
     const Daemon daemon("--events block");
     for (const char* iostats : {"1", "0"}) {
-        const NullDisk disk(NullDisk::completing_in(10'000));
+        const NullDisk disk(NullDisk::completing_in(40'000));
         disk.set("iostats", iostats);
-        sh(disk.fio("--number_ios=150"));
+        sh(disk.fio("--number_ios=50"));
         const Json reads = row(daemon.report("-e block --sort device,op" + disk.where()));
-        EXPECT_NEAR(reads["p50"].get<double>(), 10e6, 1.5e6) << "iostats=" << iostats;
-        fmt::print("median of 10 ms with iostats={}: {} ns\n", iostats, reads["p50"].dump());
+        EXPECT_NEAR(reads["p50"].get<double>(), 40e6, 6e6) << "iostats=" << iostats;
+        fmt::print("median of 40 ms with iostats={}: {} ns\n", iostats, reads["p50"].dump());
     }
 }
 

@@ -158,7 +158,7 @@ TEST(Writeback, BelongsToTheCgroupThatDirtiedThePages) {
 }
 
 TEST(Functions, HaveCountsTimeAndCallersInTheKernelAndInModules) {
-    const NullDisk disk(NullDisk::completing_in(10'000));
+    const NullDisk disk(NullDisk::completing_in(40'000));
     const TempDir directory;
     const Daemon daemon("--events block");
     const std::string file = directory / "file";
@@ -169,7 +169,7 @@ TEST(Functions, HaveCountsTimeAndCallersInTheKernelAndInModules) {
     };
     const Json reads = row(report("-e func:blkdev_read_iter --sort host"));
     EXPECT_EQ(reads["count"], 40);
-    EXPECT_NEAR(reads["p50"].get<double>(), 11e6, 2e6);
+    EXPECT_NEAR(reads["p50"].get<double>(), 44e6, 6e6);
     EXPECT_EQ(share_under(report("-e func:blkdev_read_iter --sort symbol"), "vfs_read"), 1);
     EXPECT_EQ(report("-e func:null_queue_rq --sort host")["count"], 40);
 
