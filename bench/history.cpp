@@ -1,4 +1,6 @@
 // Queries over a busy host's history, 100 watchers, and the bytes that a day's history writes.
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <cmath>
 #include <iostream>
@@ -187,25 +189,46 @@ bool watchers() {
                  "");
 }
 
-/// At the device, so with the file system's journal, and through at least one checkpoint.
+/// From one checkpoint to the next, once the log has its full size and is being written over, as it
+/// is after the first half hour. Short intervals get it there.
 bool writes() {
     constexpr Duration kMeasured = absl::Minutes(3);
     const LoopDisk disk("1G");
     LoopDisk data("2G");
     const Filesystem filesystem(data);
+    const TempDir directory;
+    const std::string config = directory / "config";
     sh(disk.fio("--rw=write --bs=1m"));
     const Job load(disk.fio(kReferenceLoad));
-    {
-        Daemon daemon("--data-dir " + filesystem.path());
-        absl::SleepFor(absl::Seconds(15));  // the first interval writes the stacks that all share
-        sh("sync -f " + filesystem.path());
-        data.stats();
-        absl::SleepFor(kMeasured);
-    }
+
+    sh("echo 'interval = 0.1' >" + config);
+    Daemon daemon("--config " + config + " --data-dir " + filesystem.path());
+    Process& process = daemon.job().process();
+    sh("echo 'interval = 10' >" + config);
+    await("a checkpoint",
+          [&] { return std::filesystem::file_size(filesystem / "history.db") > 100'000; });
+    process.signal(SIGHUP);
+    await("the reload",
+          [&] { return daemon.job().err().find("is reloaded") != std::string::npos; });
+    const auto own_bytes = [&] {
+        return std::stod(
+            sh(fmt::format("awk '/^write_bytes/ {{ print $2 }}' /proc/{}/io", process.pid())));
+    };
     sh("sync -f " + filesystem.path());
-    return judge("written per day on the reference load",
-                 data.stats().write_bytes * absl::FDivDuration(absl::Hours(24), kMeasured) / 1e6,
-                 200, "MB");
+    data.stats();
+    const double own_before = own_bytes();
+
+    absl::SleepFor(kMeasured);
+    process.signal(SIGTERM);
+    siginfo_t ended;
+    waitid(P_PID, process.pid(), &ended, WEXITED | WNOWAIT);
+    sh("sync -f " + filesystem.path());
+    const double per_day = absl::FDivDuration(absl::Hours(24), kMeasured) / 1e6;
+    const bool own =
+        judge("written per day by the daemon", (own_bytes() - own_before) * per_day, 200, "MB");
+    return judge("and at the device, with ext4's journal", data.stats().write_bytes * per_day, 200,
+                 "MB") &&
+           own;
 }
 
 }  // namespace

@@ -28,19 +28,17 @@ void to_message(const Selection& selection, v1::Selection& out) {
 /// Nothing if the stream ends before a whole profile. `cursor` gets a whole one's.
 StatusOr<std::optional<Profile>> read_profile(const Connection& connection, PartReader& reader,
                                               std::string* cursor = nullptr) {
-    std::optional<Profile> profile;
-    for (v1::ProfilePart message; reader.Read(&message);) {
-        StatusOr<Profile> part = decode(message.profile());
-        RETURN_IF_ERROR(in_context("cannot read the daemon's answer", part.status()));
-        if (profile)
-            merge(*profile, *part);
-        else
-            profile = *std::move(part);
+    Decoder decoder;
+    google::protobuf::Arena arena;
+    auto& message = *google::protobuf::Arena::CreateMessage<v1::ProfilePart>(&arena);
+    while (reader.Read(&message)) {
+        RETURN_IF_ERROR(
+            in_context("cannot read the daemon's answer", decoder.add_part(message.profile())));
         for (const std::string& warning : message.warnings())
             connection.options.note(connection.address + ": " + warning);
         if (!message.last()) continue;
         if (cursor) *cursor = message.cursor();
-        return profile;
+        return std::move(decoder.profile);
     }
     return std::nullopt;
 }

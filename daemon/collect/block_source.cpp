@@ -210,9 +210,9 @@ StartedSource start_block(const SourceRequest& request) {
     object.set_constants(".rodata.settings", settings);
 
     const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
-    const uint32_t tables = stages ? 2 : 1;
-    const abi::limits limits = Probe::limits_for(tables * request.settings.stack_limit(),
-                                                 tables * std::max(64U, 2 * disks));
+    // With stages, a stack has rows for its request, queue and device time, and a disk more meters.
+    const abi::limits limits = Probe::limits_for((stages ? 3 : 1) * request.settings.stack_limit(),
+                                                 (stages ? 2 : 1) * std::max(64U, 2 * disks));
     ASSIGN_OR_RETURN(Probe probe,
                      Probe::start(std::move(object), limits, choose_hooks(settings, kernel)));
     auto source = std::make_unique<BlockSource>(std::move(probe), request, settings);

@@ -42,6 +42,11 @@ StatusOr<Selection> from_message(const v1::Selection& in) {
     return selection;
 }
 
+grpc::Status to_grpc(const Status& status) {
+    // gRPC drops a status whose message is too long for a header.
+    return {static_cast<grpc::StatusCode>(status.code()), message(status).substr(0, 2000)};
+}
+
 Time resolve(int64_t ns, Time now, Time if_unset) {
     if (ns == 0) return if_unset;
     return ns < 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
@@ -94,7 +99,7 @@ grpc::Status Service::GetStatus(Context* context, const v1::StatusRequest*,
     // Outside the limit on calls: it must work when that has been reached.
     const Status allowed = check_right(*context, Right::kRead);
     if (allowed.ok()) describe_daemon(backend_, *status);
-    return {static_cast<grpc::StatusCode>(allowed.code()), message(allowed)};
+    return to_grpc(allowed);
 }
 
 grpc::Status Service::Query(Context* context, const v1::QueryRequest* request, PartWriter* writer) {
@@ -120,8 +125,7 @@ grpc::Status Service::admit(const Context& context, const std::function<Status()
                        : error(Code::kResourceExhausted,
                                "{} clients are being served, which is the limit", limit::kCalls);
     }
-    // gRPC drops a status whose message is too long for a header.
-    return {static_cast<grpc::StatusCode>(status.code()), message(status).substr(0, 2000)};
+    return to_grpc(status);
 }
 
 Status Service::check_right(const Context& context, Right right) const {
@@ -268,10 +272,12 @@ Status Service::check_running(const Selection& selection) {
 Status Service::send(Profile& profile, Sink& sink, v1::ProfilePart last_part) {
     complete_names(*backend_.collector.symbols().binaries, profile, kPatienceForSymbols);
     last_part.set_last(true);
-    const bool sent = split(profile, kPartBytes, [&](const Profile& part, bool last) {
+    const bool sent = encode_in_parts(profile, kPartBytes, [&](v1::Profile& part, bool last) {
         v1::ProfilePart message = last ? last_part : v1::ProfilePart();
-        encode(part, *message.mutable_profile());
-        return sink.Write(message);
+        message.unsafe_arena_set_allocated_profile(&part);  // lent, to save a copy
+        const bool written = sink.Write(message);
+        message.unsafe_arena_release_profile();
+        return written;
     });
     return sent ? Status() : absl::CancelledError();
 }

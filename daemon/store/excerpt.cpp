@@ -5,7 +5,10 @@ namespace iolens {
 StatusOr<size_t> Excerpt::decode(const Selection& selection,
                                  const std::function<Profile&(Span)>& target,
                                  size_t most_rows) const {
-    const auto wanted = [&](const TableHeader& table) { return selection.includes(table); };
+    const auto wanted = [&](const TableHeader& table) {
+        if (!selection.includes(table)) return Decoder::Wanted::kNothing;
+        return selection.needs_samples(table) ? Decoder::Wanted::kAll : Decoder::Wanted::kTotals;
+    };
     size_t damaged = 0;
     for (const auto& [id, chunks] : dictionaries) {
         // A damaged chunk spoils only the profiles that refer to it, or to one after it.

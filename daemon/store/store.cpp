@@ -178,6 +178,7 @@ Status Store::open_dictionary(size_t tier) {
             sound.Update(decoder.add_packed(chunk));
             bytes += std::ssize(chunk);
         }
+        decoder.keep_unused_stacks();
         const DictionarySize size = DictionarySize::of(decoder.profile.dictionary);
         if (sound.ok()) open = {id, std::move(decoder.profile), size, bytes, chunks.size()};
     }

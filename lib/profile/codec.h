@@ -16,8 +16,10 @@ class Profile;
 
 void encode(const Profile& profile, v1::Profile& message);
 
-/// Checks every index, so that nothing else has to.
-StatusOr<Profile> decode(const v1::Profile& message);
+/// Cuts a profile into self-contained messages of about `part_bytes`, whose merge is the profile.
+/// Stops, and returns false, when `take` does.
+bool encode_in_parts(const Profile& profile, size_t part_bytes,
+                     const std::function<bool(v1::Profile& part, bool last)>& take);
 
 /// The message, compressed.
 std::string pack(const Profile& profile);
@@ -44,17 +46,32 @@ std::string pack_dictionary(const Dictionary& dictionary, DictionarySize already
 std::string pack_without_dictionary(const Profile& profile);
 
 /// Merges a series of messages into one profile. Their dictionary entries are numbered as one list.
+/// It checks every index, so that nothing else has to.
 class Decoder {
   public:
-    using TableFilter = std::function<bool(const TableHeader&)>;
+    enum class Wanted { kNothing, kTotals, kAll };
+    using TableFilter = std::function<Wanted(const TableHeader&)>;
 
     /// After a failure the profile is of no use.
-    Status add(const v1::Profile& message, const TableFilter& wanted = nullptr);
+    Status add(const v1::Profile& message);
+    /// A message with a dictionary of its own.
+    Status add_part(const v1::Profile& message);
     Status add_packed(std::string_view bytes, const TableFilter& wanted = nullptr);
+
+    /// A stack enters the profile with the first row that uses it. Calling this before any row
+    /// enters them all, under their stored numbers.
+    void keep_unused_stacks();
 
     Profile profile;
 
   private:
+    struct StoredStack {
+        uint32_t first;  // in stack_frames_
+        uint32_t depth;
+        StackId id{};
+    };
+
+    StackId stack_at(uint32_t position);
     template <typename Id>
     Id at(const std::vector<Id>& ids, uint32_t position);
     void add_dictionary(const v1::Profile& message);
@@ -62,7 +79,8 @@ class Decoder {
 
     std::vector<StringId> strings_;
     std::vector<FrameId> frames_;
-    std::vector<StackId> stacks_;
+    std::vector<StoredStack> stacks_;
+    std::vector<FrameId> stack_frames_;
     std::vector<LabelSetId> label_sets_;
     bool valid_ = true;
 };

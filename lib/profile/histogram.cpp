@@ -16,6 +16,8 @@ uint64_t Histogram::lower_bound(uint32_t index) {
 
 void Histogram::add(uint32_t index, uint64_t count) {
     if (count == 0) return;
+    if (buckets_.empty() || buckets_.back().index < index)
+        return buckets_.push_back({index, count});
     const auto place = std::ranges::lower_bound(buckets_, index, {}, &Bucket::index);
     if (place != buckets_.end() && place->index == index)
         place->count += count;
@@ -24,10 +26,28 @@ void Histogram::add(uint32_t index, uint64_t count) {
 }
 
 void Histogram::merge(const Histogram& other) {
-    if (buckets_.empty())
-        buckets_ = other.buckets_;
-    else
-        for (const Bucket& bucket : other.buckets_) add(bucket.index, bucket.count);
+    // Room for the buckets that are new, and then one pass from the back.
+    size_t fresh = 0;
+    auto ours = buckets_.begin();
+    for (const Bucket& bucket : other.buckets_) {
+        while (ours != buckets_.end() && ours->index < bucket.index) ++ours;
+        if (ours != buckets_.end() && ours->index == bucket.index)
+            ours->count += bucket.count;
+        else
+            ++fresh;
+    }
+    size_t kept = buckets_.size();
+    buckets_.resize(kept + fresh);
+    for (size_t next = other.buckets_.size(); fresh > 0;) {
+        const Bucket& bucket = other.buckets_[next - 1];
+        if (kept > 0 && buckets_[kept - 1].index >= bucket.index) {
+            next -= buckets_[--kept].index == bucket.index;
+            buckets_[kept + fresh] = buckets_[kept];
+        } else {
+            buckets_[kept + --fresh] = bucket;
+            --next;
+        }
+    }
 }
 
 std::map<uint32_t, uint64_t> Histogram::octaves() const {

@@ -21,6 +21,7 @@ class Histogram {
 
     void add(uint32_t index, uint64_t count);
     void merge(const Histogram& other);
+    void clear() { buckets_.clear(); }
 
     /// The middle of the bucket that holds that share of the values: within 6.25% of the truth.
     uint64_t quantile(double share) const;

@@ -12,36 +12,6 @@ Id translate(std::vector<Id>& known, Id id, const auto& copy) {
     return translated;
 }
 
-/// A part being filled, with an upper bound on its encoded size.
-class Part {
-  public:
-    explicit Part(const Profile& whole) : import_(whole.dictionary, profile.dictionary) {
-        for (const Table& table : whole.tables)
-            profile.add_table(
-                {table.name, table.event, table.unit, table.labels, table.total_labels});
-    }
-
-    void add(size_t table, Rows Table::* rows, RowKey key, const Measure& measure) {
-        (profile.tables[table].*rows)[import_(key)].merge(measure);
-        bytes += 80 + 12 * measure.histogram.buckets().size();
-        const Dictionary& known = profile.dictionary;
-        while (strings_ < known.strings.size())
-            bytes += 4 + known.strings[StringId{strings_++}].size();
-        while (stacks_ < known.stacks.size())
-            bytes += 8 + 3 * known.stacks[StackId{stacks_++}].size();
-        while (sets_ < known.label_sets.size())
-            bytes += 8 + 6 * known.label_sets[LabelSetId{sets_++}].size();
-        bytes += size_t{32} * (known.frames.size() - std::exchange(frames_, known.frames.size()));
-    }
-
-    Profile profile;
-    size_t bytes = 0;
-
-  private:
-    Importer import_;
-    uint32_t strings_ = 0, frames_ = 0, stacks_ = 0, sets_ = 0;  // counted so far
-};
-
 }  // namespace
 
 Importer::Importer(const Dictionary& from, Dictionary& to, FrameEdit edit)
@@ -92,26 +62,6 @@ void merge(Profile& into, const Profile& from, Importer::FrameEdit edit) {
             for (const auto& [key, measure] : table.*rows)
                 (merged.*rows)[import(key)].merge(measure);
     }
-}
-
-bool split(const Profile& profile, size_t part_bytes,
-           const std::function<bool(const Profile&, bool)>& take) {
-    auto part = std::make_unique<Part>(profile);
-    part->profile.coverage = profile.coverage;
-    for (const Table& table : profile.tables) part->profile.add_table(table);
-
-    for (size_t table = 0; table < profile.tables.size(); ++table) {
-        for (const auto rows : {&Table::totals, &Table::samples}) {
-            for (const auto& [key, measure] : profile.tables[table].*rows) {
-                if (part->bytes >= part_bytes) {
-                    if (!take(part->profile, false)) return false;
-                    part = std::make_unique<Part>(profile);
-                }
-                part->add(table, rows, key, measure);
-            }
-        }
-    }
-    return take(part->profile, true);
 }
 
 }  // namespace iolens

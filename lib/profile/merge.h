@@ -34,9 +34,4 @@ class Importer {
 /// Associative and commutative: the one merge behind time ranges, roll-ups and fleets.
 void merge(Profile& into, const Profile& from, Importer::FrameEdit edit = nullptr);
 
-/// Cuts a profile into self-contained parts of about `part_bytes` when encoded, whose merge is the
-/// profile. Stops, and returns false, when `take` does.
-bool split(const Profile& profile, size_t part_bytes,
-           const std::function<bool(const Profile& part, bool last)>& take);
-
 }  // namespace iolens

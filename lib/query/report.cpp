@@ -69,46 +69,91 @@ class Grouper {
           report_(report),
           spec_(report.spec),
           frames_(dictionary, spec_),
-          graphs_(spec_.call_graph.mode != Mode::kNone),
+
           from_root_(spec_.call_graph.order.value_or(
                          spec_.children ? Order::kCaller : Order::kCallee) == Order::kCaller) {}
 
     void add(RowKey key, const Measure& measure) {
         report_.listed += measure.sum;
-        ++serial_;
-        std::vector<uint32_t>& functions = stacks_.emplace_back();
-        for (const FrameId frame : dictionary_.stacks[key.stack])
-            functions.push_back(frames_.function_of[index(frame)]);
-        const auto depth = static_cast<int32_t>(functions.size());
-        const uint32_t group = group_of(key.labels);
-
-        // As in perf, an entry's own samples show their whole chain.
-        const size_t leaf = entry(group, depth ? functions.front() : 0, key.labels);
-        report_.rows[leaf].self.merge(measure);
-        credit(leaf, functions, from_root_ ? depth - 1 : 0, measure.sum);
-        for (int32_t i = 0; spec_.children && i < depth; ++i) {
-            const int32_t position = from_root_ ? depth - 1 - i : i;
-            credit(entry(group, functions[position], key.labels), functions, position, measure.sum);
-        }
-    }
-
-    void finish() {
-        for (size_t i = 0; i < entries_.size(); ++i)
-            report_.rows[i].call_graph =
-                build_call_graph(entries_[i].chains, spec_.call_graph, report_.listed);
-        report_.functions = std::move(frames_.names);
-        std::ranges::sort(report_.rows, [](const ReportRow& a, const ReportRow& b) {
-            // Of two equals the caller, which has less of its own, comes first.
-            return std::tie(b.children, a.self.sum, a.keys) <
-                   std::tie(a.children, b.self.sum, b.keys);
+        const Stack& stack = dictionary_.stacks[key.stack];
+        const Sample sample{key.labels, static_cast<uint32_t>(functions_.size()),
+                            static_cast<int32_t>(stack.size()), measure.sum};
+        for (const FrameId frame : stack) functions_.push_back(frames_.function_of[index(frame)]);
+        samples_.push_back(sample);
+        bool leaf = true;
+        for_each_credit(sample, [&](size_t row, int32_t) {
+            if (std::exchange(leaf, false)) report_.rows[row].self.merge(measure);
+            report_.rows[row].children += measure.sum;
         });
     }
 
+    void finish() {
+        if (spec_.call_graph.mode != Mode::kNone) add_graphs();
+        report_.functions = std::move(frames_.names);
+        std::vector<ReportRow*> order;
+        order.reserve(report_.rows.size());
+        for (ReportRow& row : report_.rows) order.push_back(&row);
+        std::ranges::sort(order, [](const ReportRow* a, const ReportRow* b) {
+            // Of two equals the caller, which has less of its own, comes first.
+            return std::tie(b->children, a->self.sum, a->keys) <
+                   std::tie(a->children, b->self.sum, b->keys);
+        });
+        std::vector<ReportRow> rows;
+        rows.reserve(order.size());
+        for (ReportRow* row : order) rows.push_back(std::move(*row));
+        report_.rows = std::move(rows);
+    }
+
   private:
-    struct Entry {
-        size_t last_credited = 0;
-        std::vector<Chain> chains;
+    struct Sample {
+        LabelSetId labels;
+        uint32_t leaf;  // in functions_
+        int32_t depth;
+        uint64_t weight;
     };
+
+    /// Gives `credit` each row that the sample counts for, the leaf's first, and where in the stack
+    /// that row's chain starts. Each row comes once, so that recursion counts once.
+    void for_each_credit(const Sample& sample, const auto& credit) {
+        ++serial_;
+        const uint32_t group = group_of(sample.labels);
+        const auto visit = [&](uint32_t function, int32_t position) {
+            const size_t row = entry(group, function, sample.labels);
+            if (std::exchange(last_credited_[row], serial_) != serial_) credit(row, position);
+        };
+        // As in perf, a row's own samples show their whole chain.
+        visit(sample.depth ? functions_[sample.leaf] : 0, from_root_ ? sample.depth - 1 : 0);
+        for (int32_t i = 0; spec_.children && i < sample.depth; ++i) {
+            const int32_t position = from_root_ ? sample.depth - 1 - i : i;
+            visit(functions_[sample.leaf + position], position);
+        }
+    }
+
+    /// Most rows are lighter than the threshold, and so can have no branch.
+    void add_graphs() {
+        const CallGraphOptions& options = spec_.call_graph;
+        const double least = options.mode == Mode::kFractal ? 0
+                                                            : static_cast<double>(report_.listed) *
+                                                                  options.threshold_percent / 100;
+        std::vector<bool> drawn;
+        drawn.reserve(report_.rows.size());
+        for (const ReportRow& row : report_.rows)
+            drawn.push_back(static_cast<double>(row.children) >= least);
+        std::vector<std::vector<Chain>> chains(report_.rows.size());
+        for (const Sample& sample : samples_) {
+            if (sample.depth == 0) continue;
+            for_each_credit(sample, [&](size_t row, int32_t position) {
+                if (drawn[row])
+                    chains[row].push_back({&functions_[sample.leaf + position],
+                                           from_root_ ? position + 1 : sample.depth - position,
+                                           from_root_ ? -1 : 1, sample.weight});
+            });
+        }
+        for (size_t row = 0; row < chains.size(); ++row)
+            if (drawn[row])
+                report_.rows[row].call_graph =
+                    build_call_graph(chains[row], options, report_.listed);
+    }
 
     /// Label sets that agree on the report's keys share a group.
     uint32_t group_of(LabelSetId labels) {
@@ -125,7 +170,7 @@ class Grouper {
 
     size_t entry(uint32_t group, uint32_t function, LabelSetId labels) {
         const uint32_t place = frames_.place_of[function];
-        const auto [known, fresh] = entry_ids_.try_emplace({group, place}, entries_.size());
+        const auto [known, fresh] = entry_ids_.try_emplace({group, place}, report_.rows.size());
         if (fresh) {
             const Frame& frame = *frames_.places[place];
             ReportRow& row = report_.rows.emplace_back(ReportRow{.kernel = frame.kernel});
@@ -133,35 +178,23 @@ class Grouper {
                 row.keys.push_back(key == "symbol" ? symbol_name(dictionary_, frame)
                                    : key == "dso"  ? dso_name(dictionary_, frame)
                                                    : dictionary_.label(labels, key));
-            entries_.emplace_back();
+            last_credited_.push_back(0);
         }
         return known->second;
-    }
-
-    /// Once per row of the table, so that recursion counts once.
-    void credit(size_t id, const std::vector<uint32_t>& functions, int32_t position,
-                uint64_t weight) {
-        if (std::exchange(entries_[id].last_credited, serial_) == serial_) return;
-        report_.rows[id].children += weight;
-        if (!graphs_ || functions.empty()) return;
-        const auto depth = static_cast<int32_t>(functions.size());
-        entries_[id].chains.push_back({&functions[position],
-                                       from_root_ ? position + 1 : depth - position,
-                                       from_root_ ? -1 : 1, weight});
     }
 
     const Dictionary& dictionary_;
     Report& report_;
     const ReportSpec& spec_;
     FrameIndex frames_;
-    const bool graphs_;
     const bool from_root_;
     size_t serial_ = 0;
-    std::vector<std::vector<uint32_t>> stacks_;  // what the chains point into
+    std::vector<Sample> samples_;
+    std::vector<uint32_t> functions_;  // every sample's stack, leaf first
     absl::flat_hash_map<LabelSetId, uint32_t> label_groups_;
     absl::flat_hash_map<std::vector<std::string>, uint32_t> groups_;
     absl::flat_hash_map<std::pair<uint32_t, uint32_t>, size_t> entry_ids_;
-    std::vector<Entry> entries_;  // parallel to the report's rows
+    std::vector<size_t> last_credited_;  // by row
 };
 
 }  // namespace

@@ -132,8 +132,7 @@ void merge_selected(Profile& into, const Profile& from, const Selection& selecti
             copy(table.totals, merged.totals);
         else
             merged.total_labels.clear();
-        if (selection.keys.empty() || !selection.totals_suffice(table))
-            copy(table.samples, merged.samples);
+        if (selection.needs_samples(table)) copy(table.samples, merged.samples);
     }
 }
 

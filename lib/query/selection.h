@@ -24,6 +24,9 @@ struct Selection {
 
     /// Whether the table's totals have every label that the conditions and keys name.
     bool totals_suffice(const TableHeader& table) const;
+    bool needs_samples(const TableHeader& table) const {
+        return keys.empty() || !totals_suffice(table);
+    }
 };
 
 /// Fails on a key or condition that none of the tables has, naming those that they have.

@@ -77,20 +77,33 @@ TEST(Merge, AddsMeasuresAndShowsGaps) {
                 testing::ElementsAre(Span{absl::FromUnixSeconds(120), absl::FromUnixSeconds(130)}));
 }
 
+TEST(Histogram, AMergeIsTheSameAsAddingEachBucket) {
+    for_all([](std::mt19937& random) {
+        Histogram first, second, added;
+        for (Histogram* part : {&first, &second}) {
+            for (size_t i = random() % 20; i > 0; --i) {
+                const uint32_t bucket = random() % 30;
+                part->add(bucket, i);
+                added.add(bucket, i);
+            }
+        }
+        first.merge(second);
+        RC_ASSERT(first == added);
+    });
+}
+
 TEST(Split, PartsAreSmallAndMergeBackIntoTheWhole) {
     for_all([](std::mt19937& random) {
         const Profile whole = random_profile(random, 100);
-        Profile merged;
+        Decoder merged;
         int parts = 0;
-        split(whole, 2000, [&](const Profile& part, bool) {
-            v1::Profile message;
-            encode(part, message);
-            RC_ASSERT(message.ByteSizeLong() < 2500U);
-            merge(merged, part);
+        encode_in_parts(whole, 2000, [&](const v1::Profile& part, bool) {
+            RC_ASSERT(part.ByteSizeLong() < 2500U);
+            RC_ASSERT(merged.add_part(part).ok());
             return ++parts > 0;
         });
         RC_ASSERT(parts > 1);
-        RC_ASSERT(contents(merged) == contents(whole));
+        RC_ASSERT(contents(merged.profile) == contents(whole));
     });
 }
 
@@ -124,7 +137,7 @@ TEST(Decode, RefusesAnIndexOutOfRange) {
     v1::Profile encoded;
     encode(profile, encoded);
     encoded.mutable_stacks(1)->add_frames(99);
-    EXPECT_THAT(message(decode(encoded).status()), HasSubstr("out of range"));
+    EXPECT_THAT(message(Decoder().add(encoded)), HasSubstr("out of range"));
 }
 
 }  // namespace
