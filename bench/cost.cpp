@@ -101,9 +101,10 @@ int main(int argc, char** argv) try {
                           "block,block.stage",
                           "cpu",
                           "uring",
-                          "offcpu",
+                          "offcpu,futex",
+                          "lock",
                           "block:block_getrq",
-                          "cpu,block,block.stage,aio,uring,offcpu"};
+                          "cpu,block,block.stage,aio,uring,offcpu,futex,lock"};
     return iolens::test::run(configurations) ? 0 : 1;
 } catch (const std::exception& failure) {
     std::cerr << failure.what() << '\n';

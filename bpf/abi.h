@@ -78,7 +78,10 @@ struct sample_row {
     __u32 bucket;
 };
 
-/* Who did it, and from where. In the log, the kernel and then the user frames follow it. */
+/*
+ * Who did it, and from where. In the log it is followed by the source's note, if it has one, and
+ * the kernel and then the user frames.
+ */
 struct origin {
     __u64 id; /* a hash of everything after it, frames included */
     __u64 cgroup;
@@ -86,8 +89,10 @@ struct origin {
     __u32 pid;
     __u32 tree;
     char comm[COMM_SIZE];
-    __u32 kernel_frames;
-    __u32 user_frames;
+    __u16 kernel_frames;
+    __u16 user_frames;
+    __u16 note_bytes;
+    __u16 interrupted; /* taken by a sampling interrupt, not by a hook */
 };
 
 struct origin_log {
@@ -95,7 +100,10 @@ struct origin_log {
     __u8 bytes[0];
 };
 
-enum { MAX_ORIGIN_BYTES = sizeof(struct origin) + 2 * MAX_FRAMES * sizeof(__u64) };
+enum {
+    MAX_NOTE_BYTES = 320,
+    MAX_ORIGIN_BYTES = sizeof(struct origin) + MAX_NOTE_BYTES + 2 * MAX_FRAMES * sizeof(__u64)
+};
 
 struct losses {
     __u64 count[MAX_TABLES][LOSS_CAUSES];
@@ -172,7 +180,10 @@ struct block_scan {
 
 enum file_op { FILE_READ, FILE_WRITE, FILE_FSYNC, FILE_FALLOCATE, FILE_OPS };
 
-/* offcpu: the op is a state, and the detail a system call. */
+/* offcpu: the op is a state, and the detail a system call. futex: the op is a kind, and the subject
+ * of a sample an address. */
+enum sleep_table { SLEEPS, FUTEX_WAITS };
+enum futex_kind { FUTEX_MUTEX, FUTEX_PI_MUTEX, FUTEX_OTHER };
 
 enum sleep_state { SLEEP_IO, SLEEP_UNINTERRUPTIBLE, SLEEP_INTERRUPTIBLE };
 enum { SYSCALL_FAULT = 0xfffe, SYSCALL_KERNEL_THREAD };
@@ -180,8 +191,56 @@ enum { SYSCALL_FAULT = 0xfffe, SYSCALL_KERNEL_THREAD };
 struct offcpu_settings {
     __u32 io_submit;      /* its number: no sleep in it is idle */
     __u32 io_uring_enter; /* its number: it calls a wait for any request I/O, even on a socket */
+    __u32 futex;          /* its number */
     __u32 wake_hook;
     __u32 all_sleeps;
+    __u32 wants_sleeps;
+    __u32 wants_futexes;
+};
+
+/* lock: the op is the contention tracepoints' flags. The detail of a holder is its state. */
+enum lock_table { LOCK_WAITS, LOCK_HOLDERS };
+enum lock_flag {
+    LOCK_SPIN = 1,
+    LOCK_READ = 2,
+    LOCK_WRITE = 4,
+    LOCK_RT = 8,
+    LOCK_PERCPU = 16,
+    LOCK_MUTEX = 32
+};
+enum holder_state { HOLDER_RUNNING, HOLDER_PREEMPTED, HOLDER_BLOCKED };
+enum {
+    MAX_LOCK_PATTERNS = 40,
+    NO_OFFSET = 0x7fffffff,
+    LOCK_PATH_BYTES = 224,
+    LOCK_NAME_BYTES = 96
+};
+
+/* A lock in a structure. All are offsets from the structure's start, but for via[1]. */
+struct lock_pattern {
+    __u32 spins;
+    __u32 lock;
+    __u32 via[2]; /* one or two pointers to follow */
+    __u32 back;   /* where they must lead */
+    __u32 back_is_pointer;
+    __u32 inode;
+    __u32 disk; /* a name */
+};
+
+struct lock_patterns {
+    __u64 count;
+    struct lock_pattern pattern[MAX_LOCK_PATTERNS];
+};
+
+struct lock_note {
+    __u64 address; /* of a global lock, or a sleeping one that fits no pattern */
+    __u64 inode;
+    __u32 device;
+    __u16 pattern; /* its index plus one, or 0 */
+    __u16 path_is_whole;
+    char holder[COMM_SIZE];
+    char disk[NAME_SIZE];
+    char path[LOCK_PATH_BYTES]; /* from the file upwards; each name ends with a NUL */
 };
 
 #ifdef __cplusplus

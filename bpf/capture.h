@@ -7,12 +7,23 @@
 #include "compat.h"
 #include "tree.h"
 
-enum { SCRATCH_SLOTS = 4 };
+#ifndef SCRATCH_SLOTS
+#define SCRATCH_SLOTS 4
+#endif
+
+/* A source that defines this fills the note before each capture. */
+#ifndef NOTE_TYPE
+#define NOTE_TYPE \
+    struct {}
+#endif
 
 struct capture {
     struct origin origin;
+    NOTE_TYPE note;
     u64 frames[2 * MAX_FRAMES];
 };
+
+_Static_assert(sizeof(struct capture) <= MAX_ORIGIN_BYTES, "the note is too large");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -36,7 +47,7 @@ struct {
 
 static __always_inline u64 capture_size(const struct capture* capture) {
     u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
-    return sizeof(struct origin) + frames * sizeof(u64);
+    return sizeof(struct origin) + sizeof capture->note + frames * sizeof(u64);
 }
 
 /* Global, as are the other loops, so that the verifier walks each way out of it only once. */
@@ -45,7 +56,7 @@ __noinline u64 hash_capture(u32 scratch_slot) {
     if (!capture) return 0;
     u64 size = capture_size(capture);
     u64 hash = 0x13198a2e03707344;
-    for (u32 i = 1; i < MAX_ORIGIN_BYTES / sizeof(u64) && i * sizeof(u64) < size; i++)
+    for (u32 i = 1; i < sizeof *capture / sizeof(u64) && i * sizeof(u64) < size; i++)
         hash = mix(hash, ((u64*)capture)[i]);
     return hash | 1;
 }
@@ -64,7 +75,7 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     u64 offset = __sync_fetch_and_add(&log->used, size);
     barrier_var(size);
     /* The log has room for one record past its limit. */
-    if (offset < limits.origin_log_bytes && size <= MAX_ORIGIN_BYTES)
+    if (offset < limits.origin_log_bytes && size <= sizeof *capture)
         bpf_probe_read_kernel(log->bytes + offset, size, capture);
     else
         note_loss(table, LOSS_STACKS_FULL);
@@ -74,29 +85,37 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
 struct capture_request {
     u32 table;        /* where losses are counted */
     u32 scratch_slot; /* one per program: programs can interrupt each other */
-    u64 cgroup;       /* 0 for the current task's */
+    u64 cgroup;       /* 0 for the task's */
+    struct task_struct*
+        other; /* instead of the current task, one that is off its CPU: it has no user stack */
+    bool interrupted;
 };
 
-/* Takes the current task's identity and stacks. Returns their id, for add_sample(). */
+/* Takes a task's identity and stacks. Returns their id, for add_sample(). */
 static __always_inline u64 capture_origin(void* ctx, struct capture_request request) {
     struct capture* capture = element(&scratch, request.scratch_slot);
     if (!capture) return 0;
 
-    struct task_struct* task = bpf_get_current_task_btf();
+    struct task_struct* task = request.other ?: bpf_get_current_task_btf();
     struct origin* origin = &capture->origin;
-    origin->cgroup = request.cgroup ?: bpf_get_current_cgroup_id();
+    origin->cgroup = request.cgroup ?: task->cgroups->dfl_cgrp->kn->id;
     origin->image = task->group_leader->start_time + task->group_leader->self_exec_id;
     origin->pid = task->tgid;
-    origin->tree = recorded_tree();
-    bpf_get_current_comm(origin->comm, COMM_SIZE);
+    origin->tree = recorded_tree_of(task);
+    origin->note_bytes = sizeof capture->note;
+    origin->interrupted = request.interrupted;
+    __builtin_memset(origin->comm, 0, COMM_SIZE);
+    bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->comm);
 
-    u64 kernel = bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);
+    u64 kernel = request.other
+                     ? bpf_get_task_stack(task, capture->frames, MAX_FRAMES * sizeof(u64), 0)
+                     : bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);
     if (kernel > MAX_FRAMES * sizeof(u64)) {
         note_loss(request.table, LOSS_STACK_FAILED);
         kernel = 0;
     }
     long user = 0;
-    if (runs_user_code(task))
+    if (!request.other && runs_user_code(task))
         user = bpf_get_stack(ctx, (void*)capture->frames + kernel, MAX_FRAMES * sizeof(u64),
                              BPF_F_USER_STACK);
     origin->kernel_frames = kernel / sizeof(u64);

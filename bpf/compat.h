@@ -77,3 +77,56 @@ static __always_inline struct file* open_file(u32 fd) {
     struct fdtable* table = BPF_CORE_READ(task, files, fdt);
     return fd < BPF_CORE_READ(table, max_fds) ? pointer_at(BPF_CORE_READ(table, fd), fd) : NULL;
 }
+
+/* x86-64 keeps the kernel's image and its modules in the last 2 GiB. */
+static __always_inline bool is_static_address(u64 address) {
+    return address >= 0xffffffff80000000;
+}
+
+/* The union that holds the alias is named d_u in Linux 6.12, and is anonymous in 7.3. */
+struct dentry___anonymous {
+    struct hlist_node d_alias;
+} __attribute__((preserve_access_index));
+
+static __always_inline struct dentry* dentry_of_alias(void* alias) {
+    if (bpf_core_field_exists(struct dentry___anonymous, d_alias))
+        return alias - bpf_core_field_offset(struct dentry___anonymous, d_alias);
+    return alias - bpf_core_field_offset(struct dentry, d_u.d_alias);
+}
+
+/* Those who wait for an rwlock queue on a spinlock inside it, which is traced too. */
+#define RWLOCK_QUEUE_OFFSET 4
+
+static __always_inline bool is_spinning(u32 flags) {
+    return (flags & (LOCK_SPIN | LOCK_MUTEX)) == LOCK_SPIN;
+}
+
+#define LOCK_OWNER_FLAGS 7ul
+#define MUTEX_FLAG_WAITERS 1
+#define RWSEM_READER_OWNED 1
+#define RWSEM_FLAG_WAITERS 2
+
+struct lock_state {
+    struct task_struct* owner; /* NULL while it is free, or readers have it */
+    bool has_readers;
+    bool has_waiters; /* asleep or spinning */
+};
+
+/* Of a mutex or rwsem, which may be changing hands. PREEMPT_RT has neither as they are here. */
+static __always_inline struct lock_state read_lock_state(u64 lock, u32 type) {
+    struct mutex* mutex = (void*)lock;
+    struct rw_semaphore* rwsem = (void*)lock;
+    if (!bpf_core_field_exists(mutex->osq) || !bpf_core_field_exists(rwsem->osq))
+        return (struct lock_state){};
+    if (type == LOCK_MUTEX) {
+        u64 owner = BPF_CORE_READ(mutex, owner.counter);
+        return (struct lock_state){
+            (void*)(owner & ~LOCK_OWNER_FLAGS), false,
+            owner & MUTEX_FLAG_WAITERS || BPF_CORE_READ(mutex, osq.tail.counter)};
+    }
+    u64 owner = BPF_CORE_READ(rwsem, owner.counter);
+    bool readers = owner & RWSEM_READER_OWNED;
+    return (struct lock_state){readers ? NULL : (void*)(owner & ~LOCK_OWNER_FLAGS), readers,
+                               BPF_CORE_READ(rwsem, count.counter) & RWSEM_FLAG_WAITERS ||
+                                   BPF_CORE_READ(rwsem, osq.tail.counter)};
+}

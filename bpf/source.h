@@ -34,6 +34,13 @@ static __always_inline void* element(void* array, u32 index) {
     return bpf_map_lookup_elem(array, &index);
 }
 
+/* The verifier lets no pointer become a number, except through memory. */
+static __always_inline u64 address_of(const void* object) {
+    u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &object);
+    return address;
+}
+
 static __always_inline void note_loss(u32 table, enum loss cause) {
     struct losses* here = element(&losses, 0);
     if (!here) return;

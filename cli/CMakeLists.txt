@@ -1,5 +1,5 @@
-iolens_module(source source query proto_service)
-iolens_module(render render query proto_status nlohmann_json::nlohmann_json)
+iolens_module(source source query alerts proto_service)
+iolens_module(render render query alerts proto_status nlohmann_json::nlohmann_json)
 iolens_module(commands commands source render)
 
 add_executable(iolens main.cpp flags.cpp)

@@ -81,10 +81,14 @@ class Flags {
         command.add_option("-i,--input", arguments_.input, "Read a recording instead")
             ->type_name("FILE")
             ->excludes("--host");
+        return range("5m before the end");
+    }
+
+    Flags& range(const std::string& default_start) {
         command
             .add_option(
                 "--since", arguments_.since,
-                "15m, 03:12, 2026-12-24 03:12, RFC 3339 or Unix time; by default 5m before the end")
+                "15m, 03:12, 2026-12-24 03:12, RFC 3339 or Unix time; by default " + default_start)
             ->type_name("TIME");
         command.add_option("--until", arguments_.until, "The same; by default now")
             ->type_name("TIME");
@@ -109,14 +113,46 @@ class Flags {
                    [&spec](std::vector<std::string> keys) { spec.keys = std::move(keys); });
         command.add_flag("--children,!--no-children", spec.children,
                          "Add callees' cost to their callers (default)");
+
+        command.add_flag("--stdio")->description(
+            "Accepted as in perf; reports are always plain text");
+        return call_graph().where().format();
+    }
+
+    Flags& call_graph() {
         add_parsed(command, "-g,--call-graph", "MODE,PERCENT,ORDER",
                    "graph, fractal or none; the least branch (0.5); caller or callee",
                    parse_call_graph,
-                   [&spec](CallGraphOptions options) { spec.call_graph = options; })
+                   [&to = arguments_](CallGraphOptions options) { to.report.call_graph = options; })
             ->expected(0, 1);
-        command.add_flag("--stdio")->description(
-            "Accepted as in perf; reports are always plain text");
-        return where().format();
+        return *this;
+    }
+
+    Flags& locks() {
+        command.add_option("NAME", arguments_.lock,
+                           "Show this lock's waiters and holders; a part of its name will do");
+        command
+            .add_option("-e,--event", arguments_.report.event,
+                        "Only kernel locks, or only user-space ones")
+            ->type_name("EVENT")
+            ->check(CLI::IsMember({"lock", "futex"}));
+        return call_graph().where().format();
+    }
+
+    Flags& alerts() {
+        command
+            .add_option_function<std::string>(
+                "replay", [&to = arguments_](const std::string&) { to.replay = true; },
+                "Show what rules would have done with the history")
+            ->check(CLI::IsMember({"replay"}))
+            ->type_name("");
+        command
+            .add_option("--rules", arguments_.rules, "The rules to replay; by default the daemon's")
+            ->type_name("FILE");
+        range("all that are kept, or 1d for a replay");
+        command.add_flag("-f,--follow", arguments_.follow, "Print alerts as they fire and resolve")
+            ->excludes("--until");
+        return format();
     }
 
     Flags& latency() {
@@ -181,6 +217,18 @@ void add_commands(CLI::App& app, Arguments& arguments) {
           "  iolens latency --heatmap --where device=nvme0n1 --where op=read")
         .past()
         .latency();
+    Flags(app, arguments, "locks", run_locks,
+          "Rank the contended locks, or show one's waiters and holders",
+          "  iolens locks --since 1m\n"
+          "  iolens locks i_rwsem -g graph,5")
+        .past()
+        .locks();
+    Flags(app, arguments, "alerts", run_alerts,
+          "List alerts with their evidence, follow them, or try rules on the history",
+          "  iolens alerts --since 1d\n"
+          "  iolens alerts --follow --format json\n"
+          "  iolens alerts replay --since 7d --rules new-rules.toml")
+        .alerts();
     Flags(app, arguments, "record", run_record,
           "Write one profile to a file, from --host or a private daemon",
           "  iolens record -o host.iolens --duration 30s\n"

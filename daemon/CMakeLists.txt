@@ -1,6 +1,6 @@
 iolens_module(kernel kernel base PkgConfig::libbpf pfm)
 iolens_module(symbols symbols profile elf)
-iolens_module(collect collect kernel symbols)
+iolens_module(collect collect kernel symbols query)
 add_dependencies(collect bpf_skeletons)
 
 find_file(SYSCALL_HEADER asm/unistd_64.h REQUIRED)
@@ -10,7 +10,9 @@ string(JOIN "" syscalls ${syscalls})
 file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}")
 
 iolens_module(store store query PkgConfig::sqlite)
-iolens_module(config config collect store CLI11::CLI11 tomlplusplus::tomlplusplus)
+iolens_module(alert alert store alerts)
+iolens_module(export export alert PkgConfig::httplib PkgConfig::prometheus re2)
+iolens_module(config config collect export CLI11::CLI11 tomlplusplus::tomlplusplus)
 iolens_module(rpc rpc config proto_service)
 
 add_executable(iolensd main.cpp daemon.cpp)

@@ -10,6 +10,16 @@ void set_log_level(const Options& options) {
     spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
 }
 
+std::vector<Receiver::Address> receivers_of(const Options& options) {
+    std::vector<Receiver::Address> addresses;
+    addresses.reserve(options.alertmanagers.size() + options.webhooks.size());
+    for (const std::string& url : options.alertmanagers)
+        addresses.push_back({Receiver::Kind::kAlertmanager, *Url::parse(url)});
+    for (const std::string& url : options.webhooks)
+        addresses.push_back({Receiver::Kind::kWebhook, *Url::parse(url)});
+    return addresses;
+}
+
 /// Puts back what cannot change while the daemon runs, and returns its names.
 std::vector<std::string> keep_fixed_options(Options& wanted, const Options& current) {
     std::vector<std::string> changed;
@@ -21,6 +31,7 @@ std::vector<std::string> keep_fixed_options(Options& wanted, const Options& curr
     keep(&Options::history, "data_dir or history_size");
     keep(&Options::keep_history, "no_history");
     keep(&Options::host_name, "host_name");
+    keep(&Options::http, "http");
     return changed;
 }
 
@@ -37,6 +48,9 @@ Status Daemon::start_parts(const Options& options) {
     options_.set({options});
     ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name));
     ASSIGN_OR_RETURN(server_, Server::bind(options.listen));
+    if (!options.http.empty()) {
+        ASSIGN_OR_RETURN(http_, HttpServer::bind(options.http));
+    }
     RETURN_IF_ERROR(collector_->configure(options.events, options.sources));
     if (options.keep_history) {
         const auto name_frames = [binaries = collector_->symbols().binaries](Profile& interval) {
@@ -51,8 +65,12 @@ Status Daemon::start_parts(const Options& options) {
             timeline_->add(slice.profile, slice.ends_interval);
             if (history_ && slice.ends_interval) history_->catch_up();
         });
-    backend_ = std::make_unique<Backend>(
-        Backend{*collector_, *drains_, *timeline_, history_.get(), options_});
+    delivery_.set_addresses(receivers_of(options));
+    monitor_ = std::make_unique<Monitor>(*timeline_, history_.get(), alerts_, options.rules,
+                                         [this](const Alert& alert) { delivery_.send(alert); });
+    if (http_) http_->start(*timeline_, [this] { return gauges(); });
+    backend_ = std::make_unique<Backend>(Backend{*collector_, *drains_, *timeline_, history_.get(),
+                                                 options_, alerts_, *monitor_, delivery_});
     RETURN_IF_ERROR(server_->start(*backend_));
     log_refusals();
     spdlog::info("iolensd {} is listening on {}", IOLENS_VERSION,
@@ -64,6 +82,30 @@ Daemon::~Daemon() {
     if (drains_) drains_->stop();
     timeline_->close();
     if (server_) server_->stop();
+}
+
+std::vector<Gauge> Daemon::gauges() {
+    std::vector<Gauge> gauges = own_cost();
+    for (const EventState& state : collector_->states())
+        gauges.push_back({"iolens_event_on",
+                          "Whether an event is being measured.",
+                          state.on ? 1.0 : 0.0,
+                          {{"event", state.event}}});
+    const std::vector<Alert> firing = alerts_.firing();
+    const std::vector<Rule> rules = options_.get().options.rules;
+    for (const Rule& rule : rules)
+        gauges.push_back({"iolens_alerts_firing",
+                          "Alerts that are firing.",
+                          static_cast<double>(std::ranges::count(firing, rule.name, &Alert::rule)),
+                          {{"rule", rule.name}}});
+    if (history_) {
+        const HistoryState state = history_->state();
+        gauges.push_back(
+            {"iolens_history_bytes", "Size of the history.", static_cast<double>(state.bytes)});
+        gauges.push_back({"iolens_history_writable", "Whether the history is being written.",
+                          state.health.ok() ? 1.0 : 0.0});
+    }
+    return gauges;
 }
 
 void Daemon::log_refusals() {
@@ -79,6 +121,8 @@ Status Daemon::apply(const Options& wanted, const Options& current) {
         drains_->flush();
     }
     drains_->set_pace(wanted.drain_period, wanted.interval);
+    monitor_->set_rules(wanted.rules);
+    delivery_.set_addresses(receivers_of(wanted));
     set_log_level(wanted);
     return {};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/export/http_server.h"
 #include "daemon/rpc/backend.h"
 #include "daemon/rpc/server.h"
 
@@ -21,12 +22,17 @@ class Daemon {
     Status start_parts(const Options& options);
     Status apply(const Options& wanted, const Options& current);
     void log_refusals();
+    std::vector<Gauge> gauges();
 
     LiveOptions options_;
     std::unique_ptr<Collector> collector_;
     std::shared_ptr<Timeline> timeline_ = std::make_shared<Timeline>();
     std::unique_ptr<History> history_;
     std::unique_ptr<DrainLoop> drains_;
+    AlertLog alerts_;
+    Delivery delivery_{alerts_};
+    std::unique_ptr<Monitor> monitor_;
+    std::unique_ptr<HttpServer> http_;
     std::unique_ptr<Backend> backend_;
     std::unique_ptr<Server> server_;
 };

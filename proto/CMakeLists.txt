@@ -17,5 +17,7 @@ endfunction()
 
 iolens_proto(proto_profile profile)
 iolens_proto(proto_status status)
+iolens_proto(proto_alert alert)
+target_link_libraries(proto_alert PUBLIC proto_profile)
 iolens_proto(proto_service service GRPC)
-target_link_libraries(proto_service PUBLIC proto_profile proto_status PkgConfig::grpc)
+target_link_libraries(proto_service PUBLIC proto_alert proto_status PkgConfig::grpc)

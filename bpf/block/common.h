@@ -40,8 +40,10 @@ static __always_inline void maybe_capture_submitter(void* ctx, struct bio* bio,
                                                     struct ticket* ticket, u32 scratch_slot) {
     ticket->weight = spend_budget(hash_series(&ticket->series), 1);
     if (ticket->weight)
-        ticket->origin = capture_origin(
-            ctx, (struct capture_request){ticket->series.table, scratch_slot, owning_cgroup(bio)});
+        ticket->origin =
+            capture_origin(ctx, (struct capture_request){.table = ticket->series.table,
+                                                         .scratch_slot = scratch_slot,
+                                                         .cgroup = owning_cgroup(bio)});
 }
 
 static __always_inline void add_stage(const struct ticket* ticket, enum block_stage stage,

@@ -73,7 +73,7 @@ static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
         wait.series = bio_series(bio, BLOCK_STAGE);
         wait.series.detail |= (scope == OF_TAG_WAIT ? STAGE_TAG : STAGE_THROTTLE)
                               << BLOCK_KIND_SHIFT;
-        maybe_capture(ctx, &wait, time / 1000 + 1,
+        maybe_capture(ctx, &wait, size_of_wait(time),
                       (struct capture_request){.scratch_slot = REQUEST_SCRATCH,
                                                .cgroup = owning_cgroup(bio)});
         if (wait.weight) add_sample(&wait, time);

@@ -23,6 +23,11 @@ struct Arguments {
     ReportSpec report;
     Format format = Format::kText;
     bool heatmap = false;
+    std::string lock;
+
+    bool replay = false;
+    bool follow = false;
+    std::string rules;
 
     std::string output;
     std::vector<std::string> events;
@@ -36,6 +41,8 @@ Status run_status(const Arguments& arguments);
 Status run_report(const Arguments& arguments);
 Status run_watch(const Arguments& arguments);
 Status run_latency(const Arguments& arguments);
+Status run_locks(const Arguments& arguments);
+Status run_alerts(const Arguments& arguments);
 Status run_record(const Arguments& arguments);
 
 }  // namespace iolens

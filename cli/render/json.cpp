@@ -4,15 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "iolens/v1/status.pb.h"
+#include "lib/alerts/alert.h"
+#include "lib/base/json.h"
 
 namespace iolens {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string to_line(const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 void add_coverage(const Coverage& coverage, Json& out) {
     out["hosts"] = coverage.host_names();
@@ -96,6 +94,27 @@ Json row_json(const Report& report, const ReportRow& row) {
     return out;
 }
 
+Json waits_json(Json out, const Measure& waits) {
+    out.update({{"contended", waits.count},
+                {"total", waits.sum},
+                {"max", waits.max},
+                {"avg", static_cast<uint64_t>(waits.mean())}});
+    return out;
+}
+
+Json graph_json(const Report& report, const CallNode& node) {
+    Json branches = Json::array();
+    for (const CallNode& branch : node.branches) {
+        Json functions = Json::array();
+        for (const uint32_t function : branch.functions)
+            functions.push_back(report.functions[function]);
+        branches.push_back({{"functions", functions},
+                            {"total", branch.weight},
+                            {"branches", graph_json(report, branch)}});
+    }
+    return branches;
+}
+
 }  // namespace
 
 std::string report_json(const Report& report) {
@@ -161,6 +180,55 @@ std::string heatmap_json(const Heatmap& heatmap) {
     return to_line(out);
 }
 
+std::string locks_json(const LockView& view, const std::vector<Report>& stacks) {
+    Json out{{"unit", "ns"},
+             {"exact", std::ranges::all_of(view.types, &Report::exact)},
+             {"not_measured", view.not_measured},
+             {"covered_ns", absl::ToInt64Nanoseconds(view.types.front().duration())}};
+    add_coverage(view.types.front().coverage, out);
+    for (const char* list : {"locks", "types", "spinning", "waiters", "holders"})
+        out[list] = Json::array();
+    for (const LockRow& row : view.rows) {
+        Json lock = waits_json({{"lock", row.lock},
+                                {"class", row.lock_class},
+                                {"event", row.event},
+                                {"host", row.host},
+                                {"type", row.type},
+                                {"caller", row.caller},
+                                {"holder", row.holder}},
+                               row.waits);
+        lock.update({{"samples", row.waits.samples},
+                     {"class_per_second", row.class_rate},
+                     {"baseline_per_second", row.baseline ? Json(*row.baseline) : Json()}});
+        out["locks"].push_back(std::move(lock));
+    }
+    for (const Report& types : view.types) {
+        out["losses"][types.table.name] = types.table.losses;
+        for (const ReportRow& row : types.rows)
+            out["types"].push_back(waits_json(
+                {{"event", types.table.name}, {"host", row.keys[0]}, {"type", row.keys[1]}},
+                row.self));
+    }
+    for (const Spinning& one : view.spinning)
+        out["spinning"].push_back(
+            {{"caller", one.caller}, {"share", one.share}, {"samples", one.samples}});
+    for (const Report& report : stacks) {
+        for (const ReportRow& row : report.rows) {
+            Json task = row_json(report, row);
+            task["branches"] = graph_json(report, row.call_graph);
+            out[report.table.name == "lock.holder" ? "holders" : "waiters"].push_back(
+                std::move(task));
+        }
+    }
+    return to_line(out);
+}
+
+std::string alerts_json(const std::vector<Alert>& alerts) {
+    Json list = Json::array();
+    for (const Alert& alert : alerts) list.push_back(alert_json(alert));
+    return to_line({{"alerts", list}});
+}
+
 std::string status_json(const v1::DaemonStatus& status) {
     Json sources = Json::array();
     for (const v1::SourceStatus& source : status.sources())
@@ -174,6 +242,7 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"started", format_rfc3339(absl::FromUnixNanos(status.started_ns()))},
                     {"interval_ns", status.interval_ns()},
                     {"sources", std::move(sources)},
+                    {"alerts_firing", status.alerts_firing()},
                     {"durable_until", exact_time(status.history().durable_until_ns())},
                     {"history", status.has_history() ? history_json(status.history()) : Json()},
                     {"warnings", std::vector(status.warnings().begin(), status.warnings().end())}});

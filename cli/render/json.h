@@ -2,16 +2,20 @@
 #pragma once
 
 #include "lib/query/latency.h"
+#include "lib/query/locks.h"
 
 namespace iolens {
 
 namespace v1 {
+class Alert;
 class DaemonStatus;
-}
+}  // namespace v1
 
 std::string report_json(const Report& report);
 std::string latency_json(const LatencyView& view);
 std::string heatmap_json(const Heatmap& heatmap);
+std::string locks_json(const LockView& view, const std::vector<Report>& stacks);
+std::string alerts_json(const std::vector<v1::Alert>& alerts);
 std::string status_json(const v1::DaemonStatus& status);
 
 }  // namespace iolens

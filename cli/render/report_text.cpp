@@ -137,6 +137,10 @@ struct Layout {
 }  // namespace
 
 std::string report_text(const Report& report) {
+    return header(report) + report_rows_text(report);
+}
+
+std::string report_rows_text(const Report& report) {
     const std::vector<std::string>& keys = report.spec.keys;
     const Layout layout(report);
     std::vector<Columns::Column> titles = layout.columns();
@@ -152,8 +156,7 @@ std::string report_text(const Report& report) {
         columns.add(std::move(cells));
     }
 
-    std::string text =
-        header(report) + fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots());
+    std::string text = fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots());
     if (report.rows.empty())
         text += fmt::format("# No {}{}.\n", report.from_totals ? "events" : "samples",
                             report.spec.where.empty()

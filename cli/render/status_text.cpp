@@ -37,7 +37,10 @@ std::string status_text(const v1::DaemonStatus& status) {
                         format_time(absl::FromUnixNanos(status.started_ns())),
                         format_duration(absl::Nanoseconds(status.interval_ns())));
 
-    text += history_text(status) + '\n';
+    text += history_text(status);
+    if (status.alerts_firing())
+        text += fmt::format("Alerts firing: {} (iolens alerts)\n", status.alerts_firing());
+    text += '\n';
 
     Columns sources({{"Event"}, {"State"}, {"Losses"}, {"Detail"}});
     for (const v1::SourceStatus& source : status.sources())

@@ -5,15 +5,18 @@
 
 #include "lib/base/address.h"
 #include "lib/base/moment.h"
-#include "lib/query/selection.h"
+#include "lib/query/locks.h"
 
 namespace iolens {
 
 namespace v1 {
+class Alert;
 class DaemonStatus;
-}
+}  // namespace v1
 
 using TakeProfile = std::function<Status(Profile)>;
+
+using TakeAlert = std::function<Status(const v1::Alert&)>;
 
 struct ClientOptions {
     TlsFiles tls;
@@ -62,6 +65,14 @@ class DaemonClient {
     /// Returns once the daemon is measuring. `process_tree` is 0 for the whole host.
     StatusOr<std::unique_ptr<Recording>> record(const Selection& selection,
                                                 uint32_t process_tree) const;
+
+    /// With `connected`, it calls that, and goes on with each change until the daemon goes.
+    Status alerts(TimeRange range, const std::function<void()>& connected,
+                  const TakeAlert& take) const;
+    /// Without a `name`, of the daemon's own rules.
+    Status replay(TimeRange range, const std::string& rules, const std::string& name,
+                  const TakeAlert& take) const;
+    StatusOr<LockBaselines> lock_baselines() const;
 
     struct Connection;
 

@@ -19,8 +19,7 @@ class AsyncSource : public Source {
 };
 
 StartedSource start_async(const SourceRequest& request, BpfObject object,
-                          const std::vector<std::string>& programs, Names labels,
-                          std::string detail) {
+                          const std::vector<std::string>& programs, std::string detail) {
     std::vector<Hook> hooks;
     hooks.reserve(programs.size());
     for (const std::string& program : programs)
@@ -29,8 +28,9 @@ StartedSource start_async(const SourceRequest& request, BpfObject object,
                                                Probe::limits_for(request.settings.stack_limit() / 2,
                                                                  2 * abi::FILE_OPS),
                                                hooks));
-    const TableSpec table{request.event(), request.event(), "ns", std::move(labels), true, true};
-    return std::make_unique<AsyncSource>(std::move(probe), std::vector{table}, std::move(detail));
+
+    return std::make_unique<AsyncSource>(
+        std::move(probe), std::vector{table_named(request.event())}, std::move(detail));
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ StartedSource start_aio(const SourceRequest& request) {
     else
         detail += "; not fsync, which this kernel has inlined";
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::aio_bpf>());
-    return start_async(request, std::move(object), programs, {"op"}, detail);
+    return start_async(request, std::move(object), programs, detail);
 }
 
 StartedSource start_uring(const SourceRequest& request) {
@@ -62,7 +62,7 @@ StartedSource start_uring(const SourceRequest& request) {
         request.kernel.has_tracepoint("io_uring_submit_req") ? "on_submit_req" : "on_submit_sqe";
     ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::uring_bpf>());
     return start_async(request, std::move(object),
-                       {"on_complete", "on_overflow", "on_punt", submit}, {"op", "punted"},
+                       {"on_complete", "on_overflow", "on_punt", submit},
                        "every file operation timed; stacks on a budget");
 }
 

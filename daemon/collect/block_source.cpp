@@ -30,19 +30,6 @@ std::string op_name(uint16_t op) {
     return name == names.end() ? "zone" : name->second;
 }
 
-/// In the order of abi::block_table.
-std::vector<TableSpec> block_tables() {
-    const auto labels = [](Names more) {
-        more.insert({"device", "kname", "partition", "level", "op"});
-        return more;
-    };
-    return {{"block", "block", "ns", labels({}), true, true},
-            {"block.stuck", "block", "ns", labels({"since", "request"})},
-            {"block.stage", "block.stage", "ns", labels({"stage"}), false, true},
-            {"block.size", "block.stage", "bytes", labels({}), true, true},
-            {"block.action", "block.stage", "events", labels({"action"}), true}};
-}
-
 /// Reads and writes completed since the disk appeared.
 uint64_t completed_ios(const std::string& disk) {
     std::istringstream stat(read_attribute("/sys/block/" + disk + "/stat"));

@@ -12,9 +12,8 @@ namespace iolens {
 namespace {
 
 const SourcePlan kBuiltIn[] = {
-    {{"cpu"}, start_cpu},       {{"block", "block.stage"}, start_block},
-    {{"aio"}, start_aio},       {{"uring"}, start_uring},
-    {{"offcpu"}, start_offcpu},
+    {{"cpu"}, start_cpu},     {{"block", "block.stage"}, start_block}, {{"aio"}, start_aio},
+    {{"uring"}, start_uring}, {{"offcpu", "futex"}, start_offcpu},     {{"lock"}, start_lock},
 };
 
 Status check_counter(const SourceRequest& request) {

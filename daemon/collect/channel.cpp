@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lib/base/text.h"
+
 namespace iolens {
 namespace {
 
@@ -19,8 +21,7 @@ Measure to_measure(const abi::measure& measure) {
 }
 
 void describe_task(const abi::origin& task, CgroupNames& cgroups, Labels& labels) {
-    const std::string comm(task.comm, strnlen(task.comm, sizeof task.comm));
-    labels.emplace_back("comm", task.pid == 0 ? "swapper" : comm);
+    labels.emplace_back("comm", task.pid == 0 ? "swapper" : from_buffer(task.comm));
     labels.emplace_back("pid", std::to_string(task.pid));
     labels.emplace_back("cgroup", cgroups.path(task.cgroup));
     if (task.tree) labels.emplace_back("tree", std::to_string(task.tree));
@@ -108,11 +109,7 @@ void Channel::publish(Assembly& assembly) {
 }
 
 TableHeader Channel::header(size_t table) const {
-    const TableSpec& spec = source_->tables()[table];
-    TableHeader header{spec.name, spec.event, spec.unit, spec.labels};
-    header.labels.insert("host");
-    if (spec.has_totals) header.total_labels = header.labels;
-    header.labels.insert({"comm", "pid", "cgroup"});
+    TableHeader header = source_->tables()[table].header();
     header.covered = covered_;
 
     const auto& lost = harvest_.losses.count[table];
@@ -152,10 +149,12 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
         if (fresh) {
             Labels labels = labels_of(series);
             if (const auto known = origins_.find(sample.origin); known != origins_.end()) {
-                const auto& [task, kernel, user] = known->second.origin;
+                const auto& [task, note, kernel, user] = known->second.origin;
                 describe_task(task, assembly.cgroups, labels);
-                key->second.stack =
-                    assembly.stacks.build({{task.pid, task.image}, kernel, user, spec.interrupted});
+                key->second.stack = assembly.stacks.build(
+                    {{task.pid, task.image}, kernel, user, task.interrupted != 0});
+                source_->describe_sample(
+                    {series, known->second.origin, dictionary, key->second.stack}, labels);
             }
             key->second.labels = dictionary.intern(labels);
         }

@@ -16,6 +16,8 @@ namespace iolens {
 namespace {
 
 constexpr Duration kPatienceForMappings = absl::Milliseconds(200);
+// Frames can be named later, but not a label that is made from one.
+constexpr Duration kPatienceForSymbols = absl::Milliseconds(30);
 constexpr size_t kMaxSources = 32;
 constexpr Duration kClockStep = absl::Milliseconds(100);
 
@@ -170,6 +172,7 @@ Profile Collector::drain() {
     for (const auto& channel : newcomers) channel->harvest(symbols_.kernel, wanted);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
+    symbols_.binaries->wait_for_new(kPatienceForSymbols);
     StackBuilder stacks(symbols_, profile.dictionary);
     Assembly assembly{profile, stacks, cgroups_, host_.name};
     for (const auto& channel : channels) channel->publish(assembly);

@@ -103,8 +103,7 @@ StartedSource start_function(const SourceRequest& request) {
         std::move(object), Probe::limits_for(2 * request.settings.stack_rate, 1),
         {{.program = "on_exit", .meters = true}, {.program = "on_entry", .meters = true}});
     RETURN_IF_ERROR(in_context("the kernel cannot trace that function", probe.status()));
-    return std::make_unique<Source>(*std::move(probe),
-                                    std::vector<TableSpec>{{event, event, "ns", {}, true, true}},
+    return std::make_unique<Source>(*std::move(probe), std::vector{table_named(event)},
                                     "every call timed; stacks on a budget");
 }
 

@@ -16,7 +16,7 @@ struct Counter {
 class SamplingSource : public Source {
   public:
     SamplingSource(Probe probe, const std::string& event, const Counter& counter)
-        : Source(std::move(probe), {{event, event, counter.unit, {}, false, false, true}},
+        : Source(std::move(probe), {{event, event, counter.unit}},
                  fmt::format("{} at {} Hz", counter.name, counter.attributes.sample_freq)),
           sampler_(counter.attributes, "on_sample") {}
 

@@ -14,6 +14,7 @@ namespace iolens::abi {
 #include "skeletons/block.skel.h"
 #include "skeletons/cpu.skel.h"
 #include "skeletons/function.skel.h"
+#include "skeletons/lock.skel.h"
 #include "skeletons/offcpu.skel.h"
 #include "skeletons/tracepoint.skel.h"
 #include "skeletons/uring.skel.h"

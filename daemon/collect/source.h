@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "daemon/collect/tables.h"
 #include "daemon/kernel/kernel_features.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/symbols/kernel_symbols.h"
@@ -17,6 +18,7 @@ struct SourceSettings {
     Duration stuck_after = absl::Seconds(2);
     bool all_sleeps = false;
     bool function_hooks = true;
+    bool lock_tracepoints = true;
 
     bool operator==(const SourceSettings&) const = default;
 
@@ -33,14 +35,19 @@ struct SourceRequest {
     const std::string& event() const { return *events.begin(); }
 };
 
-struct TableSpec {
-    std::string name;
-    std::string event;
-    std::string unit;
-    Names labels;  // that Source::describe() gives
-    bool has_totals = false;
-    bool has_histogram = false;
-    bool interrupted = false;  // see RawStack
+/// A sample whose origin is known.
+struct Sampled {
+    const abi::series& series;
+    const Origin& origin;
+    const Dictionary& dictionary;
+    StackId stack;
+
+    template <typename Note>
+    Note note() const {
+        Note note;
+        std::memcpy(&note, origin.note.data(), sizeof note);
+        return note;
+    }
 };
 
 class Source {
@@ -60,6 +67,7 @@ class Source {
     virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}
 
     virtual void describe(const abi::series& /*series*/, Labels& /*labels*/) {}
+    virtual void describe_sample(const Sampled& /*sample*/, Labels& /*labels*/) {}
 
   private:
     Probe probe_;
@@ -74,9 +82,9 @@ StartedSource start_block(const SourceRequest& request);
 StartedSource start_aio(const SourceRequest& request);
 StartedSource start_uring(const SourceRequest& request);
 StartedSource start_offcpu(const SourceRequest& request);
+StartedSource start_lock(const SourceRequest& request);
 
 // Events that the user names.
-inline constexpr std::string_view kFunctionPrefix = "func:";
 Status check_tracepoint(const SourceRequest& request);
 Status check_function(const SourceRequest& request);
 StartedSource start_counter(const SourceRequest& request);

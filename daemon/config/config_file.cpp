@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
-#include <toml++/toml.h>
 
+#include "daemon/config/rules_file.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -14,36 +13,21 @@ namespace {
 
 constexpr size_t kLargestConfig = 1 << 20;
 
-StatusOr<std::string> text_of(const toml::node& node) {
-    if (const auto* text = node.as_string()) return text->get();
-    if (const auto* number = node.as_integer()) return std::to_string(number->get());
-    if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
-    if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
-    return error(Code::kInvalidArgument, "it takes one string, number or boolean");
-}
-
 StatusOr<Setting::Values> values_of(const toml::node& node, const Setting& setting) {
-    Setting::Values values;
-    if (setting.kind == Setting::Kind::kList && node.is_array()) {
-        for (const toml::node& element : *node.as_array()) {
-            ASSIGN_OR_RETURN(values.emplace_back(), text_of(element));
-        }
-        return values;
-    }
+    if (setting.kind == Setting::Kind::kList) return list_of(node);
     ASSIGN_OR_RETURN(const std::string text, text_of(node));
-    if (setting.kind != Setting::Kind::kList) return Setting::Values{text};
-    for (const absl::string_view part : absl::StrSplit(text, ',', absl::SkipWhitespace()))
-        values.emplace_back(absl::StripAsciiWhitespace(part));
-    return values;
+    return Setting::Values{text};
 }
 
 Status apply_key(const std::string& key, const toml::node& node, Names& seen, Options& options) {
     const std::string name = absl::StrReplaceAll(key, {{"_", "-"}});
     const auto setting = std::ranges::find(settings(), name, &Setting::name);
     if (setting == settings().end()) {
-        if (node.is_table())
+        if (node.is_table() || node.is_array_of_tables())
             return error(Code::kInvalidArgument,
-                         "there is no section [{}]: every key stands at the top", key);
+                         "there is no section [{}]: every key stands at the top, and each rule "
+                         "under [[rule]]",
+                         key);
         std::vector<std::string> keys;
         for (const Setting& known : settings())
             keys.push_back(absl::StrReplaceAll(known.name, {{"-", "_"}}));
@@ -62,20 +46,32 @@ Status apply_key(const std::string& key, const toml::node& node, Names& seen, Op
 
 Status apply_config_file(const std::string& path, Options& options) {
     ASSIGN_OR_RETURN(const std::string text, read_file(path, kLargestConfig));
-    toml::table table;
-    try {
-        table = toml::parse(text);
-    } catch (const toml::parse_error& mistake) {
-        return error(Code::kInvalidArgument,
-                     "{}:{}: {}; the file must be TOML in UTF-8, with text in quotes, as in "
-                     "interval = \"10s\"",
-                     path, mistake.source().begin.line, mistake.description());
-    }
+    ASSIGN_OR_RETURN(const toml::table table, parse_toml(text, path));
     Names seen;
     for (const auto& [key, node] : table)
-        RETURN_IF_ERROR(in_context(fmt::format("{}:{}", path, key.source().begin.line),
-                                   apply_key(std::string(key.str()), node, seen, options)));
+        if (key != "rule")
+            RETURN_IF_ERROR(in_context(fmt::format("{}:{}", path, key.source().begin.line),
+                                       apply_key(std::string(key.str()), node, seen, options)));
+    if (!table.contains("rule")) return {};
+
+    ASSIGN_OR_RETURN(const std::vector<Rule> rules, read_rules(*table.get("rule"), path));
+    for (size_t i = 0; i < rules.size(); ++i) {
+        std::erase_if(options.rules,
+                      [&](const Rule& built_in) { return built_in.name == rules[i].name; });
+        options.rules.push_back(rules[i]);
+        if (rules[i].enabled)
+            options.needed_events.emplace(table_named(rules[i].event).event,
+                                          place_of(*table["rule"][i].node(), path));
+    }
     return {};
+}
+
+StatusOr<std::vector<Rule>> parse_rules(const std::string& text, const std::string& path) {
+    ASSIGN_OR_RETURN(const toml::table table, parse_toml(text, path));
+    if (!table.contains("rule"))
+        return error(Code::kInvalidArgument,
+                     "{} has no rule: each is a section that starts with [[rule]]", path);
+    return read_rules(*table.get("rule"), path);
 }
 
 }  // namespace iolens

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
+#include "daemon/export/url.h"
 #include "lib/base/text.h"
 
 namespace iolens {
@@ -82,6 +83,16 @@ StatusOr<int64_t> history_size(const std::string& text) {
     return static_cast<int64_t>(bytes);
 }
 
+Status check_url(const std::string& text) {
+    return Url::parse(text).status();
+}
+
+StatusOr<std::string> host_and_port(const std::string& text) {
+    if (unix_socket_path(text) || text.find('/') != std::string::npos || !check_address(text).ok())
+        return error(Code::kInvalidArgument, "'{}' is not HOST:PORT", text);
+    return text;
+}
+
 Status check_principal(const std::string& name) {
     for (const std::string_view kind : {"user:", "group:", "cert:"})
         if (name == "*" || (name.starts_with(kind) && name != kind)) return {};
@@ -110,6 +121,8 @@ const std::vector<Setting>& settings() {
         toggle("all-sleeps", "Let offcpu cover idle sleeps too", FIELD(sources.all_sleeps)),
         toggle("no-function-hooks", "Do without fentry, as where it is refused",
                FIELD(sources.function_hooks), false),
+        toggle("no-lock-tracepoints", "Hook the slow paths of locks instead, as before Linux 5.19",
+               FIELD(sources.lock_tracepoints), false),
         value("host-name", "NAME", "The label host (this machine's name)", FIELD(host_name),
               any_text),
         value("data-dir", "DIR", "Where the history is (/var/lib/iolens)", FIELD(history.directory),
@@ -129,6 +142,12 @@ const std::vector<Setting>& settings() {
              FIELD(access.readers), check_principal),
         list("probers", "WHO,WHO", "Who may also attach probes (user:root)", FIELD(access.probers),
              check_principal),
+        list("alertmanager", "URL", "Send alerts to this Alertmanager; may be repeated",
+             FIELD(alertmanagers), check_url),
+        list("webhook", "URL", "POST alerts here, as JSON; may be repeated", FIELD(webhooks),
+             check_url),
+        value("http", "HOST:PORT", "Serve Prometheus metrics at /metrics", FIELD(http),
+              host_and_port),
         toggle("verbose", "Also log libbpf's, the verifier's and gRPC's messages", FIELD(verbose)),
     };
     return all;
@@ -140,6 +159,11 @@ Status check_options(const Options& options) {
     const ListenOptions& listen = options.listen;
     if (options.events.empty())
         return error(Code::kInvalidArgument, "events is empty: there is nothing to measure");
+    for (const auto& [event, place] : options.needed_events)
+        if (std::ranges::count(options.events, event) == 0)
+            return error(Code::kInvalidArgument,
+                         "{}: the rule could never fire, because {} is not in events", place,
+                         event);
     if (listen.addresses.empty())
         return error(Code::kInvalidArgument, "listen is empty: nobody could ask");
     if (Names(listen.addresses.begin(), listen.addresses.end()).size() < listen.addresses.size())

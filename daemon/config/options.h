@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "daemon/alert/rule.h"
 #include "daemon/collect/catalogue.h"
 #include "daemon/store/history.h"
 #include "lib/base/address.h"
@@ -32,6 +33,12 @@ struct Options {
     Duration interval = absl::Seconds(10);
     Duration drain_period = absl::Seconds(1);
     bool verbose = false;
+
+    std::vector<Rule> rules = built_in_rules();
+    std::map<std::string, std::string> needed_events;  // by rules of the config file, and where
+    std::vector<std::string> alertmanagers;
+    std::vector<std::string> webhooks;
+    std::string http;
 };
 
 /// One flag, which is also one key of the config file.

@@ -66,6 +66,21 @@ std::optional<uint32_t> KernelFeatures::enumerator(std::string_view name) const 
     return std::nullopt;
 }
 
+bool KernelFeatures::has_module(const std::string& module) {
+    return access((kDirectory + module).c_str(), R_OK) == 0;
+}
+
+std::optional<Layout> KernelFeatures::layout(const std::string& structure,
+                                             const std::string& module) const {
+    std::shared_ptr<btf> types = btf_;
+    if (!module.empty())
+        types.reset(btf__parse_raw_split((kDirectory + module).c_str(), btf_.get()),
+                    [base = btf_](btf* split) { btf__free(split); });
+    const int id =
+        types ? btf__find_by_name_kind(types.get(), structure.c_str(), BTF_KIND_STRUCT) : 0;
+    return id > 0 ? std::optional(Layout(types, id)) : std::nullopt;
+}
+
 std::vector<std::string> KernelFeatures::tracepoints() const {
     return names(BTF_KIND_TYPEDEF, kTracepointPrefix);
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/kernel/layout.h"
 #include "lib/base/status.h"
 
 struct btf;
@@ -26,6 +27,11 @@ class KernelFeatures {
 
     /// Also finds members of anonymous enums, which CO-RE cannot.
     std::optional<uint32_t> enumerator(std::string_view name) const;
+
+    static bool has_module(const std::string& module);
+    /// A structure of the kernel proper, or of a loaded module.
+    std::optional<Layout> layout(const std::string& structure,
+                                 const std::string& module = "") const;
 
     // Of the kernel and its loaded modules.
     std::vector<std::string> tracepoints() const;

@@ -37,9 +37,13 @@ std::vector<Origin> take_origins(std::span<std::byte> memory) {
     std::vector<Origin> origins;
     for (const std::byte* at = records; at < records + end;) {
         const auto& task = *reinterpret_cast<const abi::origin*>(at);
-        const auto* kernel = reinterpret_cast<const uint64_t*>(at + sizeof task);
+        const std::byte* note = at + sizeof task;
+        const auto* kernel = reinterpret_cast<const uint64_t*>(note + task.note_bytes);
         const uint64_t* user = kernel + task.kernel_frames;
-        origins.push_back({task, {kernel, user}, {user, user + task.user_frames}});
+        origins.push_back({task,
+                           {note, note + task.note_bytes},
+                           {kernel, user},
+                           {user, user + task.user_frames}});
         at = reinterpret_cast<const std::byte*>(user + task.user_frames);
     }
     return origins;
@@ -64,8 +68,7 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
     object.set_entries("origin_ids", 2 * limits.origins);
     object.set_value_size("origin_logs", limits.origin_log_bytes + kLogOverhead);
     if (object.has_map("meters")) object.set_entries("meters", 2 * limits.meters);
-    if (object.has_map("tickets"))
-        object.set_entries("tickets", std::max(16384U, 512 * BpfObject::possible_cpus()));
+    if (object.has_map("tickets")) object.set_entries("tickets", most_in_flight());
 
     std::vector<std::string> programs(hooks.size());
     std::ranges::transform(hooks, programs.begin(), &Hook::program);
@@ -118,8 +121,10 @@ void Probe::count_losses(Harvest& harvest) {
     for (const Hook& hook : hooks_) {
         const uint64_t total = object_.recursion_misses(hook.program);
         const uint64_t missed = total - std::exchange(misses_[hook.program], total);
-        harvest.misses[hook.table].all += missed;
-        if (hook.meters) harvest.misses[hook.table].unmetered += missed;
+        for (Harvest::Misses& misses : std::span(harvest.misses).subspan(hook.table, hook.tables)) {
+            misses.all += missed;
+            if (hook.meters) misses.unmetered += missed;
+        }
     }
 }
 

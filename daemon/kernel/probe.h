@@ -13,10 +13,12 @@ struct Hook {
     uint16_t table = 0;
     bool meters = false;     // a miss is an event missing from the table's totals
     bool on_demand = false;  // the source attaches it itself
+    uint16_t tables = 1;     // that it serves, from `table` on
 };
 
 struct Origin {
     abi::origin task;
+    std::vector<std::byte> note;
     std::vector<uint64_t> kernel;  // leaf first
     std::vector<uint64_t> user;
 };
@@ -40,6 +42,8 @@ class Probe {
   public:
     /// Sizes that suit a source which takes `stacks` a second, and meters `series` on each CPU.
     static abi::limits limits_for(uint32_t stacks, uint32_t series);
+
+    static uint32_t most_in_flight() { return std::max(16384U, 512 * BpfObject::possible_cpus()); }
 
     /// Sizes the tables, loads the hooks and attaches them in order.
     static StatusOr<Probe> start(BpfObject object, const abi::limits& limits,

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "daemon/alert/monitor.h"
 #include "daemon/collect/collector.h"
 #include "daemon/collect/drain_loop.h"
 #include "daemon/config/options.h"
+#include "daemon/export/delivery.h"
 #include "daemon/store/archive.h"
 
 namespace iolens {
@@ -36,6 +38,9 @@ struct Backend {
     const Timeline& timeline;
     History* history;  // null if none is kept
     const LiveOptions& options;
+    const AlertLog& alerts;
+    const Monitor& monitor;
+    const Delivery& delivery;
     Time started = wall_time();
 };
 

@@ -47,11 +47,6 @@ grpc::Status to_grpc(const Status& status) {
     return {static_cast<grpc::StatusCode>(status.code()), message(status).substr(0, 2000)};
 }
 
-Time resolve(int64_t ns, Time now, Time if_unset) {
-    if (ns == 0) return if_unset;
-    return ns < 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
-}
-
 std::string to_text(Cursor cursor) {
     return fmt::format("{}-{}", cursor.run, cursor.position);
 }
@@ -128,6 +123,18 @@ grpc::Status Service::admit(const Context& context, const std::function<Status()
     return to_grpc(status);
 }
 
+StatusOr<Span> Service::resolve_span(int64_t since_ns, int64_t until_ns, Duration length) {
+    const Time now = wall_time();
+    const auto resolve = [&](int64_t ns) {
+        return ns <= 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
+    };
+    const Span span{since_ns ? resolve(since_ns) : resolve(until_ns) - length, resolve(until_ns)};
+    if (span.start < span.end) return span;
+    return error(Code::kInvalidArgument,
+                 "the range starts at {}, which is not before its end at {}",
+                 format_rfc3339(span.start), format_rfc3339(span.end));
+}
+
 Status Service::check_right(const Context& context, Right right) const {
     return check_access(backend_.options.get().options.access, identify(context), right);
 }
@@ -137,13 +144,9 @@ Status Service::query(const v1::QueryRequest& request, Sink& sink) {
     if (request.steps() > limit::kSteps)
         return error(Code::kResourceExhausted, "the limit is {} steps", limit::kSteps);
     const Time now = wall_time();
-    const Time until = resolve(request.until_ns(), now, now);
-    const Span span{resolve(request.since_ns(), now, until - kDefaultRange), until};
-    if (span.start >= span.end)
-        return error(Code::kInvalidArgument,
-                     "the range starts at {}, which is not before its end at {}",
-                     format_rfc3339(span.start), format_rfc3339(span.end));
-    if (until >= now) backend_.drains.flush();
+    ASSIGN_OR_RETURN(const Span span,
+                     resolve_span(request.since_ns(), request.until_ns(), kDefaultRange));
+    if (span.end >= now) backend_.drains.flush();
 
     if (!merges_.try_acquire_for(kPatienceForTurn))
         return error(Code::kResourceExhausted, "the daemon is busy with other queries: try again");

@@ -30,6 +30,7 @@ class Service final : public v1::Profiler::Service {
 
     using Context = grpc::ServerContext;
     using PartWriter = grpc::ServerWriter<v1::ProfilePart>;
+    using AlertWriter = grpc::ServerWriter<Alert>;
     using RecordStream = grpc::ServerReaderWriter<v1::ProfilePart, v1::RecordRequest>;
 
     grpc::Status GetStatus(Context* context, const v1::StatusRequest* request,
@@ -39,6 +40,12 @@ class Service final : public v1::Profiler::Service {
     grpc::Status Watch(Context* context, const v1::WatchRequest* request,
                        PartWriter* writer) override;
     grpc::Status Record(Context* context, RecordStream* stream) override;
+    grpc::Status ListAlerts(Context* context, const v1::ListAlertsRequest* request,
+                            AlertWriter* writer) override;
+    grpc::Status ReplayAlerts(Context* context, const v1::ReplayRequest* request,
+                              AlertWriter* writer) override;
+    grpc::Status GetLockBaselines(Context* context, const v1::LockBaselinesRequest* request,
+                                  v1::LockBaselines* answer) override;
 
   private:
     using Sink = grpc::internal::WriterInterface<v1::ProfilePart>;
@@ -48,6 +55,9 @@ class Service final : public v1::Profiler::Service {
         Cursor cursor;
         std::optional<Duration> period;  // none for intervals, and zero for every drain
     };
+
+    /// A request's times. Without a start, it is `length` long.
+    static StatusOr<Span> resolve_span(int64_t since_ns, int64_t until_ns, Duration length);
 
     /// Runs a call, if its client may read and there is room for it.
     grpc::Status admit(const Context& context, const std::function<Status()>& call);
@@ -69,6 +79,7 @@ class Service final : public v1::Profiler::Service {
     Backend& backend_;
     const Archive archive_;
     Allowance calls_{limit::kCalls};
+    Allowance replays_{1};
     Allowance rows_being_sent_{limit::kRowsBeingSent};
     std::counting_semaphore<> merges_{limit::kMerges};
 };

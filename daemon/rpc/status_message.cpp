@@ -36,6 +36,8 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
     }
     if (backend.history) describe_history(options.history, backend.history->state(), status);
     for (const std::string& warning : backend.collector.warnings()) status.add_warnings(warning);
+    for (const std::string& problem : backend.delivery.problems()) status.add_warnings(problem);
+    status.set_alerts_firing(backend.alerts.firing().size());
     if (!reload_warning.empty()) status.add_warnings(reload_warning);
 }
 

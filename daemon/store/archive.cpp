@@ -44,6 +44,19 @@ StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, 
     return answer;
 }
 
+Status Archive::scan(Span span, Duration longest, const Selection& selection,
+                     const std::function<Status(const Profile&)>& take) const {
+    const std::vector<PiecePtr> recent = timeline_.intervals(span, false);
+    ASSIGN_OR_RETURN(const uint64_t stored,
+                     history_ ? history_->scan(span, longest, selection, take) : 0);
+    for (const PiecePtr& piece : recent) {
+        if (piece->first <= stored) continue;
+        ASSIGN_OR_RETURN(const auto interval, piece->open());
+        RETURN_IF_ERROR(take(*interval));
+    }
+    return {};
+}
+
 PiecePtr Archive::next_interval(Cursor& cursor, Duration patience) const {
     const uint64_t run = timeline_.cursor().run;
     PiecePtr recent;

@@ -20,6 +20,10 @@ class Archive {
     StatusOr<Answer> query(Span span, const Selection& selection, uint32_t steps,
                            size_t most_rows) const;
 
+    /// Gives `take` each closed profile that overlaps a span, in order. See History::scan().
+    Status scan(Span span, Duration longest, const Selection& selection,
+                const std::function<Status(const Profile&)>& take) const;
+
     /// The piece that follows a cursor, which it advances; null if none comes within `patience`.
     /// Where slices are gone, whole intervals stand in for them.
     PiecePtr next(Timeline::Grain grain, Cursor& cursor, Duration patience) const;

@@ -19,11 +19,13 @@ namespace fs = std::filesystem;
 
 constexpr Duration kPatience = absl::Seconds(3);
 constexpr int64_t kMostRead = 32 << 20;  // for the sake of steps
+constexpr size_t kMostWaitingAlerts = 1000;
 constexpr const char* kSuffixes[] = {"-wal", ""};
 
 }  // namespace
 
-/// Everything that touches the disk. Only state() and the flag are for other threads.
+/// Everything that touches the disk. Only state(), queue_alert() and the flag are for other
+/// threads.
 class History::Keeper {
   public:
     Keeper(HistoryOptions options, std::shared_ptr<Timeline> timeline, Finisher finish)
@@ -70,6 +72,13 @@ class History::Keeper {
         return state;
     }
 
+    void queue_alert(StoredAlert alert) {
+        update([&] {
+            if (alerts_.size() >= kMostWaitingAlerts) alerts_.erase(alerts_.begin());
+            alerts_[alert.id] = std::move(alert);
+        });
+    }
+
     uint64_t written() const { return written_; }
     void close() { store_.reset(); }
 
@@ -102,7 +111,19 @@ class History::Keeper {
         return {};
     }
 
+    Status write_alerts(Store& store) {
+        std::map<int64_t, StoredAlert> alerts;
+        update([&] { alerts.swap(alerts_); });
+        Status status;
+        while (!alerts.empty() && (status = store.put_alert(alerts.begin()->second)).ok())
+            alerts.erase(alerts.begin());
+        update(
+            [&] { alerts_.merge(alerts); });  // which keeps a newer state that has come meanwhile
+        return status;
+    }
+
     Status write_next(Store& store) {
+        RETURN_IF_ERROR(write_alerts(store));
         const PiecePtr piece = timeline_->next(Timeline::Grain::kInterval, written_);
         if (!piece) return {};
         ASSIGN_OR_RETURN(Profile interval, unpack(piece->packed));
@@ -174,6 +195,7 @@ class History::Keeper {
 
     mutable std::mutex mutex_;
     HistoryState state_;
+    std::map<int64_t, StoredAlert> alerts_;  // to be written
     Duration busy_since_ = absl::InfiniteDuration();
 };
 
@@ -243,6 +265,41 @@ StatusOr<History::Reading> History::read(Span span, uint32_t steps) {
         ASSIGN_OR_RETURN(Excerpt excerpt, store.read(plan));
         return Reading{std::move(excerpt), keeper->written()};
     });
+}
+
+StatusOr<uint64_t> History::scan(Span span, Duration longest, const Selection& selection,
+                                 const std::function<Status(const Profile&)>& take) {
+    constexpr size_t kBatch = 256;
+    constexpr int64_t kBatchBytes = 4 << 20;
+    using Plan = std::pair<std::vector<Entry>, uint64_t>;
+    ASSIGN_OR_RETURN(const Plan plan, ask<Plan>([keeper = keeper_, span, longest](Store& store) {
+                         return Plan{store.tiers().plan(span, longest), keeper->written()};
+                     }));
+    for (auto next = plan.first.begin(); next != plan.first.end();) {
+        std::vector<Entry> batch;
+        for (int64_t bytes = 0;
+             next != plan.first.end() && batch.size() < kBatch && bytes < kBatchBytes;
+             bytes += next++->bytes)
+            batch.push_back(*next);
+        ASSIGN_OR_RETURN(const Excerpt excerpt,
+                         ask<Excerpt>([batch](Store& store) { return store.read(batch); }));
+        std::map<Time, Profile> profiles;
+        RETURN_IF_ERROR(
+            excerpt.decode(selection, [&](Span part) -> Profile& { return profiles[part.start]; })
+                .status());
+        for (const auto& [start, profile] : profiles)
+            if (!profile.coverage.spans.empty()) RETURN_IF_ERROR(take(profile));
+    }
+    return plan.second;
+}
+
+void History::put_alert(StoredAlert alert) {
+    keeper_->queue_alert(std::move(alert));
+    catch_up();
+}
+
+StatusOr<std::vector<std::string>> History::alerts() {
+    return ask<std::vector<std::string>>(&Store::alerts);
 }
 
 StatusOr<PiecePtr> History::after(Cursor cursor) {

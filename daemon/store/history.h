@@ -53,6 +53,15 @@ class History {
     /// What overlaps a span, in profiles fine enough to cut it into `steps`.
     StatusOr<Reading> read(Span span, uint32_t steps);
 
+    /// Gives `take` each stored profile of a span, in order, and none longer than `longest` where
+    /// there is a choice. Returns the position that they reach.
+    StatusOr<uint64_t> scan(Span span, Duration longest, const Selection& selection,
+                            const std::function<Status(const Profile&)>& take);
+
+    /// It returns at once; the alert is written when the disk allows.
+    void put_alert(StoredAlert alert);
+    StatusOr<std::vector<std::string>> alerts();
+
     /// The stored interval that follows a cursor; null if there is none.
     StatusOr<PiecePtr> after(Cursor cursor);
 

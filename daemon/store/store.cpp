@@ -14,7 +14,8 @@ namespace {
 
 constexpr int64_t kApplicationId = 0x696f6c6e;  // "ioln"
 // Small, because every commit rewrites several pages however little it adds.
-constexpr int64_t kPageBytes = 1024;
+constexpr int64_t kNewPageBytes = 512;
+constexpr int64_t kMostAlerts = 1000;
 
 // Of sampled rows in each table.
 constexpr size_t kRowsPerInterval = 50'000;
@@ -25,13 +26,16 @@ constexpr uint32_t kDictionaryEntries = 30'000;
 constexpr size_t kDictionaryChunks = 4096;
 constexpr size_t kTiersHeldOpen = 2;
 
-constexpr const char* kSchema[] = {
-    "CREATE TABLE profiles (id INTEGER PRIMARY KEY, tier INTEGER NOT NULL, first INTEGER NOT NULL,"
-    " last INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, dictionary "
-    "INTEGER NOT NULL,"
-    " run INTEGER NOT NULL, first_position INTEGER NOT NULL, last_position INTEGER NOT NULL, data "
-    "BLOB NOT NULL)",
-    "CREATE TABLE dictionary_chunks (id INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+/// The statements that each format added.
+const std::vector<const char*> kSchema[Store::kFormat] = {
+    {"CREATE TABLE profiles (id INTEGER PRIMARY KEY, tier INTEGER NOT NULL, first INTEGER NOT NULL,"
+     " last INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, dictionary "
+     "INTEGER NOT NULL,"
+     " run INTEGER NOT NULL, first_position INTEGER NOT NULL, last_position INTEGER NOT NULL, data "
+     "BLOB NOT NULL)",
+     "CREATE TABLE dictionary_chunks (id INTEGER PRIMARY KEY, data BLOB NOT NULL)"},
+    {"CREATE TABLE alerts (id INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT "
+     "NULL, data BLOB NOT NULL)"},
 };
 
 /// A chunk's key is its dictionary and its place there, which saves writing an index.
@@ -69,6 +73,7 @@ StatusOr<Store> Store::open(const std::filesystem::path& directory, int64_t limi
     Store store(std::move(database), limit_bytes);
     RETURN_IF_ERROR(store.prepare());
     RETURN_IF_ERROR(store.load_tiers());
+    RETURN_IF_ERROR(store.load_kept_spans());
     RETURN_IF_ERROR(store.hold_to_limit());
     return store;
 }
@@ -85,17 +90,20 @@ Status Store::prepare() {
         return error(Code::kDataLoss, "it is not an iolens history");
     database_.allow_checkpoint_on_close();
 
+    RETURN_IF_ERROR(
+        database_.run(fmt::format("PRAGMA page_size = {}", kNewPageBytes)));  // if it is new
+    ASSIGN_OR_RETURN(page_bytes_, database_.integer("PRAGMA page_size"));
     const int64_t log_bytes = std::min<int64_t>(largest_write(), 2 << 20);
     for (const std::string& setting :
-         {fmt::format("page_size = {}", kPageBytes),
-          fmt::format("wal_autocheckpoint = {}", log_bytes / kPageBytes),
+         {fmt::format("wal_autocheckpoint = {}", log_bytes / page_bytes_),
           fmt::format("journal_size_limit = {}", 3 * log_bytes / 2),
           std::string("journal_mode = WAL"), std::string("synchronous = FULL"),
           std::string("secure_delete = OFF")})
         RETURN_IF_ERROR(database_.run("PRAGMA " + setting));
-    if (tables > 0) return {};
+    if (format == kFormat) return {};
     return database_.transact([&] {
-        for (const char* table : kSchema) RETURN_IF_ERROR(database_.run(table));
+        for (const auto& added : std::span(kSchema).subspan(std::max<int64_t>(format, 0)))
+            for (const char* statement : added) RETURN_IF_ERROR(database_.run(statement));
         RETURN_IF_ERROR(database_.run(fmt::format("PRAGMA application_id = {}", kApplicationId)));
         return database_.run(fmt::format("PRAGMA user_version = {}", kFormat));
     });
@@ -111,7 +119,7 @@ Status Store::load_tiers() {
             const auto natural = [&](int column) {
                 return static_cast<uint64_t>(row.integer(column));
             };
-            valid &= natural(1) < Tiers::kSpecs.size();
+            valid &= natural(1) <= Tiers::kKept;
             if (valid)
                 tiers_.add(
                     {row.integer(0),
@@ -134,12 +142,12 @@ Status Store::load_tiers() {
 /// Shrinks a file that was written under a higher limit.
 Status Store::hold_to_limit() {
     ASSIGN_OR_RETURN(const int64_t pages, database_.integer("PRAGMA page_count"));
-    if (pages * kPageBytes > file_limit()) {
+    if (pages * page_bytes_ > file_limit()) {
         RETURN_IF_ERROR(database_.transact([&] { return make_room(0, 0); }));
         RETURN_IF_ERROR(database_.run("VACUUM"));
         RETURN_IF_ERROR(database_.run("PRAGMA wal_checkpoint(TRUNCATE)"));
     }
-    return database_.run(fmt::format("PRAGMA max_page_count = {}", file_limit() / kPageBytes));
+    return database_.run(fmt::format("PRAGMA max_page_count = {}", file_limit() / page_bytes_));
 }
 
 StatusOr<std::vector<std::string>> Store::read_dictionary(int64_t id) {
@@ -276,24 +284,61 @@ Status Store::tidy() {
     });
 }
 
+Status Store::load_kept_spans() {
+    kept_spans_.clear();
+    return database_.run("SELECT start_ns, end_ns FROM alerts", {}, [&](const Database::Row& row) {
+        kept_spans_.push_back(
+            {absl::FromUnixNanos(row.integer(0)), absl::FromUnixNanos(row.integer(1))});
+    });
+}
+
+Status Store::put_alert(const StoredAlert& alert) {
+    RETURN_IF_ERROR(database_.transact([&] {
+        RETURN_IF_ERROR(make_room(std::ssize(alert.data), 0));
+        RETURN_IF_ERROR(database_.run("REPLACE INTO alerts VALUES (?, ?, ?, ?)",
+                                      {alert.id, absl::ToUnixNanos(alert.kept.start),
+                                       absl::ToUnixNanos(alert.kept.end), alert.data}));
+        // They must leave room for profiles, however small the limit is.
+        return database_.run(
+            "DELETE FROM alerts WHERE id IN (SELECT id FROM (SELECT id, count(*) OVER newer AS "
+            "place, sum(length(data)) OVER newer AS bytes FROM alerts WINDOW newer AS (ORDER BY "
+            "end_ns DESC, id DESC)) WHERE place > ? OR bytes > ?)",
+            {kMostAlerts, limit_bytes_ / 8});
+    }));
+    return load_kept_spans();
+}
+
+StatusOr<std::vector<std::string>> Store::alerts() {
+    std::vector<std::string> alerts;
+    RETURN_IF_ERROR(
+        database_.run("SELECT data FROM alerts ORDER BY id", {},
+                      [&](const Database::Row& row) { alerts.push_back(row.blob(0)); }));
+    return alerts;
+}
+
 Status Store::make_room(int64_t bytes, int64_t dictionary_in_use) {
-    const int64_t pages_needed = bytes * 17 / 16 / kPageBytes + 64;  // with headers and splits
+    const int64_t pages_needed = bytes * 17 / 16 / page_bytes_ + 64;  // with headers and splits
     while (true) {
         ASSIGN_OR_RETURN(const int64_t pages, database_.integer("PRAGMA page_count"));
         ASSIGN_OR_RETURN(const int64_t free, database_.integer("PRAGMA freelist_count"));
         const std::optional<size_t> tier = tiers_.victim();
-        if (!tier || pages - free + pages_needed <= file_limit() / kPageBytes) return {};
+        if (!tier || pages - free + pages_needed <= file_limit() / page_bytes_) return {};
         RETURN_IF_ERROR(drop_oldest(*tier, dictionary_in_use));
     }
 }
 
 Status Store::drop_oldest(size_t tier, int64_t dictionary_in_use) {
-    const Entry entry = tiers_[tier].front();
-    RETURN_IF_ERROR(database_.run("DELETE FROM profiles WHERE id = ?", {entry.id}));
+    Entry entry = tiers_[tier].front();
     tiers_.remove_oldest(tier);
-    const bool shared =
-        !tiers_[tier].empty() && tiers_[tier].front().dictionary == entry.dictionary;
-    if (shared || entry.dictionary == dictionary_in_use) return {};
+    if (tier == 0 &&
+        std::ranges::any_of(kept_spans_, [&](Span kept) { return kept.overlaps(entry.span); })) {
+        entry.tier = Tiers::kKept;
+        tiers_.add(entry);
+        return database_.run("UPDATE profiles SET tier = ? WHERE id = ?",
+                             {int64_t{Tiers::kKept}, entry.id});
+    }
+    RETURN_IF_ERROR(database_.run("DELETE FROM profiles WHERE id = ?", {entry.id}));
+    if (tiers_.uses_at_edge(entry.dictionary) || entry.dictionary == dictionary_in_use) return {};
     return database_.run("DELETE FROM dictionary_chunks WHERE id >= ? AND id < ?",
                          {chunk_key(entry.dictionary), chunk_key(entry.dictionary + 1)});
 }

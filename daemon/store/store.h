@@ -20,12 +20,18 @@ struct Excerpt {
                             size_t most_rows = SIZE_MAX) const;
 };
 
+struct StoredAlert {
+    int64_t id = 0;
+    Span kept;  // the intervals that overlap it outlive their tier
+    std::string data;
+};
+
 /// The history file; docs/history.md has its format. For one thread. After a failure, open it
 /// again.
 class Store {
   public:
     static constexpr const char* kFileName = "history.db";
-    static constexpr int64_t kFormat = 1;
+    static constexpr int64_t kFormat = 2;
     static constexpr int64_t kLeastLimit = 16 << 20;
 
     /// Code::kUnimplemented for a newer format, and Code::kDataLoss for a damaged file.
@@ -38,6 +44,10 @@ class Store {
     Status tidy();
 
     StatusOr<Excerpt> read(const std::vector<Entry>& entries);
+
+    /// Replaces the alert of its id. Past a thousand, the oldest that has ended goes.
+    Status put_alert(const StoredAlert& alert);
+    StatusOr<std::vector<std::string>> alerts();
 
     const Tiers& tiers() const { return tiers_; }
 
@@ -55,6 +65,7 @@ class Store {
         : database_(std::move(database)), limit_bytes_(limit_bytes) {}
     Status prepare();
     Status load_tiers();
+    Status load_kept_spans();
     Status hold_to_limit();
     StatusOr<std::vector<std::string>> read_dictionary(int64_t id);
     Status open_dictionary(size_t tier);
@@ -72,7 +83,9 @@ class Store {
 
     Database database_;
     int64_t limit_bytes_;
+    int64_t page_bytes_ = 0;
     Tiers tiers_;
+    std::vector<Span> kept_spans_;
     std::array<std::optional<OpenDictionary>, Tiers::kSpecs.size()> dictionaries_;
     int64_t last_dictionary_ = 0;
 };

@@ -41,6 +41,13 @@ const Entry* Tiers::oldest() const {
     return oldest;
 }
 
+bool Tiers::uses_at_edge(int64_t dictionary) const {
+    return std::ranges::any_of(tiers_, [&](const std::deque<Entry>& entries) {
+        return !entries.empty() && (entries.front().dictionary == dictionary ||
+                                    entries.back().dictionary == dictionary);
+    });
+}
+
 int64_t Tiers::last_number() const {
     return newest() ? newest()->last : 0;
 }
@@ -74,6 +81,11 @@ bool Tiers::can_drop_oldest(size_t tier) const {
 }
 
 std::optional<size_t> Tiers::expired() const {
+    // An alert's intervals last as long as their hour does.
+    const auto& hours = tiers_[kCoarsest - 1];
+    if (!tiers_[kKept].empty() && !hours.empty() &&
+        tiers_[kKept].front().last < hours.front().first)
+        return kKept;
     for (size_t tier = 0; tier <= kCoarsest; ++tier)
         if ((tier == kCoarsest ? !tiers_[tier].empty() : can_drop_oldest(tier)) &&
             time_[tier] - tiers_[tier].front().span.length() >= kSpecs[tier].kept)
@@ -85,6 +97,7 @@ std::optional<size_t> Tiers::victim() const {
     std::optional<size_t> largest;
     for (size_t tier = 0; tier < kCoarsest; ++tier)
         if (can_drop_oldest(tier) && (!largest || bytes_[tier] > bytes_[*largest])) largest = tier;
+    if (!tiers_[kKept].empty() && (!largest || bytes_[kKept] > bytes_[*largest])) largest = kKept;
     // Days go too once they fill more than any finer tier, or there would be no detail left.
     if (largest && bytes_[*largest] >= bytes_[kCoarsest]) return largest;
     return oldest() ? std::optional(oldest()->tier) : std::nullopt;
@@ -113,7 +126,21 @@ void Tiers::plan(const Entry& entry, Span span, Duration longest,
             plan(*part, span, longest, chosen);
         return;
     }
-    chosen.push_back(entry);
+    if (fits || entry.tier == 0 || !plan_kept(entry, span, chosen)) chosen.push_back(entry);
+}
+
+/// False unless kept intervals have all of the entry that lies in the span.
+bool Tiers::plan_kept(const Entry& entry, Span span, std::vector<Entry>& chosen) const {
+    std::vector<Entry> parts;
+    for (auto part = first_after(tiers_[kKept], entry.first - 1);
+         part != tiers_[kKept].end() && part->last <= entry.last; ++part)
+        if (part->span.overlaps(span)) parts.push_back(*part);
+    if (parts.empty() || parts.back().last - parts.front().first + 1 != std::ssize(parts) ||
+        parts.front().span.start > std::max(span.start, entry.span.start) ||
+        parts.back().span.end < std::min(span.end, entry.span.end))
+        return false;
+    chosen.insert(chosen.end(), parts.begin(), parts.end());
+    return true;
 }
 
 const Entry* Tiers::after(Cursor cursor) const {

@@ -38,6 +38,9 @@ class Tiers {
                                                     {absl::Hours(1), absl::Hours(24 * 35)},
                                                     {absl::Hours(24), absl::Hours(24 * 400)}}};
 
+    /// Holds intervals that have left the finest tier, but that an alert is about.
+    static constexpr size_t kKept = kSpecs.size();
+
     void add(const Entry& entry);
     void remove_oldest(size_t tier);
 
@@ -45,6 +48,9 @@ class Tiers {
     int64_t last_number() const;
     const Entry* newest() const;
     const Entry* oldest() const;
+
+    /// Whether the oldest or newest entry of a tier uses a dictionary: only those can be its last.
+    bool uses_at_edge(int64_t dictionary) const;
 
     /// The finished run of finer entries that should become this tier's next, or none.
     std::vector<Entry> next_roll_up(size_t tier) const;
@@ -65,11 +71,12 @@ class Tiers {
   private:
     int64_t rolled_up_to(size_t tier) const;
     bool can_drop_oldest(size_t tier) const;
+    bool plan_kept(const Entry& entry, Span span, std::vector<Entry>& chosen) const;
     void plan(const Entry& entry, Span span, Duration longest, std::vector<Entry>& chosen) const;
 
-    std::array<std::deque<Entry>, kSpecs.size()> tiers_;  // by number
-    std::array<int64_t, kSpecs.size()> bytes_{};
-    std::array<Duration, kSpecs.size()> time_{};
+    std::array<std::deque<Entry>, kKept + 1> tiers_;  // by number
+    std::array<int64_t, kKept + 1> bytes_{};
+    std::array<Duration, kKept + 1> time_{};
 };
 
 }  // namespace iolens

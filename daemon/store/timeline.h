@@ -57,8 +57,8 @@ class Timeline {
     /// The first piece that ends past `position`; null if none comes within `patience`.
     PiecePtr next(Grain grain, uint64_t position, Duration patience = {}) const;
 
-    /// The intervals that overlap a span, the open one included.
-    std::vector<PiecePtr> intervals(Span span) const;
+    /// The intervals that overlap a span.
+    std::vector<PiecePtr> intervals(Span span, bool with_open = true) const;
 
     /// How many closed intervals end past `position`.
     size_t count_after(uint64_t position) const;

@@ -32,6 +32,7 @@ std::string Binaries::request(UniqueFd file) {
         cache->store(identity, read_elf_symbols(readable.get()).value_or(ElfSymbols{}));
     };
     if (reader_.post(read)) cache_->entries[identity] = {};
+    requested_ = true;
     return identity;
 }
 

@@ -28,6 +28,10 @@ class Binaries {
     bool contains(const std::string& identity);
 
     void wait(Duration patience) { reader_.wait_until_idle(patience); }
+    /// Waits only if a file has been requested since the last call.
+    void wait_for_new(Duration patience) {
+        if (requested_.exchange(false)) wait(patience);
+    }
 
   private:
     struct Entry {
@@ -44,6 +48,7 @@ class Binaries {
     };
 
     std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
+    std::atomic<bool> requested_ = false;
     Worker reader_{256};
 };
 

@@ -19,6 +19,13 @@ constexpr uint32_t kLongestModuleFunction = 32 << 10;
 // Other tools' BPF programs come and go without notice.
 constexpr Duration kRetryUnknown = absl::Minutes(5);
 
+/// Keeping every variable would take megabytes.
+bool may_be_lock(std::string_view name) {
+    return !name.starts_with("__") &&
+           std::ranges::any_of(std::array{"lock", "mutex", "sem", "mtx", "wait"},
+                               [&](const char* word) { return name.find(word) != name.npos; });
+}
+
 }  // namespace
 
 KernelSymbols::KernelSymbols(std::filesystem::path proc) : proc_(std::move(proc)) {}
@@ -34,6 +41,11 @@ std::optional<KernelSymbols::Location> KernelSymbols::find(uint64_t address) {
             nearest = {name, *symbol};
     missed_ |= !nearest;
     return nearest;
+}
+
+std::string KernelSymbols::find_lock(uint64_t address) const {
+    const auto lock = locks_.find(address);
+    return lock == locks_.end() ? "" : lock->second;
 }
 
 void KernelSymbols::refresh() {
@@ -60,16 +72,20 @@ std::string KernelSymbols::list_modules() const {
 void KernelSymbols::read() {
     core_ = {};
     modules_.clear();
+    locks_.clear();
     std::ifstream kallsyms(proc_ / "kallsyms");
     // ffffffffc0a01000 t ext4_writepages\t[ext4]
     for (std::string line; std::getline(kallsyms, line);) {
         uint64_t address = 0;
         const char* end = line.data() + line.size();
         const char* rest = std::from_chars(line.data(), end, address, 16).ptr;
-        if (address == 0 || end - rest < 4 || !std::strchr("tTwW", rest[1])) continue;
+        if (address == 0 || end - rest < 4) continue;
         const std::string_view text(rest + 3, end);
         const size_t tab = text.find('\t');
         const std::string_view name = text.substr(0, tab);
+        if (std::strchr("dDbB", rest[1]) && may_be_lock(name))
+            locks_[address] = name.substr(0, name.find('.'));
+        if (!std::strchr("tTwW", rest[1])) continue;
         if (name == "_stext") text_start_ = address;
         if (name == "_etext") text_end_ = address;
         if (name.starts_with("__pfx_")) continue;  // padding before a function

@@ -24,6 +24,11 @@ class KernelSymbols {
     /// See SymbolTable::locate(). Modules are not searched.
     std::pair<uint64_t, uint32_t> locate(std::string_view name) const { return core_.locate(name); }
 
+    /// The global lock at an address, or nothing.
+    std::string find_lock(uint64_t address) const;
+    /// False without CONFIG_KALLSYMS_ALL.
+    bool has_locks() const { return locks_.size() > 16; }
+
     /// Reading kallsyms takes 0.1 s, so this does it only after code has come or gone.
     void refresh();
     void invalidate() { stale_ = true; }
@@ -38,6 +43,7 @@ class KernelSymbols {
     std::filesystem::path proc_;
     SymbolTable core_;
     std::map<std::string, SymbolTable, std::less<>> modules_;
+    absl::flat_hash_map<uint64_t, std::string> locks_;
     uint64_t text_start_ = 0;
     uint64_t text_end_ = 0;
     std::string module_list_;

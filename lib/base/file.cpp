@@ -15,8 +15,9 @@ StatusOr<std::string> read_file(const fs::path& path, size_t limit) {
     const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd) return errno_error("cannot open {}", path.string());
     const auto too_large = [&] {
-        return error(Code::kOutOfRange, "{} is larger than the limit of {} MiB", path.string(),
-                     limit >> 20);
+        return error(
+            Code::kOutOfRange, "{} is larger than the limit of {}", path.string(),
+            limit >> 20 ? fmt::format("{} MiB", limit >> 20) : fmt::format("{} KiB", limit >> 10));
     };
     if (std::error_code unknown; fs::file_size(path, unknown) > limit && !unknown)
         return too_large();

@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 
 namespace iolens {
@@ -70,6 +72,15 @@ std::string printable(std::string_view text) {
             result += text[i];
     }
     return result;
+}
+
+std::string shell_word(const std::string& text) {
+    const auto plain = [](char c) {
+        return absl::ascii_isalnum(c) ||
+               std::string_view("_-.,:/=@").find(c) != std::string_view::npos;
+    };
+    if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+    return "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
 }
 
 std::string repeat(std::string_view text, size_t times) {

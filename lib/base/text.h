@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,15 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& cand
 
 /// However far it is. There must be a candidate.
 std::string nearest(std::string_view typed, const std::vector<std::string>& candidates);
+
+/// The text in a C array, which may fill it.
+template <size_t Size>
+std::string from_buffer(const char (&buffer)[Size]) {
+    return {buffer, strnlen(buffer, Size)};
+}
+
+/// In quotes, if a shell would take any of it for more than text.
+std::string shell_word(const std::string& text);
 
 std::string repeat(std::string_view text, size_t times);
 

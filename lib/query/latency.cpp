@@ -8,11 +8,6 @@ namespace {
 constexpr size_t kTopSubmitters = 3;
 constexpr size_t kCauseFrames = 3;
 
-ReportSpec flat(const std::string& event, const std::vector<Condition>& where,
-                std::vector<std::string> keys) {
-    return {event, where, std::move(keys), false, {.mode = CallGraphOptions::Mode::kNone}};
-}
-
 /// None if the event was not measured, or lacks a label of the conditions.
 std::vector<ReportRow> rows_of(const Profile& profile, const ReportSpec& spec) {
     StatusOr<Report> report = make_report(profile, spec);
@@ -41,7 +36,7 @@ std::vector<DeviceLatency> devices_of(const Profile& profile, const Report& bloc
     };
     const auto rows = [&](const std::string& event, std::vector<std::string> keys) {
         keys.insert(keys.begin(), block.spec.keys.begin(), block.spec.keys.end());
-        return rows_of(profile, flat(event, block.spec.where, std::move(keys)));
+        return rows_of(profile, ReportSpec::flat(event, block.spec.where, std::move(keys)));
     };
 
     for (const ReportRow& row : block.rows) device(row).requests = row.self;
@@ -73,9 +68,9 @@ std::vector<DeviceLatency> devices_of(const Profile& profile, const Report& bloc
 std::vector<StuckRequest> stuck_of(const Profile& profile, const std::vector<Condition>& where) {
     constexpr Duration kRounding = absl::Milliseconds(20);
     std::map<std::tuple<std::vector<std::string>, int64_t, bool>, StuckRequest> groups;
-    for (const ReportRow& row :
-         rows_of(profile, flat("block.stuck", where,
-                               {"host", "device", "op", "comm", "pid", "since", "request"}))) {
+    for (const ReportRow& row : rows_of(profile, ReportSpec::flat("block.stuck", where,
+                                                                  {"host", "device", "op", "comm",
+                                                                   "pid", "since", "request"}))) {
         const std::vector<std::string> keys(row.keys.begin(), row.keys.begin() + 5);
         Time since;
         if (!absl::ParseTime(absl::RFC3339_full, row.keys[5], &since, nullptr)) continue;
@@ -99,8 +94,8 @@ std::vector<StuckRequest> stuck_of(const Profile& profile, const std::vector<Con
 std::vector<AsyncLatency> async_of(const Profile& profile, const std::vector<Condition>& where) {
     std::vector<AsyncLatency> result;
     for (const char* event : {"aio", "uring"}) {
-        const auto punts = rows_of(profile, flat(event, where, {"op", "punted"}));
-        for (const ReportRow& row : rows_of(profile, flat(event, where, {"op"}))) {
+        const auto punts = rows_of(profile, ReportSpec::flat(event, where, {"op", "punted"}));
+        for (const ReportRow& row : rows_of(profile, ReportSpec::flat(event, where, {"op"}))) {
             AsyncLatency& one = result.emplace_back(AsyncLatency{event, row.keys[0], row.self});
             for (const ReportRow& part : punts)
                 if (part.keys == std::vector<std::string>{one.op, "yes"})
@@ -158,8 +153,9 @@ std::vector<std::string> latency_events() {
 
 StatusOr<LatencyView> make_latency_view(const Profile& profile,
                                         const std::vector<Condition>& where) {
-    ASSIGN_OR_RETURN(Report block,
-                     make_report(profile, flat("block", where, {"host", "device", "op"})));
+    ASSIGN_OR_RETURN(
+        Report block,
+        make_report(profile, ReportSpec::flat("block", where, {"host", "device", "op"})));
     LatencyView view{.devices = devices_of(profile, block),
                      .stuck = stuck_of(profile, where),
                      .async = async_of(profile, where),

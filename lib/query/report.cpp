@@ -15,6 +15,10 @@ bool has_key(const ReportSpec& spec, std::string_view key) {
     return std::ranges::count(spec.keys, key) > 0;
 }
 
+bool uses_stacks(const ReportSpec& spec) {
+    return spec.call_graph.mode != Mode::kNone || std::ranges::any_of(spec.keys, is_frame_key);
+}
+
 StatusOr<const Table*> choose_table(const Profile& profile, const std::string& event) {
     if (profile.tables.empty()) return error(Code::kNotFound, "nothing was measured in that time");
     const std::string& name = event.empty() ? profile.tables.front().name : event;
@@ -46,7 +50,9 @@ struct FrameIndex {
         absl::flat_hash_map<Identity, uint32_t> function_ids, place_ids;
         const bool by_symbol = has_key(spec, "symbol");
         const bool by_dso = has_key(spec, "dso");
-        for (const Frame* frame : dictionary.frames.values()) {
+        for (const Frame* frame :
+             dictionary.frames.values() |
+                 std::views::take(uses_stacks(spec) ? dictionary.frames.size() : 1)) {
             const Identity function{dso_name(dictionary, *frame), symbol_name(dictionary, *frame),
                                     frame->namesake};
             const auto [known, fresh] = function_ids.try_emplace(function, names.size());
@@ -69,13 +75,14 @@ class Grouper {
           report_(report),
           spec_(report.spec),
           frames_(dictionary, spec_),
+          uses_stacks_(uses_stacks(spec_)),
 
           from_root_(spec_.call_graph.order.value_or(
                          spec_.children ? Order::kCaller : Order::kCallee) == Order::kCaller) {}
 
     void add(RowKey key, const Measure& measure) {
         report_.listed += measure.sum;
-        const Stack& stack = dictionary_.stacks[key.stack];
+        const Stack& stack = dictionary_.stacks[uses_stacks_ ? key.stack : StackId{}];
         const Sample sample{key.labels, static_cast<uint32_t>(functions_.size()),
                             static_cast<int32_t>(stack.size()), measure.sum};
         for (const FrameId frame : stack) functions_.push_back(frames_.function_of[index(frame)]);
@@ -187,6 +194,7 @@ class Grouper {
     Report& report_;
     const ReportSpec& spec_;
     FrameIndex frames_;
+    const bool uses_stacks_;
     const bool from_root_;
     size_t serial_ = 0;
     std::vector<Sample> samples_;

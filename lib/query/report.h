@@ -13,6 +13,16 @@ struct ReportSpec {
     bool children = true;
     CallGraphOptions call_graph;
 
+    /// Rows alone: no Children, and no call graphs.
+    static ReportSpec flat(std::string event, std::vector<Condition> where,
+                           std::vector<std::string> keys) {
+        return {std::move(event),
+                std::move(where),
+                std::move(keys),
+                false,
+                {.mode = CallGraphOptions::Mode::kNone}};
+    }
+
     /// The rows that the report needs.
     Selection selection() const;
 };

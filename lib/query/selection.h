@@ -12,6 +12,8 @@ namespace iolens {
 struct Condition {
     std::string label;
     std::string value;
+
+    bool operator==(const Condition&) const = default;
 };
 
 /// service.proto describes the fields.

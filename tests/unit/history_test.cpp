@@ -185,11 +185,11 @@ TEST_F(Stored, ADamagedProfileIsAGapAndAWarning) {
 
 TEST_F(Stored, ANewerFormatIsRefusedUntouched) {
     start().add(interval(0));
-    sh("printf '\\2' | dd bs=1 seek=63 conv=notrunc of=" + file);
+    sh("printf c | dd bs=1 seek=63 conv=notrunc of=" + file);
     const std::string listing = "cd " + directory.path() + "; ls -l --full-time; md5sum *";
     const std::string before = sh(listing);
     EXPECT_THAT([&] { start(); },
-                testing::ThrowsMessage<std::runtime_error>(HasSubstr("format 2")));
+                testing::ThrowsMessage<std::runtime_error>(HasSubstr("format 99")));
     EXPECT_EQ(sh(listing), before);
 }
 
@@ -270,6 +270,40 @@ TEST(Fold, KeepsEveryTotalAndTheHeaviestStacks) {
 }
 
 /// The files are from a release: tests/fixtures/README.md says how they were made.
+TEST_F(Stored, AnAlertsIntervalsOutliveTheirTierAndThenGoWithTheirHour) {
+    {
+        Store store = open();
+        ASSERT_EQ(store.put_alert({7, seconds(95, 125), "evidence"}), Status());
+        for (int64_t start = 0; start < 300; start += 10) append(store, interval(start));
+        for (int64_t start = kHour; start < 60 * kHour; start += kHour)
+            append(store, interval(start, kHour));
+    }
+    Store store = open();
+    EXPECT_THAT(must(store.alerts()), testing::ElementsAre("evidence"));
+    EXPECT_EQ(read(store, seconds(100, 120)).coverage.resolution, absl::Seconds(10));
+    EXPECT_EQ(requests(read(store, seconds(100, 120))), 20U);
+    EXPECT_EQ(requests(read(store, seconds(100, 200))), 300U) << "part of it was not kept";
+    EXPECT_EQ(requests(read(store, kAllTime)), 300U + 59 * kHour);
+
+    for (int64_t start = 72 * kHour; start < 40 * 24 * kHour; start += 24 * kHour)
+        append(store, interval(start, 24 * kHour));
+    EXPECT_TRUE(store.tiers()[Tiers::kKept].empty());
+}
+
+TEST_F(Stored, Format1IsMigratedAndTakesMore) {
+    std::filesystem::copy(SOURCE_DIR "/tests/fixtures/format1/history.db", file);
+    uint64_t before = 0;
+    {
+        Store store = open();
+        before = requests(read(store, kAllTime));
+        append(store, interval(0));
+        ASSERT_EQ(store.put_alert({1, seconds(0, 10), "evidence"}), Status());
+    }
+    Store store = open();
+    EXPECT_EQ(requests(read(store, kAllTime)), before + 10);
+    EXPECT_EQ(must(store.alerts()).size(), 1U);
+}
+
 TEST_F(Stored, Format1Opens) {
     const std::string fixtures = SOURCE_DIR "/tests/fixtures/format1/";
     std::filesystem::copy(fixtures + Store::kFileName, file);

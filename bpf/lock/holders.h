@@ -1,0 +1,81 @@
+/*
+ * What the holder of a mutex or write-held rwsem does while others wait. Waiters mark it; a timer
+ * then samples it while it runs, and the scheduler hook times it while it does not. Nothing says
+ * when a lock is released, so a mark is checked against the lock at each use.
+ */
+#pragma once
+
+#include "identity.h"
+
+enum { HOLDER_SLOTS = 1024 };
+
+struct holder {
+    u64 lock;
+    u64 since; /* when it left the CPU or, if that was later, was first waited for */
+    u64 switches;
+    u32 tid;
+    u16 type;
+    u16 state;
+};
+
+static struct holder holders[HOLDER_SLOTS];
+
+static __always_inline struct holder* holder_slot(u32 tid) {
+    return &holders[tid % HOLDER_SLOTS];
+}
+
+/* Call it with a task that may be anywhere, even gone. */
+static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 type, u64 now) {
+    u32 tid = BPF_CORE_READ(task, pid);
+    u64 switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+    struct holder* holder = holder_slot(tid);
+    if (holder->tid == tid && holder->lock == lock && holder->switches == switches) return;
+    *holder = (struct holder){lock,
+                              now,
+                              switches,
+                              tid,
+                              type == LOCK_MUTEX ? LOCK_MUTEX : LOCK_READ | LOCK_WRITE,
+                              BPF_CORE_READ(task, __state) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
+}
+
+/* The task's mark, if it holds that lock and somebody waits for it. */
+static __always_inline struct holder* find_holder(struct task_struct* task) {
+    struct holder* holder = holder_slot(task->pid);
+    if (!task->pid || holder->tid != (u32)task->pid) return NULL;
+    struct lock_state lock = read_lock_state(holder->lock, holder->type);
+    struct task_struct* owner = lock.owner;
+    if (lock.has_waiters && BPF_CORE_READ(owner, pid) == task->pid) return holder;
+    holder->tid = 0;
+    return NULL;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to) {
+    struct holder* holder = find_holder(from);
+    if (holder) {
+        holder->since = bpf_ktime_get_ns();
+        holder->switches = from->nvcsw + from->nivcsw;
+        holder->state = preempted || !from->__state ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
+    }
+    holder = find_holder(to);
+    if (!holder) return 0;
+    struct ticket away = {
+        .series = {.detail = holder->state, .op = holder->type, .table = LOCK_HOLDERS}};
+    u64 time = time_between(holder->since, bpf_ktime_get_ns());
+    maybe_capture_lock(ctx, &away, size_of_wait(time), holder->lock, NULL,
+                       (struct capture_request){.scratch_slot = AT_SWITCH, .other = to});
+    if (away.weight) add_sample(&away, time);
+    return 0;
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data* ctx) {
+    struct holder* holder = find_holder(bpf_get_current_task_btf());
+    if (!holder) return 0;
+    struct ticket running = {
+        .series = {.detail = HOLDER_RUNNING, .op = holder->type, .table = LOCK_HOLDERS}};
+    maybe_capture_lock(ctx, &running, 1, holder->lock, NULL,
+                       (struct capture_request){.scratch_slot = AT_TICK, .interrupted = true});
+    if (running.weight) add_sample(&running, ctx->sample_period);
+    return 0;
+}

@@ -1,0 +1,83 @@
+#include "cli/render/alerts_text.h"
+
+#include "cli/render/columns.h"
+#include "lib/base/text.h"
+
+namespace iolens {
+namespace {
+
+constexpr size_t kShownInFull = 5;
+constexpr size_t kFramesShown = 8;
+
+std::string chain(const auto& frames) {
+    std::vector<std::string> shown(frames.begin(), frames.end());
+    if (shown.size() > kFramesShown) {
+        shown.resize(kFramesShown);
+        shown.emplace_back("...");
+    }
+    return fmt::to_string(fmt::join(shown, " < "));
+}
+
+std::string lasted(const Alert& alert) {
+    return is_firing(alert) ? "-" : format_duration(span_of(alert).length());
+}
+
+}  // namespace
+
+std::string alert_text(const Alert& alert) {
+    std::string text;
+    const auto line = [&](std::string_view title, const std::string& value) {
+        text += fmt::format("  {:<8} {}\n", title, printable(value));
+    };
+    const auto value = [&](double number) { return format_value(number, alert.unit()); };
+    const Span span = span_of(alert);
+    text = printable(fmt::format("{} {} on {}: {}", is_firing(alert) ? "FIRING" : "Resolved",
+                                 alert.rule(), alert.host(), alert.summary())) +
+           '\n';
+    line("Since", format_time(span.start) +
+                      (is_firing(alert)
+                           ? ""
+                           : fmt::format(", until {} ({})", format_time(span.end), lasted(alert))));
+    line("Peak",
+         value(alert.peak()) +
+             (alert.threshold() > 0 ? ", against a threshold of " + value(alert.threshold()) : ""));
+    if (alert.has_iops_before() && alert.has_iops_after()) {
+        const bool grew = alert.iops_after() > 1.5 * alert.iops_before() + 10;
+        line("I/O rate",
+             fmt::format("{:.0f} a second before, {:.0f} then: it {}", alert.iops_before(),
+                         alert.iops_after(), grew ? "grew too" : "did not grow"));
+    }
+    if (!alert.holder().empty())
+        line("Holder", alert.holder() + (alert.holder_stack().empty()
+                                             ? ""
+                                             : fmt::format(", {} in {}", alert.holder_state(),
+                                                           chain(alert.holder_stack()))));
+    const std::string unit = alert.unit().starts_with("ns") || alert.statistic() == "total"
+                                 ? alert.unit().substr(0, alert.unit().find('/')) + "/s"
+                                 : "";
+    for (const v1::GrownStack& stack : alert.stacks())
+        line(&stack == &alert.stacks(0) ? "Grew" : "",
+             (unit.empty() ? ""
+                           : fmt::format("{} to {}  ", format_value(stack.before(), unit),
+                                         format_value(stack.after(), unit))) +
+                 chain(stack.frames()));
+    line("See", alert.command());
+    return text;
+}
+
+std::string alerts_text(const std::vector<Alert>& alerts, bool replayed) {
+    if (alerts.empty()) return replayed ? "No alert would have fired.\n" : "No alerts.\n";
+    Columns table(
+        {{"State"}, {"Since"}, {"Lasted", Columns::Align::kRight}, {"Host"}, {"Rule"}, {"What"}});
+    for (const Alert& alert : alerts)
+        table.add({is_firing(alert) ? "firing" : "resolved", format_time(span_of(alert).start),
+                   lasted(alert), alert.host(), alert.rule(), alert.summary()});
+    std::string text = (replayed ? "# A replay: nothing was sent or stored\n" : "") + table.text();
+    for (const Alert& alert : alerts | std::views::take(kShownInFull))
+        text += '\n' + alert_text(alert);
+    if (alerts.size() > kShownInFull)
+        text += "\nFor the evidence of the others, narrow the time with --since and --until.\n";
+    return text;
+}
+
+}  // namespace iolens

@@ -1,0 +1,120 @@
+#include "cli/render/locks_text.h"
+
+#include "cli/render/columns.h"
+#include "cli/render/phrases.h"
+#include "cli/render/report_text.h"
+#include "lib/base/text.h"
+
+namespace iolens {
+namespace {
+
+constexpr auto kRight = Columns::Align::kRight;
+constexpr size_t kLocksListed = 30;
+constexpr size_t kCallersListed = 10;
+
+std::string time_of(auto nanoseconds) {
+    return format_nanoseconds(static_cast<double>(nanoseconds));
+}
+
+std::vector<Columns::Column> wait_columns(const std::vector<Columns::Column>& more) {
+    std::vector<Columns::Column> columns = {{"contended", kRight, 10},
+                                            {"total wait", kRight},
+                                            {"max wait", kRight},
+                                            {"avg wait", kRight},
+                                            {"type", kRight}};
+    columns.insert(columns.end(), more.begin(), more.end());
+    return columns;
+}
+
+std::vector<std::string> wait_cells(const Measure& waits, const std::vector<std::string>& more) {
+    std::vector<std::string> cells = {std::to_string(waits.count), time_of(waits.sum),
+                                      time_of(waits.max), time_of(waits.mean())};
+    for (const std::string& cell : more) cells.push_back(cell.empty() ? "-" : cell);
+    return cells;
+}
+
+/// One C++ template must not push every name off the screen.
+std::string shorten(const std::string& caller) {
+    constexpr size_t kWidest = 40;
+    return caller.size() <= kWidest ? caller : "..." + caller.substr(caller.size() - kWidest + 3);
+}
+
+std::string trend(const LockRow& row) {
+    constexpr double kNegligible = 1e6;  // a millisecond a second
+    if (!row.baseline) return "";
+    if (*row.baseline < kNegligible / 10) return row.class_rate < kNegligible ? "low" : "new";
+    const double ratio = row.class_rate / *row.baseline;
+    return fmt::format("{:.{}f}x", ratio, ratio < 10 ? 1 : 0);
+}
+
+std::string rows_text(const LockView& view, bool many_hosts) {
+    if (view.rows.empty()) return "No lock was waited for.\n";
+    Columns table(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}}));
+    for (const LockRow& row : view.rows | std::views::take(kLocksListed))
+        table.add(wait_cells(row.waits, {row.event == "futex" ? "user " + row.type : row.type,
+                                         shorten(row.caller), row.holder, trend(row),
+                                         many_hosts ? row.host + ": " + row.lock : row.lock}));
+    return table.text() + (view.rows.size() > kLocksListed
+                               ? fmt::format("and {} more; --format json has them all\n",
+                                             view.rows.size() - kLocksListed)
+                               : "");
+}
+
+std::string types_text(const LockView& view, bool many_hosts) {
+    Columns table(wait_columns({{"per second", kRight}, {many_hosts ? "host" : ""}}));
+    for (const Report& types : view.types) {
+        for (const ReportRow& row : types.rows) {
+            std::vector<std::string> cells =
+                wait_cells(row.self, {(types.table.name == "futex" ? "user " : "") + row.keys[1],
+                                      time_of(static_cast<double>(row.self.sum) /
+                                              absl::ToDoubleSeconds(types.duration())) +
+                                          "/s"});
+            if (many_hosts) cells.push_back(row.keys[0]);
+            table.add(std::move(cells));
+        }
+    }
+    return "\nBy type\n" + table.text();
+}
+
+std::string spinning_text(const LockView& view) {
+    if (view.spinning.empty()) return "";
+    Columns table({{"CPU", kRight, 10}, {"samples", kRight}, {"caller"}});
+    for (const Spinning& one : view.spinning | std::views::take(kCallersListed))
+        table.add(
+            {fmt::format("{:.2f}%", 100 * one.share), std::to_string(one.samples), one.caller});
+    return "\nCPU time in lock slow paths, with spinning that the tracepoints miss\n" +
+           table.text();
+}
+
+}  // namespace
+
+std::string locks_text(const LockView& view, const std::vector<Report>& stacks) {
+    const Coverage& coverage = view.types.front().coverage;
+    const bool many_hosts = coverage.host_names().size() > 1;
+    std::string text = describe_coverage(coverage);
+    for (const Report& types : view.types)
+        text += describe_part_time(types) + fmt::format("# {}, by type: {}. Losses: {}\n",
+                                                        types.table.name, describe_accuracy(types),
+                                                        describe_losses(types.table.losses));
+    if (!view.not_measured.empty())
+        text += fmt::format("# Not measured: {} (iolens status says why)\n",
+                            fmt::join(view.not_measured, ", "));
+    text +=
+        "# How a type divides between locks is from samples. iolens locks NAME shows waiters and "
+        "holders\n\n" +
+        rows_text(view, many_hosts);
+    if (stacks.empty())
+        return text + (view.rows.empty() ? "" : types_text(view, many_hosts)) + spinning_text(view);
+
+    for (const Report& report : stacks)
+        text += fmt::format(
+                    "\n# {}: {}, from {} samples\n",
+                    report.table.name == "lock.holder" ? "Holders, while others waited" : "Waiters",
+                    time_of(report.total.sum), report.total.samples) +
+                report_rows_text(report);
+    if (stacks.back().table.name != "lock.holder")
+        text += "# No holder was seen. Only kernel mutexes and write-held rwsems record theirs.\n";
+    return text;
+}
+
+}  // namespace iolens

@@ -1,0 +1,120 @@
+#include "daemon/alert/evidence.h"
+
+#include "lib/base/text.h"
+#include "lib/query/locks.h"
+
+namespace iolens {
+namespace {
+
+constexpr size_t kStacksListed = 3;
+constexpr size_t kFramesListed = 32;
+
+using Frames = std::vector<std::string>;
+
+Frames innermost(const Dictionary& dictionary, StackId stack) {
+    Frames frames;
+    for (const FrameId frame : dictionary.stacks[stack] | std::views::take(kFramesListed))
+        frames.push_back(symbol_name(dictionary, dictionary.frames[frame]).substr(0, 200));
+    return frames;
+}
+
+std::map<Frames, double> rates_by_stack(const Profile& profile, const std::string& event) {
+    std::map<Frames, double> rates;
+    if (const Table* table = profile.find(event))
+        for (const auto& [key, measure] : table->samples)
+            if (key.stack != StackId{})
+                rates[innermost(profile.dictionary, key.stack)] +=
+                    static_cast<double>(measure.sum) / absl::ToDoubleSeconds(table->covered);
+    return rates;
+}
+
+void add_grown_stacks(const Profile& before, const Profile& after, Alert& alert) {
+    std::map<Frames, double> earlier = rates_by_stack(before, alert.event());
+    const std::map<Frames, double> later = rates_by_stack(after, alert.event());
+    std::vector<std::pair<double, const Frames*>> growth;
+    for (const auto& [frames, rate] : later)
+        if (rate > earlier[frames]) growth.emplace_back(rate - earlier[frames], &frames);
+    std::ranges::sort(growth, std::greater{});
+    for (const auto& [grown, frames] : growth | std::views::take(kStacksListed)) {
+        v1::GrownStack& stack = *alert.add_stacks();
+        stack.mutable_frames()->Add(frames->begin(), frames->end());
+        stack.set_before(earlier[*frames]);
+        stack.set_after(later.at(*frames));
+    }
+}
+
+void add_lock(const Profile& after, Alert& alert) {
+    const StatusOr<Report> locks =
+        make_report(after, ReportSpec::flat(alert.event(), {}, {"lock"}));
+    if (!locks.ok() || locks->rows.empty()) return;
+    alert.set_lock(locks->rows.front().keys.front());
+    alert.set_locks(locks->rows.size());
+    const Holding holding = main_holding(after, {{"lock", alert.lock()}});
+    alert.set_holder(holding.comm);
+    alert.set_holder_state(holding.state);
+    for (const std::string& frame : innermost(after.dictionary, holding.stack))
+        alert.add_holder_stack(frame);
+}
+
+std::optional<double> iops(Span span, const FetchProfile& fetch) {
+    const ReportSpec spec = ReportSpec::flat("block", {}, {"host"});
+    const StatusOr<Report> report = make_report(fetch(span, spec.selection()), spec);
+    if (!report.ok()) return std::nullopt;
+    return static_cast<double>(report->total.count) / absl::ToDoubleSeconds(report->duration());
+}
+
+std::string summarize(const Alert& alert) {
+    std::vector<std::string> labels;
+    for (const v1::Label& label : alert.labels())
+        labels.push_back(label.name() + "=" + label.value());
+    std::string subject = fmt::format("{} {}{}{}", alert.event(), alert.statistic(),
+                                      labels.empty() ? "" : " of ", fmt::join(labels, " "));
+    if (!alert.lock().empty() && alert.statistic() == "total")
+        subject = "Waiting for " + alert.lock() +
+                  (alert.locks() > 1 ? fmt::format(" and {} more", alert.locks() - 1) : "");
+    const auto value = [&](double number) { return format_value(number, alert.unit()); };
+    if (alert.has_before())
+        return fmt::format("{} grew from {} to {}", subject, value(alert.before()),
+                           value(alert.after()));
+    return fmt::format("{} is {}", subject, value(alert.after())) +
+           (alert.threshold() > 0 ? ", above " + value(alert.threshold()) : "");
+}
+
+std::string diff_command(const std::string& event, const std::vector<Condition>& where, Span before,
+                         Span after) {
+    std::string command = "iolens diff -e " + shell_word(event);
+    for (const Condition& condition : where)
+        command += " --where " + shell_word(condition.label + "=" + condition.value);
+    return command + fmt::format(" --baseline-since {} --baseline-until {} --since {} --until {}",
+                                 format_rfc3339(before.start), format_rfc3339(before.end),
+                                 format_rfc3339(after.start), format_rfc3339(after.end));
+}
+
+/// So that it overlaps neither of the intervals next to it, even when rounded to milliseconds.
+Span inside(int64_t start_ns, int64_t end_ns) {
+    constexpr Duration kMargin = absl::Milliseconds(2);
+    return {absl::FromUnixNanos(start_ns) + kMargin, absl::FromUnixNanos(end_ns) - kMargin};
+}
+
+}  // namespace
+
+void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
+    Selection selection{.events = {rule.event}};
+    for (const Condition& condition :
+         rule.where)  // they would be alternatives to the alert's labels
+        if (std::ranges::count(rule.by, condition.label) == 0) selection.where.push_back(condition);
+    for (const v1::Label& label : alert.labels())
+        selection.where.push_back({label.name(), label.value()});
+
+    const Span before = inside(alert.before_span().start_ns(), alert.before_span().end_ns());
+    const Span during = inside(alert.since_ns(), alert.fired_ns());
+    const Profile after = fetch(during, selection);
+    add_grown_stacks(fetch(before, selection), after, alert);
+    add_lock(after, alert);
+    if (const auto rate = iops(before, fetch)) alert.set_iops_before(*rate);
+    if (const auto rate = iops(during, fetch)) alert.set_iops_after(*rate);
+    alert.set_summary(summarize(alert));
+    alert.set_command(diff_command(rule.event, selection.where, before, during));
+}
+
+}  // namespace iolens

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "daemon/alert/rule.h"
+#include "lib/alerts/alert.h"
+
+namespace iolens {
+
+/// The selected rows of a time; empty if they cannot be had.
+using FetchProfile = std::function<Profile(Span, const Selection&)>;
+
+/// Compares the alert's time with its `before_span`, and words what it finds.
+void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch);
+
+}  // namespace iolens

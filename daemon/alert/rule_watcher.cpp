@@ -1,0 +1,172 @@
+#include "daemon/alert/rule_watcher.h"
+
+namespace iolens {
+namespace {
+
+constexpr size_t kMostSeries = 1024;
+// Of the threshold.
+constexpr double kResolvesBelow = 0.6;
+constexpr double kNegligible = 0.01;
+
+RuleWatcher::Key key_of(const Alert& alert) {
+    RuleWatcher::Key key;
+    for (const v1::Label& label : alert.labels()) key.push_back(label.value());
+    return key;
+}
+
+}  // namespace
+
+std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
+    const StatusOr<Report> report = make_report(profile, rule_.report());
+    if (!report.ok() || report->duration() <= Duration() || profile.coverage.spans.empty())
+        return std::nullopt;
+    const Statistic& statistic = *rule_.statistic;
+    const double seconds = statistic.per_second ? absl::ToDoubleSeconds(report->duration()) : 1;
+    Reading reading{
+        profile.coverage.extent(), fmt::to_string(fmt::join(profile.coverage.host_names(), ",")),
+        fmt::format("{}{}", statistic.unit.empty() ? report->table.unit : statistic.unit,
+                    statistic.per_second ? "/s" : "")};
+    now_ = reading.span.end;
+
+    std::vector<std::pair<double, Key>> rows;
+    for (const ReportRow& row : report->rows)
+        if (statistic.per_second || row.self.count >= rule_.least_count)
+            rows.emplace_back(statistic.of(row.self) / seconds,
+                              Key(row.keys.begin(), row.keys.end() - 1));
+    std::ranges::sort(rows, std::greater{});
+    for (const auto& [value, key] : rows | std::views::take(kMostSeries / 2)) {
+        // Most locks never matter, and one that starts to is then as one never seen.
+        if (!statistic.per_second || value > kNegligible * rule_.above)
+            series_of(key).mattered_at = now_;
+        reading.values[key] = value;
+    }
+    if (statistic.per_second) {
+        for (const auto& [key, series] : series_) reading.values.try_emplace(key, 0);
+        never_seen_.learn(reading.span, 0, false);
+    }
+    return reading;
+}
+
+RuleWatcher::Series& RuleWatcher::series_of(const Key& key) {
+    if (const auto known = series_.find(key); known != series_.end()) return known->second;
+    if (series_.size() >= kMostSeries) {
+        const auto idlest = std::ranges::min_element(series_, {}, [](const auto& entry) {
+            return std::pair(entry.second.firing, entry.second.mattered_at);
+        });
+        if (!idlest->second.firing) series_.erase(idlest);
+    }
+    return series_[key] = {never_seen_, now_};
+}
+
+std::vector<Alert> RuleWatcher::observe(const Profile& profile) {
+    const std::optional<Reading> reading = read(profile);
+    std::vector<Alert> changes;
+    if (!reading) return changes;
+    for (auto& [key, series] : series_)
+        if (judge(key, series, *reading)) changes.push_back(series.alert);
+    return changes;
+}
+
+bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) {
+    const auto found = reading.values.find(key);
+    const double value = found == reading.values.end() ? 0 : found->second;
+    Alert& alert = series.alert;
+    bool changed = false;
+    if (!series.firing) {
+        changed = series.firing = fires(key, series, reading, value);
+    } else {
+        const auto usual = series.baseline.at(reading.span.start);
+        const double threshold =
+            std::max(rule_.above, rule_.growth * (usual ? usual->value : alert.before()));
+        alert.set_peak(std::max(alert.peak(), value));
+        series.streak = value <= kResolvesBelow * threshold ? series.streak + 1 : 0;
+        changed = series.streak >= rule_.intervals;
+        if (changed) {
+            series.firing = false;
+            alert.set_resolved_ns(absl::ToUnixNanos(reading.span.end));
+        }
+    }
+    if (changed) series.streak = 0;
+    if (found != reading.values.end() && rule_.growth > 0)
+        series.baseline.learn(reading.span, value, series.firing);
+    return changed;
+}
+
+bool RuleWatcher::fires(const Key& key, Series& series, const Reading& reading, double value) {
+    const auto usual = rule_.growth > 0 && value > rule_.above
+                           ? series.baseline.at(reading.span.start)
+                           : std::nullopt;
+    const double threshold = std::max(rule_.above, usual ? rule_.growth * usual->value : 0);
+    if (value <= threshold || (rule_.growth > 0 && !usual)) {
+        series.streak = 0;
+        return false;
+    }
+
+    Alert& alert = series.alert;
+    if (series.streak++ == 0) {
+        alert.Clear();
+        alert.set_since_ns(absl::ToUnixNanos(reading.span.start));
+        Span before{reading.span.start - std::max(absl::Minutes(5), reading.span.length()),
+                    reading.span.start};
+        if (usual) {
+            // Just before a step things were as usual; before a creep is noticed, they were not.
+            const auto recent = series.baseline.recent();
+            before =
+                recent && recent->value < kResolvesBelow * threshold ? recent->when : usual->when;
+            alert.set_before(usual->value);
+        }
+        alert.mutable_before_span()->set_start_ns(absl::ToUnixNanos(before.start));
+        alert.mutable_before_span()->set_end_ns(absl::ToUnixNanos(before.end));
+    }
+    alert.set_after(alert.after() + (value - alert.after()) / series.streak);
+    alert.set_peak(std::max(alert.peak(), value));
+    if (series.streak < rule_.intervals) return false;
+
+    alert.set_host(reading.host);
+    alert.set_rule(rule_.name);
+    alert.set_event(rule_.event);
+    alert.set_statistic(std::string(rule_.statistic->name));
+    alert.set_unit(reading.unit);
+    alert.set_threshold(threshold);
+    alert.set_fired_ns(absl::ToUnixNanos(reading.span.end));
+    for (size_t i = 0; i < key.size(); ++i) {
+        v1::Label& label = *alert.add_labels();
+        label.set_name(rule_.by[i]);
+        label.set_value(key[i]);
+    }
+    enrich_(rule_, alert);
+    return true;
+}
+
+bool RuleWatcher::owns(const Alert& alert) const {
+    return alert.rule() == rule_.name && alert.event() == rule_.event &&
+           std::ranges::equal(alert.labels(), rule_.by, {}, &v1::Label::name);
+}
+
+void RuleWatcher::learn(const Profile& profile, const std::vector<Alert>& alerts) {
+    const std::optional<Reading> reading = read(profile);
+    if (!reading) return;
+    std::set<Key> incidents;
+    for (const Alert& alert : alerts)
+        if (span_of(alert).overlaps(reading->span) && owns(alert)) incidents.insert(key_of(alert));
+    for (auto& [key, series] : series_)
+        if (const auto found = reading->values.find(key); found != reading->values.end())
+            series.baseline.learn(reading->span, found->second, incidents.contains(key));
+}
+
+bool RuleWatcher::resume(const Alert& alert) {
+    if (!owns(alert)) return false;
+    Series& series = series_of(key_of(alert));
+    series.alert = alert;
+    return !std::exchange(series.firing, true);
+}
+
+std::map<RuleWatcher::Key, double> RuleWatcher::baselines(std::optional<double>& otherwise) const {
+    otherwise = never_seen_.at(now_) ? std::optional(0.0) : std::nullopt;
+    std::map<Key, double> values;
+    for (const auto& [key, series] : series_)
+        if (const auto usual = series.baseline.at(now_)) values[key] = usual->value;
+    return values;
+}
+
+}  // namespace iolens

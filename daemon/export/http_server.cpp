@@ -1,0 +1,58 @@
+#include "daemon/export/http_server.h"
+
+#include <httplib.h>
+
+#include <absl/strings/strip.h>
+
+namespace iolens {
+
+HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()) {
+    constexpr size_t kThreads = 4;
+    server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
+    server_->set_payload_max_length(0);
+    server_->set_keep_alive_max_count(1);
+    server_->set_keep_alive_timeout(1);
+    server_->set_read_timeout(2);
+    // The default is SO_REUSEPORT, with which a second daemon would get half of the scrapes.
+    server_->set_socket_options([](int socket) {
+        const int on = 1;
+        setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    });
+}
+
+StatusOr<std::unique_ptr<HttpServer>> HttpServer::bind(const std::string& address) {
+    std::unique_ptr<HttpServer> http(new HttpServer);
+    const size_t colon = address.rfind(':');
+    const std::string host(
+        absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
+    if (!http->server_->bind_to_port(host, std::stoi(address.substr(colon + 1))))
+        return error(
+            Code::kUnavailable,
+            "cannot serve HTTP on {}: the port is in use, or the address is not this machine's",
+            address);
+    return http;
+}
+
+void HttpServer::start(const Timeline& timeline, std::function<std::vector<Gauge>()> gauges) {
+    server_->Get("/metrics", [this, gauges = std::move(gauges)](const httplib::Request&,
+                                                                httplib::Response& response) {
+        response.set_content(metrics_.text(gauges()), "text/plain; version=0.0.4; charset=utf-8");
+    });
+    follower_ = std::jthread([this, &timeline] {
+        for (uint64_t position = 0; !timeline.closed();) {
+            const PiecePtr piece =
+                timeline.next(Timeline::Grain::kInterval, position, absl::Hours(1));
+            if (!piece) continue;
+            position = piece->end.position;
+            if (const auto interval = piece->open(); interval.ok()) metrics_.add(**interval);
+        }
+    });
+    listener_ = std::jthread([this] { server_->listen_after_bind(); });
+    while (!server_->is_running()) std::this_thread::yield();  // before that, stop() does nothing
+}
+
+HttpServer::~HttpServer() {
+    server_->stop();
+}
+
+}  // namespace iolens

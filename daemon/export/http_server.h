@@ -1,0 +1,28 @@
+#pragma once
+
+#include "daemon/export/metrics.h"
+
+namespace httplib {
+class Server;
+}
+
+namespace iolens {
+
+/// Serves /metrics, and follows the timeline to keep them.
+class HttpServer {
+  public:
+    static StatusOr<std::unique_ptr<HttpServer>> bind(const std::string& address);
+    ~HttpServer();
+
+    void start(const Timeline& timeline, std::function<std::vector<Gauge>()> gauges);
+
+  private:
+    HttpServer();
+
+    std::unique_ptr<httplib::Server> server_;
+    Metrics metrics_;
+    std::jthread listener_;
+    std::jthread follower_;
+};
+
+}  // namespace iolens

@@ -1,0 +1,26 @@
+// What the daemon and the CLI both do with an alert.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "iolens/v1/alert.pb.h"
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+using v1::Alert;
+
+inline bool is_firing(const Alert& alert) {
+    return alert.resolved_ns() == 0;
+}
+
+/// It has no end while it is firing.
+Span span_of(const Alert& alert);
+
+/// "1.25 ms/s", or "17 events".
+std::string format_value(double value, const std::string& unit);
+
+/// For `iolens alerts --format json` and for webhooks.
+nlohmann::ordered_json alert_json(const Alert& alert);
+
+}  // namespace iolens

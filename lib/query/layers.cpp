@@ -1,0 +1,164 @@
+#include "lib/query/layers.h"
+
+#include <absl/strings/str_split.h>
+
+#include "lib/query/selection.h"
+
+namespace iolens {
+namespace {
+
+/// Words with spaces between. Each is the start of a name, or a whole one if it ends with '$'.
+/// Underscores that lead a name are ignored.
+class Prefixes {
+  public:
+    explicit Prefixes(const char* words) : words_(absl::StrSplit(words, ' ', absl::SkipEmpty())) {}
+
+    bool match(std::string_view name) const {
+        name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+        const std::string_view whole = name.substr(0, name.find('.'));  // without .isra.0
+        return std::ranges::any_of(words_, [&](std::string_view word) {
+            return word.ends_with('$') ? whole == word.substr(0, word.size() - 1)
+                                       : name.starts_with(word);
+        });
+    }
+
+  private:
+    std::vector<std::string> words_;
+};
+
+struct LayerRule {
+    Layer layer;
+    Prefixes functions;
+    Prefixes modules{""};
+};
+
+// The first that matches decides.
+const LayerRule kRules[] = {
+    {Layer::kLocking,
+     Prefixes("raw_spin raw_read raw_write raw_res_spin do_raw_ queued_ native_queued_ pv_queued_ "
+              "pv_wait pv_kick "
+              "resilient_queued raw_callee_save___pv kvm_wait kvm_kick mutex_ ww_mutex rt_mutex "
+              "rt_spin rwsem_ osq_ down$ down_read down_write "
+              "down_common down_interruptible down_killable down_timeout downgrade_write up$ "
+              "up_read up_write percpu_down percpu_up percpu_rwsem "
+              "lockref_ futex_ do_futex lock_text_start")},
+    {Layer::kScheduler,
+     Prefixes("schedule$ schedule_ io_schedule sched_ preempt_ cond_resched finish_task_switch "
+              "context_switch switch_ try_to_wake_up ttwu_ "
+              "wake_up_ default_wake_function autoremove_wake enqueue_ dequeue_task dequeue_entit "
+              "pick_next pick_task put_prev set_next_ select_task_rq select_idle "
+              "update_curr update_load_avg update_rq_clock check_preempt wakeup_preempt "
+              "activate_task newidle_ load_balance psi_ do_idle cpuidle_ cpu_startup_entry "
+              "default_idle arch_cpu_idle intel_idle acpi_idle poll_idle native_safe_halt "
+              "pv_native_safe_halt start_secondary")},
+    {Layer::kAsync, Prefixes("aio_ iocb_ io_ x64_sys_io_ do_sys_io_ se_sys_io_ do_io_ lookup_ioctx "
+                             "read_events put_reqs_available get_reqs_available "
+                             "refill_reqs user_refill_reqs tctx_task_work")},
+    {Layer::kSyscall,
+     Prefixes("entry_SYSCALL entry_SYSRET system_call do_syscall_ syscall_ x64_sys_ ia32_sys_ "
+              "do_sys_ se_sys_ sys_ SyS_ ksys_ exit_to_user_mode")},
+    {Layer::kFilesystem,
+     Prefixes("ext4_ ext2_ mpage_ mb_ jbd2_ kjournald2 start_this_handle add_transaction_credits "
+              "wait_transaction_locked do_get_write_access "
+              "xfs xlog_ btrfs_ extent_write f2fs_ nfs ceph_ fuse_ ovl_ zfs_ zpl_ shmem_ iomap_ "
+              "dio_ blockdev_direct_IO do_blockdev_direct_IO"),
+     Prefixes("ext4$ jbd2$ xfs$ btrfs$ f2fs$ nfs ceph$ fuse$ overlay$ zfs$ spl$")},
+    {Layer::kPageCache,
+     Prefixes("filemap_ folio_ pagecache_ page_cache_ find_get_ generic_perform_write "
+              "generic_file_buffered generic_fadvise do_writepages write_cache_pages "
+              "writeback_ wb_ balance_dirty_pages file_write_and_wait file_fdatawait wait_on_page "
+              "lock_page unlock_page add_to_page_cache read_pages ondemand_readahead "
+              "truncate_inode_pages invalidate_inode_pages invalidate_mapping mapping_ mark_buffer "
+              "block_write_ block_commit_ bread_ getblk find_get_block wait_on_buffer lock_buffer "
+              "sync_dirty_buffer submit_bh end_buffer_ create_empty_buffers")},
+    {Layer::kBlock,
+     Prefixes("blk_ blkdev_ blkcg_ blkg_ bdev_ bio_ submit_bio elv_ dd_ deadline_ bfq_ kyber_ "
+              "rq_qos_ wbt_ ioc_ iocg_ throtl_ tg_ sbitmap_ update_io_ticks "
+              "ll_back_merge attempt_merge generic_make_request dm_ md_ raid"),
+     Prefixes("dm_ md_mod$ raid bfq$ kyber bcache$")},
+    {Layer::kDriver,
+     Prefixes("nvme_ scsi_ sd_ ata_ ahci_ virtblk_ virtio_ virtqueue_ vring_ vp_ loop_ lo_ null_ "
+              "nullb_ rbd_ nbd_ ublk_ zram_ megasas_ mpt3sas_ mmc_"),
+     Prefixes("nvme scsi_ sd_mod$ libata$ ahci$ virtio loop$ null_blk$ rbd$ nbd$ ublk_ zram$ "
+              "megaraid mpt3sas$ qla2xxx$ lpfc$")},
+    {Layer::kVfs,
+     Prefixes("vfs_ do_iter_ new_sync_ rw_verify_area generic_file_ generic_write_ do_fsync "
+              "do_filp_open do_dentry_open path_ link_path_walk walk_component lookup_ "
+              "filename_ open_last_lookups d_ dput dentry_ iput iget inode_ evict fget fput fdget "
+              "file_ touch_atime mnt_ fsnotify notify_change do_truncate iterate_dir")},
+};
+
+const Prefixes& kLocking = kRules[0].functions;
+
+const Prefixes kSlowPaths(
+    "queued_spin_lock_slowpath native_queued_spin_lock_slowpath pv_queued_spin_lock_slowpath "
+    "queued_read_lock_slowpath "
+    "queued_write_lock_slowpath osq_lock mutex_lock_slowpath mutex_lock_killable_slowpath "
+    "mutex_lock_interruptible_slowpath mutex_spin_on_owner "
+    "mutex_optimistic_spin rwsem_down_ rwsem_spin_on_owner rwsem_optimistic_spin");
+
+// They only pass a lock on.
+const Prefixes kLockWrappers(
+    "xfs_ilock$ btrfs_tree_lock btrfs_tree_read_lock btrfs_inode_lock$ task_rq_lock$ rq_lock");
+
+const Prefixes kRuntimeLibraries("libc. libc- libpthread libstdc++ libc++ libgcc_s ld-musl");
+const Prefixes kUserLockCode(
+    "pthread_ lll_ futex_ GI___ gthread_ std::mutex std::__mutex std::recursive_mutex "
+    "std::timed_mutex std::shared_mutex "
+    "std::lock_guard std::unique_lock std::scoped_lock std::condition_variable std::sys::");
+
+Layer kernel_layer(std::string_view module, std::string_view function) {
+    for (const LayerRule& rule : kRules)
+        if (rule.modules.match(module)) return rule.layer;
+    for (const LayerRule& rule : kRules)
+        if (rule.functions.match(function)) return rule.layer;
+    return Layer::kOtherKernel;
+}
+
+}  // namespace
+
+std::string_view layer_name(Layer layer) {
+    constexpr std::string_view kNames[] = {"application", "syscall",    "AIO/io_uring", "VFS",
+                                           "filesystem",  "page cache", "block",        "driver",
+                                           "scheduler",   "locking",    "other kernel"};
+    return kNames[static_cast<size_t>(layer)];
+}
+
+Layer layer_of(const Dictionary& dictionary, const Frame& frame) {
+    if (!frame.kernel) return Layer::kApplication;
+    std::string_view module = dictionary.strings[frame.module];
+    if (module.starts_with('[')) module = module.substr(1, module.size() - 2);
+    return kernel_layer(module, dictionary.strings[frame.symbol]);
+}
+
+bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack) {
+    for (const FrameId id : dictionary.stacks[stack]) {
+        const Frame& frame = dictionary.frames[id];
+        const std::string& function = dictionary.strings[frame.symbol];
+        if (!frame.kernel || !kLocking.match(function)) break;
+        if (kSlowPaths.match(function)) return true;
+    }
+    return false;
+}
+
+std::string lock_caller(const Dictionary& dictionary, StackId stack, bool user) {
+    const Frame* last = nullptr;
+    for (const FrameId id : dictionary.stacks[stack]) {
+        const Frame& frame = dictionary.frames[id];
+        if (frame.kernel == user) continue;
+        last = &frame;
+        const std::string& function = dictionary.strings[frame.symbol];
+        if (user ? !kRuntimeLibraries.match(dso_name(dictionary, frame)) &&
+                       !kUserLockCode.match(function)
+                 : !kLocking.match(function) && !kLockWrappers.match(function))
+            break;
+    }
+    if (!last) return "[unknown]";
+    // A compiler's suffix would change the name between builds; an offset would split one lock.
+    const std::string& name = dictionary.strings[last->symbol];
+    return name.empty() ? dso_name(dictionary, *last)
+           : user       ? name
+                        : name.substr(0, name.find('.'));
+}
+
+}  // namespace iolens

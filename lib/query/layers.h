@@ -1,0 +1,34 @@
+// What is known about kernel functions from their names. Nothing else in lib/ names one.
+#pragma once
+
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+enum class Layer {
+    kApplication,
+    kSyscall,
+    kAsync,
+    kVfs,
+    kFilesystem,
+    kPageCache,
+    kBlock,
+    kDriver,
+    kScheduler,
+    kLocking,
+    kOtherKernel,
+};
+
+std::string_view layer_name(Layer layer);
+
+/// kOtherKernel is for helpers, such as memcpy, that are no part of the storage stack.
+Layer layer_of(const Dictionary& dictionary, const Frame& frame);
+
+/// Whether a stack ends in the code that a task runs, or spins in, when a kernel lock is contended.
+bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack);
+
+/// The innermost function outside the code of locks: the kernel's, or for `user` the C and C++
+/// libraries'. Where the stack ends before that, its last.
+std::string lock_caller(const Dictionary& dictionary, StackId stack, bool user = false);
+
+}  // namespace iolens

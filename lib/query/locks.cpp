@@ -1,0 +1,152 @@
+#include "lib/query/locks.h"
+
+#include "lib/query/layers.h"
+
+namespace iolens {
+namespace {
+
+/// The count and time of each type are exact, so its samples need only say how they divide.
+void fit_to_totals(const Report& types, std::vector<ReportRow>& rows) {
+    constexpr size_t kType = 3;
+    for (const ReportRow& total : types.rows) {
+        const auto of_type = [&](const ReportRow& row) {
+            return row.keys[0] == total.keys[0] && row.keys[kType] == total.keys[1];
+        };
+        for (const auto field : {&Measure::count, &Measure::sum}) {
+            double sampled = 0;
+            for (const ReportRow& row : rows)
+                if (of_type(row)) sampled += static_cast<double>(row.self.*field);
+            for (ReportRow& row : rows)
+                if (of_type(row) && sampled > 0)
+                    row.self.*field = std::llround(static_cast<double>(row.self.*field) / sampled *
+                                                   static_cast<double>(total.self.*field));
+        }
+    }
+}
+
+Status add_event(const Profile& profile, const std::string& event,
+                 const std::vector<Condition>& where, LockView& view) {
+    ASSIGN_OR_RETURN(Report types,
+                     make_report(profile, ReportSpec::flat(event, where, {"host", "type"})));
+    std::vector<std::string> keys = {"host", "lock", "class", "type", "caller"};
+    if (types.table.labels.contains("holder")) keys.emplace_back("holder");
+    ASSIGN_OR_RETURN(Report samples, make_report(profile, ReportSpec::flat(event, where, keys)));
+    if (types.from_totals) fit_to_totals(types, samples.rows);
+
+    std::map<std::vector<std::string>, LockRow> rows;
+    std::map<std::pair<std::string, std::string>, double> class_rates;
+    for (ReportRow& sample : samples.rows) {
+        std::vector<std::string>& values = sample.keys;
+        values.resize(6);
+        LockRow& row =
+            rows.try_emplace({values.begin(), values.end() - 1},
+                             LockRow{event, values[0], values[1], values[2], values[3], values[4]})
+                .first->second;
+        if (row.holder.empty()) row.holder = values[5];
+        row.waits.merge(sample.self);
+        class_rates[{row.host, row.lock_class}] +=
+            static_cast<double>(sample.self.sum) / absl::ToDoubleSeconds(types.duration());
+    }
+    for (auto& [key, row] : rows) {
+        row.class_rate = class_rates[{row.host, row.lock_class}];
+        view.rows.push_back(std::move(row));
+    }
+    view.types.push_back(std::move(types));
+    return {};
+}
+
+std::vector<Spinning> find_spinning(const Profile& profile, const Table& cpu,
+                                    std::vector<Condition> where) {
+    const Dictionary& dictionary = profile.dictionary;
+    std::erase_if(where, [&](const Condition& condition) {
+        return !cpu.labels.contains(condition.label) && !is_frame_key(condition.label);
+    });
+    RowFilter filter(dictionary, where);
+    std::map<std::string, Measure> by_caller;
+    double total = 0;
+    for (const auto& [key, measure] : cpu.samples) {
+        total += static_cast<double>(measure.sum);
+        if (filter(key) && is_in_lock_slow_path(dictionary, key.stack))
+            by_caller[lock_caller(dictionary, key.stack)].merge(measure);
+    }
+    std::vector<Spinning> spinning;
+    spinning.reserve(by_caller.size());
+    for (const auto& [caller, measure] : by_caller)
+        spinning.push_back({caller, static_cast<double>(measure.sum) / total, measure.samples});
+    std::ranges::sort(spinning, std::greater{}, &Spinning::share);
+    return spinning;
+}
+
+}  // namespace
+
+void LockBaselines::apply(LockView& view) const {
+    for (LockRow& row : view.rows)
+        if (ready && row.host == host && row.event == "lock")
+            row.baseline = by_class.contains(row.lock_class) ? by_class.at(row.lock_class) : 0;
+}
+
+Selection lock_selection() {
+    return {.events = {"lock", "futex", "cpu"}};
+}
+
+StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& event,
+                                  const std::vector<Condition>& where) {
+    LockView view;
+    Status refusal;
+    for (const std::string name : {"lock", "futex"}) {
+        if (!event.empty() && name != event) continue;
+        if (profile.find(name))
+            refusal.Update(add_event(profile, name, where, view));
+        else
+            view.not_measured.push_back(name);
+    }
+    if (view.types.empty()) {
+        RETURN_IF_ERROR(refusal);
+        return error(
+            Code::kNotFound,
+            "nothing was measured of {} in that time; iolens status shows which events are on",
+            fmt::join(view.not_measured, " or "));
+    }
+    std::ranges::sort(view.rows, std::greater{}, [](const LockRow& row) {
+        return std::tie(row.waits.sum, row.lock, row.caller);
+    });
+    if (event == "futex") return view;
+    if (const Table* cpu = profile.find("cpu"))
+        view.spinning = find_spinning(profile, *cpu, where);
+    else
+        view.not_measured.emplace_back("cpu");
+    return view;
+}
+
+Holding main_holding(const Profile& profile, const std::vector<Condition>& where) {
+    Holding holding;
+    if (const auto waits = make_report(profile, ReportSpec::flat("lock", where, {"holder"}));
+        waits.ok())
+        for (const ReportRow& row : waits->rows)
+            if (holding.comm.empty()) holding.comm = row.keys.front();
+
+    const Table* table = profile.find("lock.holder");
+    if (!table) return holding;
+    const Dictionary& dictionary = profile.dictionary;
+    RowFilter filter(dictionary, where);
+    // A running holder's time is spread over many stacks, so first find the task and its state.
+    struct Activity {
+        uint64_t time = 0;
+        std::pair<uint64_t, StackId> heaviest;
+    };
+    std::map<std::pair<std::string, std::string>, Activity> activities;
+    for (const auto& [key, measure] : table->samples) {
+        if (!filter(key)) continue;
+        Activity& activity = activities[{dictionary.label(key.labels, "comm"),
+                                         dictionary.label(key.labels, "state")}];
+        activity.time += measure.sum;
+        activity.heaviest = std::max(activity.heaviest, {measure.sum, key.stack});
+    }
+    const auto most = std::ranges::max_element(activities, {},
+                                               [](const auto& entry) { return entry.second.time; });
+    return most == activities.end()
+               ? holding
+               : Holding{most->first.first, most->first.second, most->second.heaviest.second};
+}
+
+}  // namespace iolens

@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/contention.h"
+#include "tests/support/daemon.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::HasSubstr;
+
+/// How many waits of a command the kernel's tracepoint saw begin with these flags.
+double perf_stat(const std::string& flags, const std::string& command) {
+    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
+    return std::stod(sh(fmt::format(
+        "perf stat -x, -e lock:contention_begin --filter '{}' {} 2>&1 >/dev/null | tail -1", flags,
+        command)));
+}
+
+double contended(const Json& view, const std::string& lock) {
+    return sum({{"rows", view["locks"]}}, "contended", {{"lock", lock}});
+}
+
+TEST(Lock, AnInodesRwsemIsNamedWithItsFileAndItsHolder) {
+    const Contention scene;
+    const Daemon daemon("--events lock,cpu");
+    const double waits = perf_stat("flags == 2 || flags == 4", scene.inode_load("one", 3));
+
+    const Json view = daemon.json("locks --where comm=fio");
+    const std::string lock = scene.inode_lock();
+    EXPECT_EQ(view["locks"].at(0)["lock"], lock);
+    ASSERT_GT(waits, 100);
+    EXPECT_NEAR(contended(daemon.json("locks"), lock), waits, 0.1 * waits);
+    fmt::print("i_rwsem: perf stat {}, iolens {}\n", waits, contended(daemon.json("locks"), lock));
+    const Json rows{{"rows", view["locks"]}};
+    EXPECT_EQ(row(rows, {{"lock", lock}, {"type", "rwsem:R"}})["caller"], "ext4_file_read_iter");
+    EXPECT_THAT(row(rows, {{"lock", lock}, {"type", "rwsem:W"}})["caller"].get<std::string>(),
+                HasSubstr("write"));
+    EXPECT_EQ(row(rows, {{"lock", lock}, {"type", "rwsem:W"}})["holder"], "[readers]");
+
+    // The writer keeps the lock until its I/O is done.
+    const Json holders =
+        daemon.report("-e lock.holder --where class=i_rwsem --where state=blocked --sort symbol");
+    EXPECT_GT(share_under(holders, "__iomap_dio_rw"), 0.5);
+    EXPECT_LT(holders["total"], 3.3e9) << "one holder at a time";
+    const std::string opened = sh(daemon.cli("locks /one"));
+    EXPECT_THAT(opened, HasSubstr("ext4_file_read_iter"));
+    EXPECT_THAT(opened.substr(opened.find("# Holders")), HasSubstr("ext4_file_write_iter"));
+}
+
+TEST(HostLock, TheCalmTwinWaitsForNoInode) {
+    const Contention scene;
+    const Daemon daemon("--events lock");
+    sh(scene.inode_load("two", 2));
+    EXPECT_EQ(contended(daemon.json("locks"), scene.inode_lock()), 0);
+}
+
+TEST(HostLock, ASharedAioContextsSpinlockIsNamedAndCounted) {
+    const Contention scene;
+    const Daemon daemon("--events lock,cpu --frequency 499");
+    const double waits = perf_stat("flags == 1", scene.aio_load("shared", 3));
+
+    const Json view = daemon.json("locks");
+    EXPECT_EQ(view["locks"].at(0)["lock"], "kioctx.completion_lock");
+    EXPECT_EQ(view["locks"].at(0)["type"], "spinlock");
+    ASSERT_GT(waits, 1000);
+    EXPECT_NEAR(contended(view, "kioctx.completion_lock"), waits, 0.1 * waits);
+    EXPECT_NEAR(sum({{"rows", view["types"]}}, "contended", {{"type", "spinlock"}}), waits,
+                0.03 * waits);
+    fmt::print("kioctx: perf stat {}, iolens {}\n", waits,
+               contended(view, "kioctx.completion_lock"));
+    EXPECT_GT(
+        share_under(daemon.report("-e lock --where comm=aio_ring --sort symbol"), "io_submit_one"),
+        0.8);
+}
+
+TEST(HostLock, AMutexCountsOnceHoweverOftenItsWaiterSpinsAndSleeps) {
+    const Contention scene;
+    const Daemon daemon("--events lock");
+    // Readers that share an open file share its position's mutex.
+    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
+    const double ends = std::stod(sh(
+        fmt::format("perf stat -x, -e lock:contention_end bash -c 'exec 3<{}; for i in 1 2 3 4; do "
+                    "dd bs=16 count=300000 status=none <&3 >/dev/null & done; wait' 2>&1 | tail -1",
+                    scene.filesystem / "one")));
+    const Json types = daemon.report("-e lock --sort type");
+    ASSERT_GT(ends, 1000);
+    EXPECT_NEAR(types["count"].get<double>(), ends, 0.05 * ends);
+    EXPECT_GT(row(types, {{"type", "mutex"}})["count"], 0.5 * ends);
+    EXPECT_EQ(daemon.report("-e lock --where type=mutex --where comm=dd --sort holder")["rows"].at(
+                  0)["holder"],
+              "dd");
+}
+
+TEST(Futex, AConvoyIsTimedAndAnIdleConditionVariableIsNot) {
+    const Daemon daemon("--events futex");
+    const auto waited = [&](const std::string& mode) {
+        Job convoy("convoy " + mode + " 2");
+        const double seconds = std::stod(convoy.wait().out);
+        return std::pair(seconds,
+                         daemon.report(fmt::format("-e futex --where pid={} --sort lock,type",
+                                                   convoy.process().pid())));
+    };
+    const auto [seconds, report] = waited("shared");
+    ASSERT_GT(seconds, 1);
+    EXPECT_NEAR(row(report, {{"type", "mutex"}})["self"].get<double>() / 1e9, seconds,
+                0.15 * seconds);
+    EXPECT_THAT(report["rows"][0]["lock"].get<std::string>(),
+                testing::MatchesRegex("futex [0-9]+:0x[0-9a-f]+"));
+    EXPECT_LT(waited("private").second["total"], 0.1e9);
+}
+
+}  // namespace
+}  // namespace iolens::test
