@@ -7,6 +7,7 @@
 #include <list>
 #include <random>
 
+#include "bench/judge.h"
 #include "daemon/store/store.h"
 #include "lib/base/file.h"
 #include "tests/support/disks.h"
@@ -126,23 +127,6 @@ void generate(const std::string& directory) {
     }
 }
 
-bool judge(const std::string& what, double figure, double target, const std::string& unit) {
-    fmt::print("{:<52} {:>8.2f} {:<3} (target {}){}\n", what, figure, unit, target,
-               figure <= target ? "" : "  MISSED");
-    return figure <= target;
-}
-
-double median_seconds(const std::string& command) {
-    std::vector<double> times;
-    for (int run = 0; run < 5; ++run) {
-        const Duration start = monotonic_time();
-        sh(command + " >/dev/null");
-        times.push_back(absl::ToDoubleSeconds(monotonic_time() - start));
-    }
-    std::ranges::sort(times);
-    return times[times.size() / 2];
-}
-
 bool queries() {
     const TempDir directory;
     generate(directory.path());
@@ -234,17 +218,8 @@ bool writes() {
 }  // namespace
 }  // namespace iolens::test
 
-/// The arguments pick parts: queries, watchers, writes.
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
     using namespace iolens::test;
-    const std::set<std::string> chosen(argv + 1, argv + argc);
-    bool met = true;
-    for (const auto& [name, part] :
-         {std::pair("queries", &queries), std::pair("watchers", &watchers),
-          std::pair("writes", &writes)})
-        if (chosen.empty() || chosen.contains(name)) met &= part();
-    return met ? 0 : 1;
-} catch (const std::exception& failure) {
-    std::cerr << failure.what() << '\n';
-    return 1;
+    return run_parts(argc, argv,
+                     {{"queries", queries}, {"watchers", watchers}, {"writes", writes}});
 }

@@ -1,8 +1,6 @@
 // Whether watching a contended spinlock makes it worse: the shared AIO context's throughput with
 // `lock` on, against its throughput with nothing attached, in short alternating runs.
-#include <iostream>
-#include <numeric>
-
+#include "bench/judge.h"
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
 
@@ -49,7 +47,6 @@ bool run() {
 }  // namespace
 }  // namespace iolens::test
 
-int main() try { return iolens::test::run() ? 0 : 1; } catch (const std::exception& failure) {
-    std::cerr << failure.what() << '\n';
-    return 1;
+int main(int argc, char** argv) {
+    return iolens::test::run_parts(argc, argv, {{"aio", iolens::test::run}});
 }

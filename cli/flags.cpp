@@ -3,6 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <absl/strings/str_split.h>
 
+#include "lib/manual/manual.h"
+#include "lib/query/samples.h"
+
 namespace iolens {
 namespace {
 
@@ -62,10 +65,12 @@ class Flags {
         const auto parse = [](const std::string& text) -> StatusOr<Format> {
             if (text == "text") return Format::kText;
             if (text == "json") return Format::kJson;
-            return error(Code::kInvalidArgument, "'{}' is not text or json", text);
+            if (text == "csv") return Format::kCsv;
+            return error(Code::kInvalidArgument, "'{}' is not text, json or csv", text);
         };
-        add_parsed(command, "--format", "text|json", "How to print", parse,
+        add_parsed(command, "--format", "text|json|csv", "How to print", parse,
                    [&to = arguments_](Format format) { to.format = format; });
+        command.add_flag("!--no-pager", arguments_.pager, "Print to a terminal without the pager");
         return *this;
     }
 
@@ -78,7 +83,10 @@ class Flags {
     }
 
     Flags& past() {
-        command.add_option("-i,--input", arguments_.input, "Read a recording instead")
+        command
+            .add_option("-i,--input", arguments_.input,
+                        "Read a file instead: a recording, perf.data, perf script or report text, "
+                        "opreport, folded stacks or pprof")
             ->type_name("FILE")
             ->excludes("--host");
         return range("5m before the end");
@@ -102,26 +110,145 @@ class Flags {
         return *this;
     }
 
-    Flags& report() {
+    /// Which samples count.
+    Flags& samples() {
         ReportSpec& spec = arguments_.report;
         command
             .add_option("-e,--event", spec.event,
                         "The event; by default the first that was measured")
             ->type_name("EVENT");
+        where();
+        const auto pattern = [](const std::string& text) { return message(check_pattern(text)); };
+        command
+            .add_option("--focus", spec.focus,
+                        "Only stacks with a symbol or shared object that matches")
+            ->type_name("REGEX")
+            ->check(pattern);
+        command.add_option("--ignore", spec.ignore, "No stacks with one that does")
+            ->type_name("REGEX")
+            ->check(pattern);
+        const auto only = [&](const std::string& flag, const std::string& label,
+                              const std::string& help) {
+            command
+                .add_option_function<std::vector<std::string>>(
+                    flag,
+                    [&spec, label](const std::vector<std::string>& values) {
+                        for (const std::string& value : values) spec.only.push_back({label, value});
+                    },
+                    help)
+                ->type_name("A,B")
+                ->delimiter(',')
+                ->allow_extra_args(false);
+        };
+        only(command.get_name() == "diff" ? "-C,--comms" : "-c,--comms", "comm",
+             "Only these commands' samples");
+        only("-d,--dsos", "dso", "Only samples that end in these shared objects");
+        only("-S,--symbols", "symbol", "Only samples that end in these functions");
+        only("--pid", "pid", "Only these processes' samples");
+        command
+            .add_option("--max-stack", spec.max_stack,
+                        "Only so many frames of each stack, from the leaf")
+            ->type_name("N")
+            ->check(CLI::Range(1, INT32_MAX).description(""));
+        return *this;
+    }
+
+    /// What a row is.
+    Flags& rows(const std::string& default_keys) {
         add_parsed(command, "-s,--sort", "KEY,KEY",
-                   "Group by labels, dso or symbol; by default comm,dso,symbol", parse_keys,
-                   [&spec](std::vector<std::string> keys) { spec.keys = std::move(keys); });
+                   "Group by labels, dso, symbol or layer; by default " + default_keys, parse_keys,
+                   [&to = arguments_](std::vector<std::string> keys) {
+                       to.report.keys = std::move(keys);
+                       to.keys_given = true;
+                   });
+        command
+            .add_option_function<std::string>(
+                "--percentage",
+                [&to = arguments_](const std::string& kind) {
+                    to.report.relative = kind == "relative";
+                },
+                "Of all samples (default), or of those that --comms and the like leave")
+            ->type_name("absolute|relative")
+            ->check(CLI::IsMember({"absolute", "relative"}).description(""));
+        return samples();
+    }
+
+    Flags& tree() {
+        ReportSpec& spec = arguments_.report;
         command.add_flag("--children,!--no-children", spec.children,
                          "Add callees' cost to their callers (default)");
+        rows("comm,dso,symbol").call_graph();
+        // After -g, so that it has the last word, as in perf.
+        command
+            .add_option_function<double>(
+                "--percent-limit",
+                [&spec](double least) {
+                    spec.percent_limit = spec.call_graph.threshold_percent = least;
+                },
+                "Leave out rows and branches under this share")
+            ->type_name("PERCENT")
+            ->check(CLI::Range(0.0, 100.0).description(""));
+        return *this;
+    }
 
-        command.add_flag("--stdio")->description(
-            "Accepted as in perf; reports are always plain text");
-        return call_graph().where().format();
+    Flags& report() {
+        tree();
+        command.add_flag("-n,--show-nr-samples", arguments_.show_samples,
+                         "Add a column of samples");
+        command
+            .add_option("-t,--field-separator", arguments_.separator,
+                        "Put this between columns, and pad none")
+            ->type_name("SEP");
+        command.add_flag("--stdio")->description("Plain text, which is the default");
+        return format();
+    }
+
+    Flags& tui() {
+        command.add_flag("--tui", arguments_.tui, "Browse it, as in iolens top")
+            ->excludes("--stdio", "--format");
+        return *this;
+    }
+
+    Flags& baseline() {
+        Arguments::Baseline& baseline = arguments_.baseline;
+        const auto add = [&](const std::string& flag, auto& value, const std::string& type,
+                             const std::string& help) {
+            return command.add_option(flag, value, help)->type_name(type)->group("Baseline");
+        };
+        CLI::Option* file = add("--baseline", baseline.input, "FILE", "Compare with a file");
+        add("--baseline-since", baseline.since, "TIME", "Or with this time")->excludes(file);
+        add("--baseline-until", baseline.until, "TIME", "Its end")->excludes(file);
+        add("--baseline-host", baseline.hosts, "ADDR", "Or with this host; may be repeated")
+            ->excludes(file)
+            ->allow_extra_args(false);
+        add("--baseline-event", baseline.event, "EVENT",
+            "The baseline's event, if it has another name");
+        return *this;
+    }
+
+    Flags& diff() {
+        command.add_option("FILE", arguments_.files, "The baseline, and what to compare with it")
+            ->expected(0, 2);
+        add_parsed(command, "-c,--compute", "delta-abs|delta|ratio|per-second|per-io",
+                   "How to compare; also wdiff:W1,W2", DiffMethod::parse,
+                   [&to = arguments_](DiffMethod method) { to.method = method; });
+        return rows("dso,symbol").baseline().format();
+    }
+
+    Flags& to_export() {
+        command.add_option("--format", arguments_.export_format, "What to write")
+            ->type_name("pprof|folded|html")
+            ->check(CLI::IsMember({"pprof", "folded", "html"}).description(""))
+            ->required();
+        command
+            .add_option("-o,--output", arguments_.output, "The file; by default standard output")
+            ->type_name("FILE");
+        return samples().baseline();
     }
 
     Flags& call_graph() {
         add_parsed(command, "-g,--call-graph", "MODE,PERCENT,ORDER",
-                   "graph, fractal or none; the least branch (0.5); caller or callee",
+                   "graph, fractal, flat, folded or none; the least branch (0.5); caller or callee",
                    parse_call_graph,
                    [&to = arguments_](CallGraphOptions options) { to.report.call_graph = options; })
             ->expected(0, 1);
@@ -204,9 +331,32 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         "  iolens report -e cpu --no-children\n"
         "  iolens report -e block --sort device,op --since 1m\n"
         "  iolens report -e block --where device=nvme0n1 --sort comm --since 03:10 --until 03:15\n"
-        "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device")
+        "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device\n"
+        "  iolens report -e cpu --sort layer -g none\n"
+        "  perf script | iolens report -i - --focus ext4 --tui")
         .past()
-        .report();
+        .report()
+        .tui();
+    Flags(app, arguments, "top", run_top, "Browse CPU, I/O, blocked time, locks and alerts, live",
+          "  iolens top\n"
+          "  iolens top --host db1:7400 --where device=nvme0n1")
+        .tree();
+    Flags(app, arguments, "diff", run_diff,
+          "Compare two times, hosts or files; by default a time with the one before it",
+          "  iolens diff -e cpu --since 10m -c per-io\n"
+          "  iolens diff -e lock --sort lock --since 1h --baseline-since 25h --baseline-until 24h\n"
+          "  iolens diff -e offcpu --host db1:7400 --baseline-host db2:7400\n"
+          "  iolens diff mailing-list.txt today.iolens")
+        .past()
+        .diff();
+    Flags(app, arguments, "export", run_export,
+          "Write pprof, folded stacks, or a page with a flame graph",
+          "  iolens export -e block --format html -o stall.html --since 03:10 --until 03:15\n"
+          "  iolens export -e cpu --format html -o change.html -i after.iolens --baseline "
+          "before.iolens\n"
+          "  iolens export -e offcpu --format pprof -o offcpu.pb.gz")
+        .past()
+        .to_export();
     Flags(app, arguments, "watch", run_watch, "Print a report for each interval, as it closes",
           "  iolens watch -e block --sort device,op --interval 1s")
         .live()
@@ -243,6 +393,8 @@ StatusOr<Arguments> parse_flags(int argc, char** argv) {
     CLI::App app("What the storage stack is doing, or was doing.", "iolens");
     app.set_version_flag("--version", "iolens " IOLENS_VERSION);
     app.require_subcommand(0, 1);
+    app.footer("Examples:\n  iolens top\n  iolens latency --since 1m\n  iolens report --help");
+    add_manual_flag(app, 1);
     add_commands(app, arguments);
 
     char** const dashes = std::find(argv + 1, argv + argc, std::string_view("--"));

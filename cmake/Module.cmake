@@ -33,3 +33,10 @@ function(iolens_module name directory)
   target_link_libraries(${name} PUBLIC ${ARGN})
   target_precompile_headers(${name} REUSE_FROM common_headers)
 endfunction()
+
+# iolens_generated(PROGRAM KIND PATH): what `PROGRAM --print KIND` writes, in the build directory.
+function(iolens_generated program kind path)
+    cmake_path(GET path PARENT_PATH directory)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+    add_custom_command(TARGET ${program} POST_BUILD COMMAND ${program} --print ${kind} > ${PROJECT_BINARY_DIR}/${path})
+endfunction()

@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}
 iolens_module(store store query PkgConfig::sqlite)
 iolens_module(alert alert store alerts)
 iolens_module(export export alert PkgConfig::httplib PkgConfig::prometheus re2)
-iolens_module(config config collect export CLI11::CLI11 tomlplusplus::tomlplusplus)
+iolens_module(config config collect export manual tomlplusplus::tomlplusplus)
 iolens_module(rpc rpc config proto_service)
 
 add_executable(iolensd main.cpp daemon.cpp)
@@ -20,3 +20,4 @@ target_link_libraries(iolensd PRIVATE rpc)
 target_precompile_headers(iolensd REUSE_FROM common_headers)
 # Reflection registers itself from a static initialiser, which --as-needed would drop.
 target_link_options(iolensd PRIVATE LINKER:--no-as-needed,-lgrpc++_reflection,--as-needed)
+iolens_generated(iolensd man share/man/man8/iolensd.8)

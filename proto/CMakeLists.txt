@@ -16,6 +16,7 @@ function(iolens_proto target name)
 endfunction()
 
 iolens_proto(proto_profile profile)
+iolens_proto(proto_pprof pprof)
 iolens_proto(proto_status status)
 iolens_proto(proto_alert alert)
 target_link_libraries(proto_alert PUBLIC proto_profile)

@@ -24,9 +24,14 @@ foreach(source ${workloads})
   target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
 endforeach()
 
-iolens_tests(unit render config rapidcheck bcc)
+iolens_tests(unit render formats config rapidcheck bcc)
 iolens_tests(live store)
 iolens_tests(guest)
+
+add_executable(fuzz_readers EXCLUDE_FROM_ALL fuzz/readers.cpp)
+target_link_libraries(fuzz_readers PRIVATE formats)
+target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+target_precompile_headers(fuzz_readers REUSE_FROM common_headers)
 
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)

@@ -19,14 +19,14 @@ Status follow(const Arguments& arguments, Hosts& hosts, TimeRange range) {
             was_there = true;
             if (std::exchange(lost, false)) note(client.address() + " is back");
         };
-        const auto show = [&](const Alert& alert) {
+        const auto print_change = [&](const Alert& alert) {
             const std::scoped_lock lock(mutex);
             if (!seen.emplace(alert.id(), is_firing(alert)).second) return Status();
             return print(arguments.format == Format::kJson ? alerts_json({alert})
                                                            : alert_text(alert) + '\n');
         };
         while (true) {
-            Status ending = client.alerts(range, connected, show);
+            Status ending = client.alerts(range, connected, print_change);
             if (!was_there || ending.code() != Code::kUnavailable) return ending;
             if (!std::exchange(lost, true))
                 note(client.address() + " is left out until it is back: " + message(ending));
@@ -44,6 +44,8 @@ Status run_alerts(const Arguments& arguments) {
         return error(Code::kInvalidArgument, "a replay ends: leave out --follow");
     if (!arguments.replay && !arguments.rules.empty())
         return error(Code::kInvalidArgument, "--rules is for iolens alerts replay");
+    if (arguments.follow && arguments.format == Format::kCsv)
+        return error(Code::kInvalidArgument, "--follow prints text or json");
     if (arguments.follow) {
         // Fixed, so that what happens while the connection is lost is not left out.
         if (range.since <= 0) range.since += absl::ToUnixNanos(wall_time());
@@ -65,11 +67,10 @@ Status run_alerts(const Arguments& arguments) {
         return arguments.replay ? client.replay(range, rules, arguments.rules, keep)
                                 : client.alerts(range, nullptr, keep);
     }));
-    std::ranges::sort(alerts, std::greater{}, [](const Alert& alert) {
-        return std::tuple(is_firing(alert), alert.since_ns(), alert.id());
-    });
-    return print(arguments.format == Format::kJson ? alerts_json(alerts)
-                                                   : alerts_text(alerts, arguments.replay));
+    sort_alerts(alerts);
+    return show(
+        arguments, [&] { return alerts_text(alerts, arguments.replay); },
+        [&] { return alerts_json(alerts); }, "alerts");
 }
 
 }  // namespace iolens

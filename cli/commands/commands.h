@@ -3,11 +3,11 @@
 #include <optional>
 
 #include "cli/source/daemon_client.h"
-#include "lib/query/report.h"
+#include "lib/query/diff.h"
 
 namespace iolens {
 
-enum class Format { kText, kJson };
+enum class Format { kText, kJson, kCsv };
 
 /// The command line, parsed. Each command reads the fields that it has flags for.
 struct Arguments {
@@ -21,9 +21,25 @@ struct Arguments {
     std::string until;
     std::optional<Duration> period;
     ReportSpec report;
+    bool keys_given = false;
     Format format = Format::kText;
+    bool show_samples = false;
+    std::string separator;
+    bool pager = true;
+    bool tui = false;
     bool heatmap = false;
     std::string lock;
+
+    struct Baseline {
+        std::string input;
+        std::vector<std::string> hosts;
+        std::string since;
+        std::string until;
+        std::string event;
+    } baseline;
+    std::vector<std::string> files;
+    DiffMethod method;
+    std::string export_format;
 
     bool replay = false;
     bool follow = false;
@@ -40,6 +56,10 @@ struct Arguments {
 Status run_status(const Arguments& arguments);
 Status run_report(const Arguments& arguments);
 Status run_watch(const Arguments& arguments);
+Status run_top(const Arguments& arguments);
+Status run_browser(const Arguments& arguments, bool live);
+Status run_diff(const Arguments& arguments);
+Status run_export(const Arguments& arguments);
 Status run_latency(const Arguments& arguments);
 Status run_locks(const Arguments& arguments);
 Status run_alerts(const Arguments& arguments);

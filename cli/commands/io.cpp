@@ -1,15 +1,56 @@
 #include "cli/commands/io.h"
 
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 
+#include "cli/render/csv.h"
 #include "cli/source/profile_file.h"
 #include "lib/base/text.h"
 
 namespace iolens {
 
-StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise) {
+namespace {
+
+StatusOr<Profile> load_file(const Arguments& arguments, const Selection& selection) {
+    ASSIGN_OR_RETURN(Imported file, read_profile_file(arguments.input));
+    const std::string name = arguments.input == "-" ? "standard input" : arguments.input;
+    const std::vector<Table>& tables = file.profile.tables;
+    if (file.skipped_lines)
+        note(fmt::format("{}: skipped {} {} that could not be read, the first at line {}", name,
+                         file.skipped_lines, file.skipped_lines == 1 ? "line" : "lines",
+                         file.first_skipped));
+    if (!file.is_recording && file.profile.row_count() == 0) note(name + " has no samples");
+    if (!file.is_recording && tables.size() > 1 && selection.events.empty())
+        note(fmt::format(
+            "{} holds '{}', which comes first, and also '{}': -e picks one", name,
+            tables.front().name,
+            fmt::join(tables | std::views::drop(1) | std::views::transform(&Table::name), "', '")));
+    return std::move(file.profile);
+}
+
+/// With LESS=FRSX, less ends at once if one screen is enough, and passes colour on.
+Status page(const std::string& text) {
+    // NOLINTNEXTLINE(bugprone-command-processor): PAGER is a command line, and nothing of ours is
+    // in it.
+    FILE* pager = popen(
+        R"(export LESS="${LESS-FRSX}"; set -- ${PAGER:-less}; command -v "$1" >/dev/null || exec cat; eval "${PAGER:-less}")",
+        "we");
+    if (!pager) return print(text);
+    std::signal(SIGPIPE, SIG_IGN);  // the reader may quit early
+    std::signal(SIGINT, SIG_IGN);   // which is the pager's
+    std::fwrite(text.data(), 1, text.size(), pager);
+    pclose(pager);
+    return {};
+}
+
+}  // namespace
+
+StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise,
+                        const std::function<void(std::string_view)>& notes) {
     return Hosts::create(arguments.hosts.empty() ? std::vector{otherwise} : arguments.hosts,
-                         {arguments.tls, arguments.insecure, note});
+                         {arguments.tls, arguments.insecure, notes});
 }
 
 StatusOr<TimeRange> time_range(const Arguments& arguments) {
@@ -27,8 +68,36 @@ StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& sele
     if (range.since || range.until)
         return error(
             Code::kInvalidArgument,
-            "a recording is one profile, and cannot be cut by time: leave out --since and --until");
-    return read_profile_file(arguments.input);
+            "a file is one profile, and cannot be cut by time: leave out --since and --until");
+    return load_file(arguments, selection);
+}
+
+StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps) {
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+    Heatmap heatmap;
+    std::mutex mutex;
+    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
+        return client.query(spec.selection(), range, steps, [&](const Profile& step) {
+            const std::scoped_lock lock(mutex);
+            return heatmap.add(step, spec);
+        });
+    }));
+    heatmap.coverage.unanswered = hosts.unanswered();
+    return heatmap;
+}
+
+ReportSpec report_for(const Arguments& arguments, const Profile& profile) {
+    ReportSpec spec = arguments.report;
+    if (!arguments.keys_given) spec.keys = keys_with_values(profile, spec.event, spec.keys);
+    return spec;
+}
+
+Status show(const Arguments& arguments, const std::function<std::string()>& text,
+            const std::function<std::string()>& json, const std::string& list) {
+    if (arguments.format != Format::kText)
+        return print(arguments.format == Format::kJson ? json() : csv_of(json(), list));
+    return isatty(STDOUT_FILENO) && arguments.pager ? page(text()) : print(text());
 }
 
 Status print(std::string_view text) {

@@ -3,21 +3,32 @@
 
 #include "cli/commands/commands.h"
 #include "cli/source/hosts.h"
+#include "lib/query/latency.h"
 
 namespace iolens {
 
+/// A line for the person, to standard error.
+void note(std::string_view text);
+
 /// Those of --host, or else `otherwise`.
-StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise = kDefaultAddress);
+StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise = kDefaultAddress,
+                        const std::function<void(std::string_view)>& notes = note);
 
 StatusOr<TimeRange> time_range(const Arguments& arguments);
 
 /// At least the selected rows, from -i or else from the daemons.
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection);
 
+StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps);
+
+/// The report that was asked for, with default keys that suit the profile.
+ReportSpec report_for(const Arguments& arguments, const Profile& profile);
+
+/// Prints in --format; CSV is the JSON's `list`. Text for a terminal goes through the pager.
+Status show(const Arguments& arguments, const std::function<std::string()>& text,
+            const std::function<std::string()>& json, const std::string& list);
+
 /// Data, to standard output.
 Status print(std::string_view text);
-
-/// A line for the person, to standard error.
-void note(std::string_view text);
 
 }  // namespace iolens

@@ -14,17 +14,9 @@ Status draw_heatmap(const Arguments& arguments) {
     ReportSpec spec = arguments.report;
     if (spec.event.empty()) spec.event = "block";
     spec.keys = {"host"};
-    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
-    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-    Heatmap heatmap;
-    std::mutex mutex;
-    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
-        return client.query(spec.selection(), range, kHeatmapColumns, [&](const Profile& step) {
-            const std::scoped_lock lock(mutex);
-            return heatmap.add(step, spec);
-        });
-    }));
-    heatmap.coverage.unanswered = hosts.unanswered();
+    if (arguments.format == Format::kCsv)
+        return error(Code::kInvalidArgument, "a heat map is text or json");
+    ASSIGN_OR_RETURN(const Heatmap heatmap, load_heatmap(arguments, spec, kHeatmapColumns));
     return print(arguments.format == Format::kJson ? heatmap_json(heatmap) : heatmap_text(heatmap));
 }
 
@@ -35,7 +27,9 @@ Status run_latency(const Arguments& arguments) {
     const std::vector<Condition>& where = arguments.report.where;
     ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, {latency_events(), where}));
     ASSIGN_OR_RETURN(const LatencyView view, make_latency_view(profile, where));
-    return print(arguments.format == Format::kJson ? latency_json(view) : latency_text(view));
+    return show(
+        arguments, [&] { return latency_text(view); }, [&] { return latency_json(view); },
+        "devices");
 }
 
 }  // namespace iolens

@@ -41,28 +41,7 @@ StatusOr<std::vector<Report>> open_locks(const Profile& profile, const Arguments
                                          LockView& view) {
     ASSIGN_OR_RETURN(const Names locks, locks_called(arguments.lock, view));
     std::erase_if(view.rows, [&](const LockRow& row) { return !locks.contains(row.lock); });
-    ReportSpec spec = arguments.report;
-    spec.children = false;
-    for (const std::string& lock : locks) spec.where.push_back({"lock", lock});
-
-    const std::pair<const char*, std::vector<std::string>> kinds[] = {
-        {"lock", {"comm", "type"}},
-        {"futex", {"comm", "pid"}},
-        {"lock.holder", {"comm", "pid", "state"}}};
-    std::vector<Report> reports;
-    for (const auto& [event, keys] : kinds) {
-        spec.event = event;
-        spec.keys = keys;
-        // A condition on the waiters, such as comm, says nothing of whom they waited for.
-        if (spec.event == "lock.holder")
-            std::erase_if(spec.where, [](const Condition& one) {
-                return one.label != "lock" && one.label != "host";
-            });
-        if (StatusOr<Report> report = make_report(profile, spec);
-            report.ok() && !report->rows.empty())
-            reports.push_back(*std::move(report));
-    }
-    return reports;
+    return lock_stacks(profile, arguments.report, locks);
 }
 
 }  // namespace
@@ -76,8 +55,9 @@ Status run_locks(const Arguments& arguments) {
     if (!arguments.lock.empty()) {
         ASSIGN_OR_RETURN(stacks, open_locks(profile, arguments, view));
     }
-    return print(arguments.format == Format::kJson ? locks_json(view, stacks)
-                                                   : locks_text(view, stacks));
+    return show(
+        arguments, [&] { return locks_text(view, stacks); },
+        [&] { return locks_json(view, stacks); }, "locks");
 }
 
 }  // namespace iolens

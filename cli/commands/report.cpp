@@ -1,35 +1,57 @@
 // `report`, and `watch`, which is a report for each interval.
+#include <unistd.h>
+
 #include "cli/commands/io.h"
+#include "cli/render/csv.h"
 #include "cli/render/json.h"
 #include "cli/render/report_text.h"
 
 namespace iolens {
 namespace {
 
-Status print_report(const Arguments& arguments, const Profile& profile) {
-    ReportSpec spec = arguments.report;
-    if (arguments.format == Format::kJson) spec.call_graph.mode = CallGraphOptions::Mode::kNone;
-    ASSIGN_OR_RETURN(const Report report, make_report(profile, spec));
-    return print(arguments.format == Format::kJson ? report_json(report) : report_text(report));
+StatusOr<Report> report_of(const Arguments& arguments, const Profile& profile) {
+    ReportSpec spec = report_for(arguments, profile);
+    if (arguments.format != Format::kText) spec.call_graph.mode = CallGraphOptions::Mode::kNone;
+    return make_report(profile, spec);
+}
+
+TextStyle style_of(const Arguments& arguments) {
+    const char* no_colour = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    const bool colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
+                        std::string_view(terminal) != "dumb";
+    return {arguments.show_samples, arguments.separator, colour};
 }
 
 }  // namespace
 
 Status run_report(const Arguments& arguments) {
-    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, arguments.report.selection()));
-    return print_report(arguments, profile);
+    if (arguments.tui) return run_browser(arguments, false);
+    ASSIGN_OR_RETURN(Profile loaded, load_profile(arguments, arguments.report.selection()));
+    // Never freed: taking a million stacks apart takes as long as reporting on them.
+    static const Profile* const profile = new Profile(std::move(loaded));
+    ASSIGN_OR_RETURN(const Report report, report_of(arguments, *profile));
+    return show(
+        arguments, [&] { return report_text(report, style_of(arguments)); },
+        [&] { return report_json(report); }, "rows");
 }
 
 Status run_watch(const Arguments& arguments) {
     ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-    return hosts.watch({arguments.report.selection(), arguments.period},
-                       [&](const Profile& update) {
-                           // An interval from before a restart may be without the event.
-                           const std::string& event = arguments.report.event;
-                           return update.tables.empty() || (!event.empty() && !update.find(event))
-                                      ? Status()
-                                      : print_report(arguments, update);
-                       });
+    bool has_header = false;
+    return hosts.watch(
+        {arguments.report.selection(), arguments.period}, [&](const Profile& update) -> Status {
+            // An interval from before a restart may be without the event.
+            const std::string& event = arguments.report.event;
+            if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
+            ASSIGN_OR_RETURN(const Report report, report_of(arguments, update));
+            if (arguments.format == Format::kText)
+                return print(report_text(report, style_of(arguments)));
+            if (arguments.format == Format::kJson) return print(report_json(report));
+            return report.rows.empty() ? Status()
+                                       : print(csv_of(report_json(report), "rows",
+                                                      !std::exchange(has_header, true), "end"));
+        });
 }
 
 }  // namespace iolens

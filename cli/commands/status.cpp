@@ -1,4 +1,5 @@
 #include "cli/commands/io.h"
+#include "cli/render/csv.h"
 #include "cli/render/json.h"
 #include "cli/render/status_text.h"
 #include "iolens/v1/status.pb.h"
@@ -7,7 +8,7 @@ namespace iolens {
 
 Status run_status(const Arguments& arguments) {
     ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-    const bool json = arguments.format == Format::kJson;
+    const bool json = arguments.format != Format::kText;
     std::vector<std::string> answers(hosts.size());
     RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t i) {
         v1::DaemonStatus status;
@@ -16,6 +17,9 @@ Status run_status(const Arguments& arguments) {
         return Status();
     }));
     std::erase(answers, "");
+    if (arguments.format == Format::kCsv)
+        for (std::string& answer : answers)
+            answer = csv_of(answer, "sources", &answer == answers.data(), "host");
     return print(fmt::to_string(fmt::join(answers, json ? "" : "\n")));
 }
 

@@ -38,9 +38,8 @@ std::string alert_text(const Alert& alert) {
                       (is_firing(alert)
                            ? ""
                            : fmt::format(", until {} ({})", format_time(span.end), lasted(alert))));
-    line("Peak",
-         value(alert.peak()) +
-             (alert.threshold() > 0 ? ", against a threshold of " + value(alert.threshold()) : ""));
+    if (alert.threshold() > 0) line("Limit", value(alert.threshold()));
+    if (!is_firing(alert)) line("Peak", value(alert.peak()));
     if (alert.has_iops_before() && alert.has_iops_after()) {
         const bool grew = alert.iops_after() > 1.5 * alert.iops_before() + 10;
         line("I/O rate",
@@ -65,14 +64,25 @@ std::string alert_text(const Alert& alert) {
     return text;
 }
 
-std::string alerts_text(const std::vector<Alert>& alerts, bool replayed) {
-    if (alerts.empty()) return replayed ? "No alert would have fired.\n" : "No alerts.\n";
+void sort_alerts(std::vector<Alert>& alerts) {
+    std::ranges::sort(alerts, std::greater{}, [](const Alert& alert) {
+        return std::tuple(is_firing(alert), alert.since_ns(), alert.id());
+    });
+}
+
+Columns alert_columns(const std::vector<Alert>& alerts) {
     Columns table(
         {{"State"}, {"Since"}, {"Lasted", Columns::Align::kRight}, {"Host"}, {"Rule"}, {"What"}});
     for (const Alert& alert : alerts)
         table.add({is_firing(alert) ? "firing" : "resolved", format_time(span_of(alert).start),
                    lasted(alert), alert.host(), alert.rule(), alert.summary()});
-    std::string text = (replayed ? "# A replay: nothing was sent or stored\n" : "") + table.text();
+    return table;
+}
+
+std::string alerts_text(const std::vector<Alert>& alerts, bool replayed) {
+    if (alerts.empty()) return replayed ? "No alert would have fired.\n" : "No alerts.\n";
+    std::string text =
+        (replayed ? "# A replay: nothing was sent or stored\n" : "") + alert_columns(alerts).text();
     for (const Alert& alert : alerts | std::views::take(kShownInFull))
         text += '\n' + alert_text(alert);
     if (alerts.size() > kShownInFull)

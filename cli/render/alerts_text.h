@@ -1,8 +1,13 @@
 #pragma once
 
+#include "cli/render/columns.h"
 #include "lib/alerts/alert.h"
 
 namespace iolens {
+
+/// Those that are firing first, and then the latest.
+void sort_alerts(std::vector<Alert>& alerts);
+Columns alert_columns(const std::vector<Alert>& alerts);
 
 /// With its evidence.
 std::string alert_text(const Alert& alert);

@@ -1,10 +1,13 @@
 #include "cli/render/columns.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "lib/base/text.h"
 
 namespace iolens {
 
-Columns::Columns(std::vector<Column> columns) : columns_(std::move(columns)) {
+Columns::Columns(std::vector<Column> columns, std::string separator)
+    : columns_(std::move(columns)), separator_(std::move(separator)) {
     for (Column& column : columns_)
         column.width = std::max(column.width, display_width(column.title));
 }
@@ -22,6 +25,10 @@ void Columns::add(std::vector<std::string> cells) {
 std::string Columns::line(const std::vector<std::string>& cells) const {
     std::string text;
     for (size_t i = 0; i < cells.size(); ++i) {
+        if (!separator_.empty()) {
+            text += (i > 0 ? separator_ : "") + absl::StrReplaceAll(cells[i], {{separator_, "."}});
+            continue;
+        }
         const size_t width = columns_[i].width;
         const std::string padding(width - std::min(width, display_width(cells[i])), ' ');
         if (i > 0) text += "  ";
@@ -30,11 +37,21 @@ std::string Columns::line(const std::vector<std::string>& cells) const {
     return text.erase(text.find_last_not_of(' ') + 1);
 }
 
-std::string Columns::titles() const {
+std::vector<std::string> Columns::title_cells() const {
     std::vector<std::string> cells;
     cells.reserve(columns_.size());
     for (const Column& column : columns_) cells.push_back(column.title);
-    return line(cells);
+    return cells;
+}
+
+std::string Columns::titles() const {
+    return line(title_cells());
+}
+
+std::vector<std::vector<std::string>> Columns::cells() const {
+    std::vector<std::vector<std::string>> cells{title_cells()};
+    cells.insert(cells.end(), rows_.begin(), rows_.end());
+    return cells;
 }
 
 std::string Columns::dots() const {

@@ -15,7 +15,8 @@ class Columns {
         size_t width = 0;  // the least
     };
 
-    explicit Columns(std::vector<Column> columns);
+    /// With a `separator` nothing is padded, and a cell that holds it gets a dot instead.
+    explicit Columns(std::vector<Column> columns, std::string separator = "");
 
     void add(std::vector<std::string> cells);
 
@@ -24,13 +25,19 @@ class Columns {
     std::string dots() const;
     std::string row(size_t index) const;
 
+    /// Not laid out, and the titles first.
+    std::vector<std::vector<std::string>> cells() const;
+
     /// The titles and every row.
     std::string text(const std::string& indent = "") const;
 
   private:
     std::string line(const std::vector<std::string>& cells) const;
 
+    std::vector<std::string> title_cells() const;
+
     std::vector<Column> columns_;
+    std::string separator_;
     std::vector<std::vector<std::string>> rows_;
 };
 

@@ -82,13 +82,17 @@ Json history_json(const v1::HistoryStatus& history) {
             {"lost_ns", history.lost_ns()}};
 }
 
+Json value_json(uint64_t sum, const TableHeader& table) {
+    return table.scale == 1 ? Json(sum) : Json(static_cast<double>(sum) / table.scale);
+}
+
 Json row_json(const Report& report, const ReportRow& row) {
     const Measure& self = row.self;
     Json out;
     for (size_t i = 0; i < row.keys.size(); ++i) out[report.spec.keys[i]] = row.keys[i];
     out["count"] = self.count;
-    out["self"] = self.sum;
-    out["children"] = row.children;
+    out["self"] = value_json(self.sum, report.table);
+    out["children"] = value_json(row.children, report.table);
     if (!report.from_totals) out["samples"] = self.samples;
     if (!report.total.histogram.empty() || !self.histogram.empty()) add_timing(self, out);
     return out;
@@ -118,11 +122,12 @@ Json graph_json(const Report& report, const CallNode& node) {
 }  // namespace
 
 std::string report_json(const Report& report) {
-    Json out{{"event", report.table.name},
-             {"unit", report.table.unit},
-             {"exact", report.exact()},
-             {"count", report.total.count},
-             {"total", report.total.sum}};
+    Json out{
+        {"event", report.table.name},
+        {"unit", report.table.unit},
+        {"exact", report.exact()},
+        {"count", report.total.count},
+        {"total", value_json(report.pasted() ? report.listed : report.total.sum, report.table)}};
     if (!report.from_totals) out["samples"] = report.total.samples;
     out["losses"] = report.table.losses;
     out["covered_ns"] = absl::ToInt64Nanoseconds(report.duration());
@@ -177,6 +182,46 @@ std::string heatmap_json(const Heatmap& heatmap) {
                                   {"end", format_rfc3339(column.span.end)},
                                   {"stuck", column.stuck},
                                   {"histogram", histogram_json(column.latency)}});
+    return to_line(out);
+}
+
+std::string diff_json(const Diff& diff) {
+    const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+    Json out;
+    for (const DiffSide& side : diff.sides) {
+        const Report& report = side.report;
+        Json& about = out[&side == diff.sides ? "baseline" : "compared"];
+        about = {
+            {"event", report.table.name},
+            {"unit", report.table.unit},
+            {"exact", report.exact()},
+            {"total", value_json(report.pasted() ? report.listed : report.total.sum, report.table)},
+            {"samples", report.total.samples},
+            {"seconds", or_null(side.seconds())},
+            {"ios", or_null(side.ios)},
+            {"losses", report.table.losses}};
+        add_coverage(report.coverage, about);
+    }
+    Json rows = Json::array();
+    for (const DiffRow& row : diff.rows) {
+        Json& one = rows.emplace_back();
+        for (size_t i = 0; i < row.keys.size(); ++i)
+            one[diff.sides[0].report.spec.keys[i]] = row.keys[i];
+        const auto& [before, after] = row.sides;
+        one.update({{"baseline", before.value},
+                    {"self", after.value},
+                    {"baseline_percent", before.percent},
+                    {"percent", after.percent},
+                    {"delta", row.delta},
+                    {"ratio", or_null(row.ratio)},
+                    {"wdiff", or_null(row.weighted)},
+                    {"baseline_per_second", or_null(before.per_second)},
+                    {"per_second", or_null(after.per_second)},
+                    {"baseline_per_io", or_null(before.per_io)},
+                    {"per_io", or_null(after.per_io)},
+                    {"within_error", or_null(row.within_error)}});
+    }
+    out["rows"] = std::move(rows);
     return to_line(out);
 }
 

@@ -47,20 +47,12 @@ std::string trend(const LockRow& row) {
     return fmt::format("{:.{}f}x", ratio, ratio < 10 ? 1 : 0);
 }
 
-std::string rows_text(const LockView& view, bool many_hosts) {
-    if (view.rows.empty()) return "No lock was waited for.\n";
-    Columns table(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}}));
-    for (const LockRow& row : view.rows | std::views::take(kLocksListed))
-        table.add(wait_cells(row.waits, {row.event == "futex" ? "user " + row.type : row.type,
-                                         shorten(row.caller), row.holder, trend(row),
-                                         many_hosts ? row.host + ": " + row.lock : row.lock}));
-    return table.text() + (view.rows.size() > kLocksListed
-                               ? fmt::format("and {} more; --format json has them all\n",
-                                             view.rows.size() - kLocksListed)
-                               : "");
+bool has_many_hosts(const LockView& view) {
+    return view.types.front().coverage.host_names().size() > 1;
 }
 
-std::string types_text(const LockView& view, bool many_hosts) {
+std::string types_text(const LockView& view) {
+    const bool many_hosts = has_many_hosts(view);
     Columns table(wait_columns({{"per second", kRight}, {many_hosts ? "host" : ""}}));
     for (const Report& types : view.types) {
         for (const ReportRow& row : types.rows) {
@@ -88,9 +80,23 @@ std::string spinning_text(const LockView& view) {
 
 }  // namespace
 
+Columns lock_columns(const LockView& view, size_t most_rows) {
+    Columns table(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}}));
+    const bool many_hosts = has_many_hosts(view);
+    for (const LockRow& row : std::span(view.rows).first(std::min(most_rows, view.rows.size())))
+        table.add(wait_cells(row.waits, {row.event == "futex" ? "user " + row.type : row.type,
+                                         shorten(row.caller), row.holder, trend(row),
+                                         many_hosts ? row.host + ": " + row.lock : row.lock}));
+    return table;
+}
+
+std::string lock_totals_text(const LockView& view) {
+    return (view.rows.empty() ? "No lock was waited for.\n" : types_text(view)) +
+           spinning_text(view);
+}
+
 std::string locks_text(const LockView& view, const std::vector<Report>& stacks) {
     const Coverage& coverage = view.types.front().coverage;
-    const bool many_hosts = coverage.host_names().size() > 1;
     std::string text = describe_coverage(coverage);
     for (const Report& types : view.types)
         text += describe_part_time(types) + fmt::format("# {}, by type: {}. Losses: {}\n",
@@ -101,10 +107,12 @@ std::string locks_text(const LockView& view, const std::vector<Report>& stacks) 
                             fmt::join(view.not_measured, ", "));
     text +=
         "# How a type divides between locks is from samples. iolens locks NAME shows waiters and "
-        "holders\n\n" +
-        rows_text(view, many_hosts);
-    if (stacks.empty())
-        return text + (view.rows.empty() ? "" : types_text(view, many_hosts)) + spinning_text(view);
+        "holders\n\n";
+    if (!view.rows.empty()) text += lock_columns(view, kLocksListed).text();
+    if (view.rows.size() > kLocksListed)
+        text += fmt::format("and {} more; --format json has them all\n",
+                            view.rows.size() - kLocksListed);
+    if (stacks.empty()) return text + lock_totals_text(view);
 
     for (const Report& report : stacks)
         text += fmt::format(

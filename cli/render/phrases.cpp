@@ -19,7 +19,7 @@ std::string describe_coverage(const Coverage& coverage) {
     hosts.reserve(coverage.hosts.size());
     for (const Host& host : coverage.hosts)
         hosts.push_back(printable(host.name + " (" + host.kernel + ")"));
-    std::string text = fmt::format("# Host: {}\n", fmt::join(hosts, ", "));
+    std::string text = hosts.empty() ? "" : fmt::format("# Host: {}\n", fmt::join(hosts, ", "));
     for (const std::string& address : coverage.unanswered)
         text += printable("# No answer from " + address) + '\n';
     if (coverage.spans.empty()) return text;
@@ -41,12 +41,17 @@ std::string describe_coverage(const Coverage& coverage) {
 std::string describe_part_time(const Report& report) {
     Duration range;
     for (const Span& span : report.coverage.spans) range += span.length();
-    if (report.duration() > range * 0.95) return "";
+    if (report.duration() >= range * 0.95) return "";
     return fmt::format("# {} was on for only {} of that time\n", printable(report.table.name),
                        format_duration(report.duration()));
 }
 
 std::string describe_accuracy(const Report& report) {
+    if (report.pasted())
+        return fmt::format("As printed in the pasted report, whose rows add up to {:.2f}%",
+                           percent(report.total.sum, report.listed));
+    if (!report.from_totals && report.total.samples == 0 && report.total.sum > 0)
+        return "From a file that does not say how many samples it has";
     if (report.exact()) return "Exact: every event was counted";
     if (report.from_totals)
         return fmt::format("Not exact: up to {} events were not counted", report.table.uncounted);

@@ -2,85 +2,30 @@
 
 #include <algorithm>
 
-#include "cli/render/columns.h"
+#include "cli/render/graph_text.h"
 #include "cli/render/phrases.h"
 #include "lib/base/text.h"
 
 namespace iolens {
 namespace {
 
-using Mode = CallGraphOptions::Mode;
 constexpr auto kRight = Columns::Align::kRight;
 
-std::string title_of(std::string key) {
-    if (key == "comm") return "Command";
-    if (key == "dso") return "Shared Object";
-    if (!key.empty()) key[0] = static_cast<char>(std::toupper(key[0]));
-    return key;
-}
-
-class GraphWriter {
-  public:
-    GraphWriter(const Report& report, std::string& out)
-        : report_(report), fractal_(report.spec.call_graph.mode == Mode::kFractal), out_(out) {}
-
-    void write(const CallNode& root, uint64_t row_weight) {
-        const size_t size_before = out_.size();
-        const CallNode* node = &root;
-        std::string indent = margin_;
-        // A trunk that carries the whole row needs no percentage.
-        if (root.branches.size() == 1 && root.branches.front().weight == row_weight) {
-            node = &root.branches.front();
-            const size_t repeats_row = report_.spec.keys.front() == "symbol" ? 1 : 0;
-            for (size_t i = repeats_row; i < node->functions.size(); ++i) {
-                out_ += i == repeats_row ? margin_ + "|\n" + margin_ + "---" : indent;
-                out_ += name(node->functions[i]);
-                indent = margin_ + "   ";
-            }
-        }
-        write_branches(*node, fractal_ ? row_weight : report_.listed, indent);
-        if (out_.size() != size_before) out_ += '\n';
-    }
-
-  private:
-    std::string name(uint32_t function) const {
-        return printable(report_.functions[function]) + '\n';
-    }
-
-    void write_branches(const CallNode& node, uint64_t whole, const std::string& indent) {
-        uint64_t remaining = whole;
-        for (const CallNode& branch : node.branches) {
-            remaining -= branch.weight;
-            const bool last = &branch == &node.branches.back() && (!fractal_ || remaining == 0);
-            const std::string stem = indent + (last ? ' ' : '|');
-            const std::string inner = stem + "          ";
-            out_ += fmt::format("{}|          \n{}--{:.2f}%--", indent, stem,
-                                percent(branch.weight, whole));
-            for (size_t i = 0; i < branch.functions.size(); ++i)
-                out_ += (i ? inner : "") + name(branch.functions[i]);
-            write_branches(branch, fractal_ ? branch.onward_weight : whole, inner);
-        }
-        if (fractal_ && remaining != 0 && remaining != whole)
-            out_ += fmt::format("{} --{:.2f}%--[...]\n", indent, percent(remaining, whole));
-    }
-
-    const Report& report_;
-    const bool fractal_;
-    const std::string margin_ = std::string(12, ' ');
-    std::string& out_;
-};
-
 std::string header(const Report& report) {
+    if (report.pasted())
+        return fmt::format("# {}\n#\n# Event '{}'\n#\n", describe_accuracy(report),
+                           printable(report.table.name));
     uint64_t lost = 0;
     for (const auto& [cause, count] : report.table.losses) lost += count;
     const Measure& total = report.total;
     std::string text = describe_coverage(report.coverage) + describe_part_time(report);
     text += fmt::format("# {}\n#\n# Total Lost Samples: {}", describe_accuracy(report), lost);
     if (lost) text += fmt::format(" ({})", describe_losses(report.table.losses));
-    text +=
-        fmt::format("\n#\n# Samples: {} of event '{}'\n# Event count{}: {}",
-                    format_count(report.from_totals ? total.count : total.samples),
-                    printable(report.table.name), report.exact() ? "" : " (approx.)", total.sum);
+    text += fmt::format(
+        "\n#\n# Samples: {} of event '{}'\n# Event count{}: {}",
+        format_count(report.from_totals || total.samples == 0 ? total.count : total.samples),
+        printable(report.table.name), report.exact() ? "" : " (approx.)",
+        total.sum / report.table.scale);
     if (report.table.unit == "ns")
         text += fmt::format(" ns ({})", format_nanoseconds(static_cast<double>(total.sum)));
     if (report.has_upper_layers)
@@ -92,15 +37,17 @@ std::string header(const Report& report) {
 /// The columns before the keys.
 struct Layout {
     bool children;
+    bool samples;
     bool counts;
     bool timing;
     bool bytes;
     std::string (*format)(double);
 
-    explicit Layout(const Report& report)
+    Layout(const Report& report, const TextStyle& style)
         : format(report.table.unit == "bytes" ? format_bytes : format_nanoseconds) {
         const bool by_frame = std::ranges::any_of(report.spec.keys, is_frame_key);
         children = report.spec.children && by_frame;
+        samples = style.samples;
         timing = !by_frame && !report.total.histogram.empty();
         counts = timing || report.from_totals;
         bytes = counts && report.total.bytes + report.total.errors > 0;
@@ -109,6 +56,7 @@ struct Layout {
     std::vector<Columns::Column> columns() const {
         std::vector<Columns::Column> columns{{children ? "Children" : "Overhead", kRight}};
         if (children) columns.push_back({"Self", kRight, 8});
+        if (samples) columns.push_back({"Samples", kRight, 12});
         if (counts) columns.push_back({"Count", kRight});
         if (timing)
             columns.insert(columns.end(),
@@ -122,6 +70,7 @@ struct Layout {
         std::vector<std::string> cells;
         if (children) cells.push_back(fmt::format("{:.2f}%", percent(row.children, total)));
         cells.push_back(fmt::format("{:.2f}%", percent(self.sum, total)));
+        if (samples) cells.push_back(std::to_string(self.samples ? self.samples : self.count));
         if (counts) cells.push_back(std::to_string(self.count));
         if (timing)
             for (const uint64_t ns : {static_cast<uint64_t>(self.mean()), self.quantile(0.5),
@@ -134,38 +83,91 @@ struct Layout {
     }
 };
 
-}  // namespace
-
-std::string report_text(const Report& report) {
-    return header(report) + report_rows_text(report);
+/// As in perf, a column that a filter leaves one value is named above the table instead.
+std::optional<std::string> only_value(const ReportSpec& spec, const std::string& key) {
+    const auto one = [&](const std::string& label) {
+        return std::ranges::count(spec.only, label, &Condition::label) == 1;
+    };
+    if (!one(key) || std::ranges::all_of(spec.keys, one)) return std::nullopt;
+    return std::ranges::find(spec.only, key, &Condition::label)->value;
 }
 
-std::string report_rows_text(const Report& report) {
-    const std::vector<std::string>& keys = report.spec.keys;
-    const Layout layout(report);
-    std::vector<Columns::Column> titles = layout.columns();
-    for (const std::string& key : keys) titles.push_back({title_of(printable(key))});
+std::string coloured(const std::string& line, std::span<const double> shares) {
+    std::string text;
+    size_t start = 0;
+    for (const double share : shares) {
+        const size_t end = line.find('%', start) + 1;
+        const std::string cell = line.substr(start, end - start);
+        text += share < kWarmPercent
+                    ? cell
+                    : fmt::format("\x1b[{}m{}\x1b[m", share < kHotPercent ? 32 : 31, cell);
+        start = end;
+    }
+    return text + line.substr(start);
+}
 
-    Columns columns(std::move(titles));
+}  // namespace
+
+std::string key_title(std::string key) {
+    if (key == "comm") return "Command";
+    if (key == "dso") return "Shared Object";
+    if (key == "cpu") return "CPU";
+    if (!key.empty()) key[0] = static_cast<char>(std::toupper(key[0]));
+    return printable(key);
+}
+
+std::string key_cell(const std::string& key, const std::string& value, bool kernel) {
+    return (key != "symbol" ? "" : kernel ? "[k] " : "[.] ") + (value.empty() ? "-" : value);
+}
+
+Columns report_columns(const Report& report, const TextStyle& style) {
+    const std::vector<std::string>& keys = report.spec.keys;
+    const Layout layout(report, style);
+    std::vector<Columns::Column> titles = layout.columns();
+    std::vector<size_t> shown;
+    for (size_t i = 0; i < keys.size(); ++i) {
+        if (only_value(report.spec, keys[i])) continue;
+        shown.push_back(i);
+        titles.push_back({key_title(keys[i])});
+    }
+    Columns columns(std::move(titles), style.separator);
     for (const ReportRow& row : report.rows) {
         std::vector<std::string> cells = layout.cells(row, report.listed);
-        for (size_t i = 0; i < keys.size(); ++i) {
-            const char* space = keys[i] != "symbol" ? "" : row.kernel ? "[k] " : "[.] ";
-            cells.push_back(space + (row.keys[i].empty() ? "-" : row.keys[i]));
-        }
+        for (const size_t i : shown) cells.push_back(key_cell(keys[i], row.keys[i], row.kernel));
         columns.add(std::move(cells));
     }
+    return columns;
+}
 
-    std::string text = fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots());
+std::string report_text(const Report& report, const TextStyle& style) {
+    return header(report) + report_rows_text(report, style);
+}
+
+std::string report_rows_text(const Report& report, const TextStyle& style) {
+    std::string text;
+    for (const std::string& key : report.spec.keys)
+        if (const auto value = only_value(report.spec, key))
+            text += printable(fmt::format("# {}: {}", key, *value)) + "\n#\n";
+    const Columns columns = report_columns(report, style);
+    const bool padded = style.separator.empty();
+    text += padded ? fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots())
+                   : fmt::format("# {}\n", columns.titles());
     if (report.rows.empty())
         text += fmt::format("# No {}{}.\n", report.from_totals ? "events" : "samples",
-                            report.spec.where.empty()
+                            report.spec.where.empty() && report.spec.only.empty()
                                 ? ""
-                                : " match; without --where, --sort LABEL lists the values");
-    GraphWriter graphs(report, text);
+                                : " match; without the conditions, --sort LABEL lists the values");
+    const size_t percentages = Layout(report, style).children ? 2 : 1;
     for (size_t i = 0; i < report.rows.size(); ++i) {
-        text += "  " + columns.row(i) + '\n';
-        graphs.write(report.rows[i].call_graph, report.rows[i].children);
+        const ReportRow& row = report.rows[i];
+        const std::array shares = {percent(row.children, report.listed),
+                                   percent(row.self.sum, report.listed)};
+        text +=
+            (padded ? "  " : "") +
+            (style.colour && padded ? coloured(columns.row(i), std::span(shares).last(percentages))
+                                    : columns.row(i)) +
+            '\n';
+        append_graph(report, row, text);
     }
     return text + '\n';
 }

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "lib/base/status.h"
-#include "lib/profile/profile.h"
+#include "lib/formats/formats.h"
 
 namespace iolens {
 
-/// "-" is standard input.
-StatusOr<Profile> read_profile_file(const std::string& path);
+/// A recording, or another tool's file. "-" is standard input.
+StatusOr<Imported> read_profile_file(const std::string& path);
 
 }  // namespace iolens

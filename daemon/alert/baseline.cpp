@@ -21,8 +21,8 @@ Baseline::Usual median(std::vector<Baseline::Usual> values) {
 
 }  // namespace
 
-void Baseline::learn(Span span, double value, bool incident) {
-    if (!incident) {
+void Baseline::learn(Span span, double value, Verdict verdict) {
+    if (verdict == Verdict::kCalm) {
         recent_.push_back({value, span});
         while (recent_.size() > kMostRecent ||
                (recent_.size() > kWarmUp &&
@@ -40,16 +40,18 @@ void Baseline::learn(Span span, double value, bool incident) {
     const auto seconds = static_cast<float>(absl::ToDoubleSeconds(span.length()));
     hour.seconds += seconds;
     if (seconds > 0) hour.mean += (static_cast<float>(value) - hour.mean) * seconds / hour.seconds;
-    hour.incident |= incident;
+    hour.incident |= verdict == Verdict::kIncident;
 }
 
 std::optional<Baseline::Usual> Baseline::recent() const {
     if (recent_.size() < kWarmUp) return std::nullopt;
-    const Span last = recent_.back().when;
-    return Usual{median({recent_.begin(), recent_.end()}).value,
-                 {std::clamp(last.end - kShown, std::min(recent_.front().when.start, last.start),
-                             last.start),
-                  last.end}};
+    // Back to the last incident, and no further.
+    Span calm = recent_.back().when;
+    for (auto earlier = recent_.rbegin() + 1;
+         earlier != recent_.rend() && earlier->when.end == calm.start && calm.length() < kShown;
+         ++earlier)
+        calm.start = earlier->when.start;
+    return Usual{median({recent_.begin(), recent_.end()}).value, calm};
 }
 
 /// Each day's highest of three hours, since a morning's load does not come at the same minute.

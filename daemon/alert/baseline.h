@@ -19,8 +19,10 @@ class Baseline {
         Span when;  // a time that it was seen
     };
 
+    enum class Verdict { kCalm, kSuspect, kIncident };
+
     /// An incident counts as usual only once it is a week old, and has filled most of the days.
-    void learn(Span span, double value, bool incident);
+    void learn(Span span, double value, Verdict verdict);
 
     /// Nothing while it is warming up.
     std::optional<Usual> at(Time time) const;

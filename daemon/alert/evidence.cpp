@@ -69,7 +69,8 @@ std::string summarize(const Alert& alert) {
         labels.push_back(label.name() + "=" + label.value());
     std::string subject = fmt::format("{} {}{}{}", alert.event(), alert.statistic(),
                                       labels.empty() ? "" : " of ", fmt::join(labels, " "));
-    if (!alert.lock().empty() && alert.statistic() == "total")
+    if (!alert.lock().empty() && alert.statistic() == "total" && labels.size() == 1 &&
+        (alert.labels(0).name() == "class" || alert.labels(0).name() == "lock"))
         subject = "Waiting for " + alert.lock() +
                   (alert.locks() > 1 ? fmt::format(" and {} more", alert.locks() - 1) : "");
     const auto value = [&](double number) { return format_value(number, alert.unit()); };

@@ -43,12 +43,14 @@ StatusOr<std::vector<Alert>> replay(const std::vector<Rule>& rules, const Archiv
         alerts.emplace_back();
         alert.set_id(std::ssize(alerts));
     };
+    bool measured = false;
     for (const Rule& rule : rules) {
         if (!rule.enabled) continue;
         RuleWatcher watcher(rule, enrich);
         RETURN_IF_ERROR(warm_up(watcher, archive, span.start, {}, go_on));
         RETURN_IF_ERROR(
             archive.scan(span, Duration(), rule.report().selection(), [&](const Profile& profile) {
+                measured |= profile.find(rule.event) != nullptr;
                 for (Alert& alert : watcher.observe(profile))
                     alerts[alert.id() - 1] = std::move(alert);
                 if (alerts.size() > kMostReplayed)
@@ -59,6 +61,8 @@ StatusOr<std::vector<Alert>> replay(const std::vector<Rule>& rules, const Archiv
                 return go_on() ? Status() : absl::CancelledError();
             }));
     }
+    if (!measured)
+        return error(Code::kNotFound, "the history has nothing of the rules' events in that time");
     std::ranges::sort(alerts, {},
                       [](const Alert& alert) { return std::pair(alert.since_ns(), alert.id()); });
     return alerts;

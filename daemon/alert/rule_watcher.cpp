@@ -3,6 +3,8 @@
 namespace iolens {
 namespace {
 
+using Verdict = Baseline::Verdict;
+
 constexpr size_t kMostSeries = 1024;
 // Of the threshold.
 constexpr double kResolvesBelow = 0.6;
@@ -18,8 +20,9 @@ RuleWatcher::Key key_of(const Alert& alert) {
 
 std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     const StatusOr<Report> report = make_report(profile, rule_.report());
-    if (!report.ok() || report->duration() <= Duration() || profile.coverage.spans.empty())
-        return std::nullopt;
+    if (profile.coverage.spans.empty()) return std::nullopt;
+    // Without values, so that an alert does not outlive its event.
+    if (!report.ok() || report->duration() <= Duration()) return Reading{profile.coverage.extent()};
     const Statistic& statistic = *rule_.statistic;
     const double seconds = statistic.per_second ? absl::ToDoubleSeconds(report->duration()) : 1;
     Reading reading{
@@ -29,10 +32,18 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     now_ = reading.span.end;
 
     std::vector<std::pair<double, Key>> rows;
-    for (const ReportRow& row : report->rows)
-        if (statistic.per_second || row.self.count >= rule_.least_count)
-            rows.emplace_back(statistic.of(row.self) / seconds,
-                              Key(row.keys.begin(), row.keys.end() - 1));
+    for (const ReportRow& row : report->rows) {
+        const Key key(row.keys.begin(), row.keys.end() - 1);
+        // A device that gets slower still completes fewer requests, and has not recovered.
+        const auto known = series_.find(key);
+        if (statistic.per_second || row.self.count >= rule_.least_count ||
+            (known != series_.end() && known->second.firing))
+            rows.emplace_back(statistic.of(row.self) / seconds, key);
+        if (statistic.name == "total" && report->table.unit == "ns")
+            if (const int64_t lasted = absl::Nanoseconds(row.self.max) / report->duration();
+                lasted > 1)
+                reading.intervals[key] = std::min<int64_t>(lasted, rule_.intervals);
+    }
     std::ranges::sort(rows, std::greater{});
     for (const auto& [value, key] : rows | std::views::take(kMostSeries / 2)) {
         // Most locks never matter, and one that starts to is then as one never seen.
@@ -42,7 +53,7 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     }
     if (statistic.per_second) {
         for (const auto& [key, series] : series_) reading.values.try_emplace(key, 0);
-        never_seen_.learn(reading.span, 0, false);
+        never_seen_.learn(reading.span, 0, Verdict::kCalm);
     }
     return reading;
 }
@@ -88,7 +99,10 @@ bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) 
     }
     if (changed) series.streak = 0;
     if (found != reading.values.end() && rule_.growth > 0)
-        series.baseline.learn(reading.span, value, series.firing);
+        series.baseline.learn(reading.span, value,
+                              series.firing       ? Verdict::kIncident
+                              : series.streak > 0 ? Verdict::kSuspect
+                                                  : Verdict::kCalm);
     return changed;
 }
 
@@ -118,6 +132,7 @@ bool RuleWatcher::fires(const Key& key, Series& series, const Reading& reading, 
         alert.mutable_before_span()->set_start_ns(absl::ToUnixNanos(before.start));
         alert.mutable_before_span()->set_end_ns(absl::ToUnixNanos(before.end));
     }
+    if (reading.intervals.contains(key)) series.streak += reading.intervals.at(key) - 1;
     alert.set_after(alert.after() + (value - alert.after()) / series.streak);
     alert.set_peak(std::max(alert.peak(), value));
     if (series.streak < rule_.intervals) return false;
@@ -151,7 +166,8 @@ void RuleWatcher::learn(const Profile& profile, const std::vector<Alert>& alerts
         if (span_of(alert).overlaps(reading->span) && owns(alert)) incidents.insert(key_of(alert));
     for (auto& [key, series] : series_)
         if (const auto found = reading->values.find(key); found != reading->values.end())
-            series.baseline.learn(reading->span, found->second, incidents.contains(key));
+            series.baseline.learn(reading->span, found->second,
+                                  incidents.contains(key) ? Verdict::kIncident : Verdict::kCalm);
 }
 
 bool RuleWatcher::resume(const Alert& alert) {

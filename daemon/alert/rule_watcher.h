@@ -43,6 +43,8 @@ class RuleWatcher {
         std::string host;
         std::string unit;
         std::map<Key, double> values;  // where there is one
+        /// A wait is counted when it ends, so one can stand for several intervals.
+        std::map<Key, uint32_t> intervals;
     };
 
     std::optional<Reading> read(const Profile& profile);

@@ -46,6 +46,24 @@ std::string_view scheduler_lock(std::string_view caller) {
     return "";
 }
 
+/// A task that takes its stack first finds the lock free sooner, so sampled spins are too short.
+void fit_spins_to_totals(Harvest& harvest) {
+    std::map<uint16_t, double> exact, sampled;
+    for (const abi::meter& meter : harvest.meters)
+        exact[meter.series.op] += static_cast<double>(meter.measure.sum);
+    const auto is_spin = [](const abi::sample_row& row) {
+        return row.series.table == abi::LOCK_WAITS && (row.series.op & abi::LOCK_SPIN);
+    };
+    for (const abi::sample_row& row : harvest.samples | std::views::filter(is_spin))
+        sampled[row.series.op] += static_cast<double>(row.measure.sum);
+    for (abi::sample_row& row : harvest.samples | std::views::filter(is_spin)) {
+        abi::measure& measure = row.measure;
+        measure.sum = std::llround(static_cast<double>(measure.sum) * exact[row.series.op] /
+                                   std::max(sampled[row.series.op], 1.0));
+        measure.max = std::max(measure.max, measure.sum / measure.count);
+    }
+}
+
 class LockSource : public Source {
   public:
     LockSource(Probe probe, abi::lock_patterns& patterns, const SourceRequest& request,
@@ -68,7 +86,8 @@ class LockSource : public Source {
         return text;
     }
 
-    void update(Harvest&, const KernelSymbols& symbols) override {
+    void update(Harvest& harvest, const KernelSymbols& symbols) override {
+        fit_spins_to_totals(harvest);
         symbols_ = &symbols;
         now_ = monotonic_time();
         ticking_ = ticks_.follow_online_cpus(probe().object());

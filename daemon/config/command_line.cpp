@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "daemon/config/config_file.h"
+#include "lib/manual/manual.h"
 
 namespace iolens {
 
@@ -10,6 +11,10 @@ StatusOr<std::optional<CommandLine>> CommandLine::parse(int argc, const char* co
     CommandLine line;
     CLI::App app("Profiles the storage stack, always, and answers the iolens command.", "iolensd");
     app.set_version_flag("--version", "iolensd " IOLENS_VERSION);
+    app.footer(
+        "Examples:\n  iolensd --events cpu,block,lock --http 127.0.0.1:7401\n  iolensd --config "
+        "/etc/iolens/iolensd.toml --check-config");
+    add_manual_flag(app, 8);
     app.add_option("--config", line.config,
                    "A TOML file with the flags below as keys; SIGHUP reloads it")
         ->type_name("FILE");

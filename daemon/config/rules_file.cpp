@@ -59,6 +59,13 @@ class RuleReader {
         if (!built_in_ && !section.contains("above") && !section.contains("growth"))
             return error(Code::kInvalidArgument, "{}: {} needs above, growth or both",
                          place_of(section, path), rule_.name);
+        if (built_in_ && !section.contains("above") &&
+            (rule_.statistic->unit != built_in_->statistic->unit ||
+             rule_.statistic->per_second != built_in_->statistic->per_second ||
+             table_.unit != "ns"))
+            return error(Code::kInvalidArgument,
+                         "{}: {} now has another unit, so it needs its own above",
+                         place_of(section, path), rule_.name);
         RETURN_IF_ERROR(in_context(place_of(section, path), check_labels()));
         return rule_;
     }
@@ -77,7 +84,7 @@ class RuleReader {
             if (rule.name == rule_.name) {
                 rule_ = rule;
                 table_ = table_named(rule.event);
-                built_in_ = true;
+                built_in_ = rule;
             }
         return {};
     }
@@ -96,6 +103,7 @@ class RuleReader {
         ASSIGN_OR_RETURN(const std::vector<std::string> texts, list_of(node));
         for (const std::string& text : texts) {
             ASSIGN_OR_RETURN(rule_.where.emplace_back(), parse_condition(text));
+            absl::StripAsciiWhitespace(&rule_.where.back().value);
         }
         return check_keys({.where = rule_.where}, {table_.header()});
     }
@@ -161,7 +169,7 @@ class RuleReader {
 
     Rule rule_;
     TableSpec table_;
-    bool built_in_ = false;
+    std::optional<Rule> built_in_;
 };
 
 }  // namespace

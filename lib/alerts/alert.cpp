@@ -11,13 +11,6 @@ Span span_of(const Alert& alert) {
             is_firing(alert) ? absl::InfiniteFuture() : absl::FromUnixNanos(alert.resolved_ns())};
 }
 
-std::string format_value(double value, const std::string& unit) {
-    const size_t per = std::min(unit.find('/'), unit.size());
-    if (unit.starts_with("ns")) return format_nanoseconds(value) + unit.substr(per);
-    if (unit.starts_with("bytes")) return format_bytes(value) + unit.substr(per);
-    return fmt::format("{:.{}f} {}", value, value < 10 ? 2 : 0, unit);
-}
-
 nlohmann::ordered_json alert_json(const Alert& alert) {
     using Json = nlohmann::ordered_json;
     const auto time = [](int64_t ns) {

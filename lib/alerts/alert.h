@@ -17,9 +17,6 @@ inline bool is_firing(const Alert& alert) {
 /// It has no end while it is firing.
 Span span_of(const Alert& alert);
 
-/// "1.25 ms/s", or "17 events".
-std::string format_value(double value, const std::string& unit);
-
 /// For `iolens alerts --format json` and for webhooks.
 nlohmann::ordered_json alert_json(const Alert& alert);
 

@@ -1,5 +1,7 @@
 #include "lib/base/compress.h"
 
+#define ZLIB_CONST
+#include <zlib.h>
 #include <zstd.h>
 
 #include "lib/base/owned.h"
@@ -27,6 +29,39 @@ StatusOr<std::string> decompress(std::string_view frame) {
     if (ZSTD_isError(result))
         return error(Code::kDataLoss, "it is damaged ({})", ZSTD_getErrorName(result));
     return bytes;
+}
+
+constexpr int kGzipWindow = 16 + MAX_WBITS;
+
+std::string gzip(std::string_view bytes) {
+    z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
+    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
+    std::string packed(deflateBound(&stream, bytes.size()), '\0');
+    stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+    stream.avail_out = packed.size();
+    deflate(&stream, Z_FINISH);
+    deflateEnd(&stream);
+    packed.resize(stream.total_out);
+    return packed;
+}
+
+StatusOr<std::string> gunzip(std::string_view bytes, size_t limit) {
+    z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
+    inflateInit2(&stream, kGzipWindow);
+    const Owned<z_stream, inflateEnd> owner(&stream);
+    std::string plain;
+    for (std::array<char, 65536> buffer; plain.size() <= limit;) {
+        stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
+        stream.avail_out = buffer.size();
+        const int result = inflate(&stream, Z_NO_FLUSH);
+        plain.append(buffer.data(), buffer.size() - stream.avail_out);
+        if (result == Z_STREAM_END && stream.avail_in == 0) return plain;
+        if (result == Z_STREAM_END)
+            inflateReset(&stream);  // several files in a row
+        else if (result != Z_OK)
+            return error(Code::kDataLoss, "it is gzip, and cut short or damaged");
+    }
+    return error(Code::kOutOfRange, "it unpacks to more than the limit of {} MiB", limit >> 20);
 }
 
 }  // namespace iolens

@@ -19,10 +19,11 @@ StatusOr<std::string> read_file(const fs::path& path, size_t limit) {
             Code::kOutOfRange, "{} is larger than the limit of {}", path.string(),
             limit >> 20 ? fmt::format("{} MiB", limit >> 20) : fmt::format("{} KiB", limit >> 10));
     };
-    if (std::error_code unknown; fs::file_size(path, unknown) > limit && !unknown)
-        return too_large();
-
+    std::error_code unknown;
+    const size_t expected = fs::file_size(path, unknown);
+    if (!unknown && expected > limit) return too_large();
     std::string contents;
+    if (!unknown) contents.reserve(expected);
     std::array<char, 65536> buffer;
     while (contents.size() <= limit) {
         const ssize_t size = TEMP_FAILURE_RETRY(read(fd.get(), buffer.data(), buffer.size()));

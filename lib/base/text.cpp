@@ -1,6 +1,7 @@
 #include "lib/base/text.h"
 
 #include <algorithm>
+#include <bit>
 #include <initializer_list>
 #include <numeric>
 #include <set>
@@ -18,6 +19,18 @@ std::string scaled(double value, double step, std::initializer_list<const char*>
     for (; value >= 999.5 && unit + 1 != units.end(); ++unit) value /= step;
     const int decimals = unit == units.begin() || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
     return fmt::format("{:.{}f} {}", value, decimals, *unit);
+}
+
+/// Of the UTF-8 character that a text starts with, or 0 if that is none.
+size_t character_bytes(std::string_view text) {
+    const auto lead = static_cast<uint8_t>(text[0]);
+    if (lead < 0x80) return 1;
+    const size_t bytes = std::countl_one(lead);
+    const auto continues = [](char byte) { return (byte & 0xc0) == 0x80; };
+    return lead >= 0xc2 && lead <= 0xf4 && bytes <= text.size() &&
+                   std::ranges::all_of(text.substr(1, bytes - 1), continues)
+               ? bytes
+               : 0;
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -60,16 +73,16 @@ std::string printable(std::string_view text) {
     if (std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; }))
         return std::string(text);
     std::string result;
-    for (size_t i = 0; i < text.size(); ++i) {
-        const auto byte = static_cast<uint8_t>(text[i]);
-        const bool c1_control =
-            byte == 0xc2 && i + 1 < text.size() && (static_cast<uint8_t>(text[i + 1]) >> 5) == 4;
-        if (c1_control)
-            result += fmt::format("\\u{:04x}", static_cast<uint8_t>(text[++i]));
-        else if (byte < 0x20 || byte == 0x7f)
+    while (!text.empty()) {
+        const auto byte = static_cast<uint8_t>(text[0]);
+        const std::string_view character = text.substr(0, character_bytes(text));
+        if (byte < 0x20 || byte == 0x7f || character.empty())
             result += fmt::format("\\x{:02x}", byte);
+        else if (byte == 0xc2 && static_cast<uint8_t>(character[1]) < 0xa0)
+            result += fmt::format("\\u{:04x}", static_cast<uint8_t>(character[1]));
         else
-            result += text[i];
+            result += character;
+        text.remove_prefix(std::max<size_t>(character.size(), 1));
     }
     return result;
 }
@@ -99,6 +112,13 @@ std::string format_nanoseconds(double ns) {
 
 std::string format_bytes(double bytes) {
     return scaled(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
+}
+
+std::string format_value(double value, const std::string& unit) {
+    const size_t per = std::min(unit.find('/'), unit.size());
+    if (unit.substr(0, per) == "ns") return format_nanoseconds(value) + unit.substr(per);
+    if (unit.substr(0, per) == "bytes") return format_bytes(value) + unit.substr(per);
+    return fmt::format("{:.{}f} {}", value, value < 10 ? 2 : 0, unit);
 }
 
 std::string format_count(uint64_t count) {

@@ -9,7 +9,8 @@
 
 namespace iolens {
 
-/// Escapes control characters, so that a process or symbol name cannot drive the terminal.
+/// Escapes control characters and bytes that are not UTF-8, so that a process or symbol name cannot
+/// drive the terminal.
 std::string printable(std::string_view text);
 
 /// " (did you mean a or b?)", or nothing if no candidate is near.
@@ -32,6 +33,8 @@ std::string repeat(std::string_view text, size_t times);
 /// Terminal columns, taking each UTF-8 character as one.
 size_t display_width(std::string_view text);
 
+/// "1.25 ms/s", or "17 events".
+std::string format_value(double value, const std::string& unit);
 std::string format_nanoseconds(double ns);  // 1.25 ms
 std::string format_bytes(double bytes);     // 1.25 MiB
 std::string format_count(uint64_t count);   // 25K, as in perf's header

@@ -288,6 +288,7 @@ StackId Decoder::stack_at(uint32_t position) {
 }
 
 void Decoder::keep_unused_stacks() {
+    profile.dictionary.stacks.reserve(stacks_.size());
     for (uint32_t position = 0; position < stacks_.size(); ++position) stack_at(position);
 }
 
@@ -345,6 +346,8 @@ Status Decoder::add(const v1::Profile& message) {
     coverage.resolution = std::max(coverage.resolution, absl::Nanoseconds(message.resolution_ns()));
 
     add_dictionary(message);
+    if (profile.tables.empty() && !message.tables().empty())
+        profile.dictionary.stacks.reserve(message.stacks_size());
     for (const v1::Table& in : message.tables()) {
         Table& table = profile.add_table(decode_header(in));
         add_rows(in.totals(), table.totals);
@@ -416,9 +419,12 @@ std::string to_recording(const Profile& profile) {
     return std::string(kRecordingMagic) + char{kRecordingVersion} + pack(profile);
 }
 
+bool is_recording(std::string_view bytes) {
+    return bytes.starts_with(kRecordingMagic);
+}
+
 StatusOr<Profile> from_recording(std::string_view bytes) {
-    if (bytes.empty()) return error(Code::kDataLoss, "it is empty");
-    if (!bytes.starts_with(kRecordingMagic) || bytes == kRecordingMagic)
+    if (!is_recording(bytes) || bytes == kRecordingMagic)
         return error(Code::kDataLoss, "it is not an iolens recording");
     const auto version = static_cast<uint8_t>(bytes[kRecordingMagic.size()]);
     if (version > kRecordingVersion)

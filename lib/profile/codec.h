@@ -27,6 +27,7 @@ StatusOr<Profile> unpack(std::string_view bytes);
 
 /// A recording: "IOLENS\0", a byte with the format version, and a packed profile.
 std::string to_recording(const Profile& profile);
+bool is_recording(std::string_view bytes);
 StatusOr<Profile> from_recording(std::string_view bytes);
 
 // A series of profiles can share one dictionary. Each is then packed as two messages: the entries

@@ -57,6 +57,8 @@ class Interner {
         return entry->second;
     }
 
+    void reserve(size_t values) { ids_.reserve(values); }
+
     const T& operator[](Id id) const { return *values_[index(id)]; }
     uint32_t size() const { return static_cast<uint32_t>(values_.size()); }
     const std::vector<const T*>& values() const { return values_; }

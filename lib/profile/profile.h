@@ -56,11 +56,14 @@ struct TableHeader {
     Duration covered;
     Losses losses;
     uint64_t uncounted = 0;
+    uint32_t scale =
+        1;  // sums are in so many parts of the unit; only other tools' files have fractions
 };
 
 struct Table : TableHeader {
     Rows totals;
     Rows samples;
+    absl::flat_hash_map<RowKey, uint64_t> printed_children;  // of a pasted report
 };
 
 struct Span {

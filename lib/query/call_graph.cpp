@@ -18,6 +18,26 @@ uint64_t weigh(std::span<const Chain> chains) {
     return weight;
 }
 
+/// perf rounds one up and the other down.
+uint64_t least_weight(const CallGraphOptions& options, uint64_t whole) {
+    const double least = static_cast<double>(whole) * (options.threshold_percent / 100);
+    return static_cast<uint64_t>(options.mode == Mode::kFractal ? std::ceil(least) : least);
+}
+
+void sort_branches(CallNode& node) {
+    std::ranges::sort(node.branches, [](const CallNode& a, const CallNode& b) {
+        return std::tie(b.weight, a.functions) < std::tie(a.weight, b.functions);
+    });
+}
+
+void list_whole_chains(const CallNode& node, std::vector<uint32_t> path, uint64_t least,
+                       CallNode& list) {
+    path.insert(path.end(), node.functions.begin(), node.functions.end());
+    if (const uint64_t own = node.weight - node.onward_weight; own > 0 && own >= least)
+        list.branches.push_back({path, own});
+    for (const CallNode& branch : node.branches) list_whole_chains(branch, path, least, list);
+}
+
 /// Moves the functions that all the chains start with into the node.
 void take_common_run(std::span<Chain> chains, CallNode& node) {
     const auto goes_along = [&](const Chain& chain) {
@@ -37,22 +57,29 @@ void add_branches(std::span<Chain> chains, const CallGraphOptions& options, uint
     chains = chains.first(chains.size() - ended.size());
     node.onward_weight = weigh(chains);
     const uint64_t whole = options.mode == Mode::kFractal ? node.onward_weight : total;
-    const double least = static_cast<double>(whole) * options.threshold_percent / 100;
-    if (static_cast<double>(node.onward_weight) < least) return;
+    const uint64_t least = least_weight(options, whole);
 
+    // Most functions have a few callees, and splitting off each of those is faster than sorting.
+    constexpr int kFewCallees = 6;
     const auto function = [](const Chain& chain) { return *chain.first; };
-    std::ranges::sort(chains, {}, function);
-    while (!chains.empty()) {
-        const auto end = std::ranges::upper_bound(chains, function(chains.front()), {}, function);
-        const std::span<Chain> same(chains.begin(), end);
+    uint64_t left = node.onward_weight;
+    for (int callee = 0; !chains.empty() && left >= least; ++callee) {
+        if (callee == kFewCallees) std::ranges::sort(chains, {}, function);
+        const auto is_same = [first = function(chains.front())](const Chain& chain) {
+            return *chain.first == first;
+        };
+        const std::span<Chain> same(
+            chains.begin(), callee < kFewCallees ? std::ranges::partition(chains, is_same).begin()
+                                                 : std::ranges::partition_point(chains, is_same));
         chains = chains.subspan(same.size());
         CallNode branch{.weight = weigh(same)};
-        if (static_cast<double>(branch.weight) < least) continue;
+        left -= branch.weight;
+        if (branch.weight < least) continue;
         take_common_run(same, branch);
         add_branches(same, options, total, branch);
         node.branches.push_back(std::move(branch));
     }
-    std::ranges::sort(node.branches, std::greater{}, &CallNode::weight);
+    sort_branches(node);
 }
 
 }  // namespace
@@ -66,6 +93,12 @@ StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
             options.mode = Mode::kGraph;
         else if (word == "fractal")
             options.mode = Mode::kFractal;
+        else if (word == "flat")
+            options.mode = Mode::kFlat;
+        else if (word == "folded")
+            options.mode = Mode::kFolded;
+        else if (word == "function" || word == "percent")
+            continue;  // perf's defaults, and all that there is here
         else if (word == "none")
             options.mode = Mode::kNone;
         else if (word == "caller")
@@ -74,8 +107,10 @@ StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
             options.order = Order::kCallee;
         else if (!absl::SimpleAtod(word, &threshold) || std::isnan(threshold) || threshold < 0 ||
                  threshold > 100)
-            return error(Code::kInvalidArgument,
-                         "'{}' is not graph, fractal, none, caller, callee or a percentage", word);
+            return error(
+                Code::kInvalidArgument,
+                "'{}' is not graph, fractal, flat, folded, none, caller, callee or a percentage",
+                word);
     }
     return options;
 }
@@ -84,7 +119,11 @@ CallNode build_call_graph(std::span<Chain> chains, const CallGraphOptions& optio
                           uint64_t total) {
     CallNode root{.weight = weigh(chains)};
     add_branches(chains, options, total, root);
-    return root;
+    if (options.mode != Mode::kFlat && options.mode != Mode::kFolded) return root;
+    CallNode list{.weight = root.weight};
+    list_whole_chains(root, {}, least_weight(options, total), list);
+    sort_branches(list);
+    return list;
 }
 
 }  // namespace iolens

@@ -11,7 +11,7 @@
 namespace iolens {
 
 struct CallGraphOptions {
-    enum class Mode { kNone, kGraph, kFractal };
+    enum class Mode { kNone, kGraph, kFractal, kFlat, kFolded };
     enum class Order { kCaller, kCallee };
 
     Mode mode = Mode::kGraph;
@@ -38,7 +38,8 @@ struct Chain {
     uint64_t weight;
 };
 
-/// Merges the chains, which it consumes, under an empty root. `total` is the event's.
+/// Merges the chains, which it consumes, under an empty root. `total` is the event's. In the
+/// modes flat and folded, each branch of the root is one whole chain.
 CallNode build_call_graph(std::span<Chain> chains, const CallGraphOptions& options, uint64_t total);
 
 }  // namespace iolens

@@ -42,6 +42,8 @@ const LayerRule kRules[] = {
               "down_common down_interruptible down_killable down_timeout downgrade_write up$ "
               "up_read up_write percpu_down percpu_up percpu_rwsem "
               "lockref_ futex_ do_futex lock_text_start")},
+    {Layer::kInterrupt, Prefixes("asm_sysvec_ asm_common_interrupt asm_exc_ apic_timer_interrupt "
+                                 "common_interrupt ret_from_intr")},
     {Layer::kScheduler,
      Prefixes("schedule$ schedule_ io_schedule sched_ preempt_ cond_resched finish_task_switch "
               "context_switch switch_ try_to_wake_up ttwu_ "
@@ -118,9 +120,9 @@ Layer kernel_layer(std::string_view module, std::string_view function) {
 }  // namespace
 
 std::string_view layer_name(Layer layer) {
-    constexpr std::string_view kNames[] = {"application", "syscall",    "AIO/io_uring", "VFS",
-                                           "filesystem",  "page cache", "block",        "driver",
-                                           "scheduler",   "locking",    "other kernel"};
+    constexpr std::string_view kNames[] = {
+        "application", "syscall", "AIO/io_uring", "VFS",     "filesystem",   "page cache",
+        "block",       "driver",  "scheduler",    "locking", "other kernel", "other kernel"};
     return kNames[static_cast<size_t>(layer)];
 }
 

@@ -17,9 +17,15 @@ enum class Layer {
     kScheduler,
     kLocking,
     kOtherKernel,
+    kInterrupt,  // where one enters; shown as kOtherKernel
 };
 
 std::string_view layer_name(Layer layer);
+
+/// A helper that such a layer calls counts as part of it.
+inline bool is_storage(Layer layer) {
+    return layer >= Layer::kAsync && layer <= Layer::kDriver;
+}
 
 /// kOtherKernel is for helpers, such as memcpy, that are no part of the storage stack.
 Layer layer_of(const Dictionary& dictionary, const Frame& frame);

@@ -44,6 +44,7 @@ Status add_event(const Profile& profile, const std::string& event,
                 .first->second;
         if (row.holder.empty()) row.holder = values[5];
         row.waits.merge(sample.self);
+        row.waits.max = std::max(row.waits.max, static_cast<uint64_t>(row.waits.mean()));
         class_rates[{row.host, row.lock_class}] +=
             static_cast<double>(sample.self.sum) / absl::ToDoubleSeconds(types.duration());
     }
@@ -116,6 +117,30 @@ StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& eve
     else
         view.not_measured.emplace_back("cpu");
     return view;
+}
+
+std::vector<Report> lock_stacks(const Profile& profile, ReportSpec spec, const Names& locks) {
+    spec.children = false;
+    for (const std::string& lock : locks) spec.where.push_back({"lock", lock});
+
+    const std::pair<const char*, std::vector<std::string>> kinds[] = {
+        {"lock", {"comm", "type"}},
+        {"futex", {"comm", "pid"}},
+        {"lock.holder", {"comm", "pid", "state"}}};
+    std::vector<Report> reports;
+    for (const auto& [event, keys] : kinds) {
+        spec.event = event;
+        spec.keys = keys;
+        // A condition on the waiters, such as comm, says nothing of whom they waited for.
+        if (spec.event == "lock.holder")
+            std::erase_if(spec.where, [](const Condition& one) {
+                return one.label != "lock" && one.label != "host";
+            });
+        if (StatusOr<Report> report = make_report(profile, spec);
+            report.ok() && !report->rows.empty())
+            reports.push_back(*std::move(report));
+    }
+    return reports;
 }
 
 Holding main_holding(const Profile& profile, const std::vector<Condition>& where) {

@@ -54,6 +54,9 @@ Selection lock_selection();
 StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& event,
                                   const std::vector<Condition>& where);
 
+/// The waiters of some locks, and then their holders, with call graphs. Empty reports are left out.
+std::vector<Report> lock_stacks(const Profile& profile, ReportSpec spec, const Names& locks);
+
 Holding main_holding(const Profile& profile, const std::vector<Condition>& where);
 
 }  // namespace iolens

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/profile/merge.h"
+#include "lib/query/layers.h"
 
 namespace iolens {
 namespace {
@@ -32,7 +33,7 @@ bool Selection::totals_suffice(const TableHeader& table) const {
 }
 
 Status check_keys(const Selection& selection, const std::vector<TableHeader>& tables) {
-    Names events, known = {"dso", "symbol"};
+    Names events, known = {"dso", "layer", "symbol"};
     for (const TableHeader& table : tables) {
         if (!selection.includes(table)) continue;
         events.insert(table.event);
@@ -63,7 +64,12 @@ StatusOr<std::string> parse_key(const std::string& text) {
 }
 
 bool is_frame_key(std::string_view key) {
-    return key == "symbol" || key == "dso";
+    return key == "symbol" || key == "dso" || key == "layer";
+}
+
+std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key) {
+    if (key == "layer") return std::string(layer_name(layer_of(dictionary, frame)));
+    return key == "dso" ? dso_name(dictionary, frame) : symbol_name(dictionary, frame);
 }
 
 std::string symbol_name(const Dictionary& dictionary, const Frame& frame) {
@@ -76,8 +82,10 @@ std::string dso_name(const Dictionary& dictionary, const Frame& frame) {
     return path.empty() ? "[unknown]" : path.substr(path.rfind('/') + 1);
 }
 
-RowFilter::RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where)
+RowFilter::RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where,
+                     Frames frames)
     : dictionary_(dictionary),
+      depth_(frames == Frames::kLeaf ? 1 : INT32_MAX),
       label_verdicts_(dictionary.label_sets.size()),
       stack_verdicts_(dictionary.stacks.size()) {
     for (const auto& [label, value] : where)
@@ -102,10 +110,11 @@ bool RowFilter::passes(LabelSetId labels) const {
 
 bool RowFilter::passes(StackId stack) const {
     return std::ranges::all_of(frames_, [&](const auto& allowed) {
-        const auto name = allowed.first == "dso" ? dso_name : symbol_name;
-        return std::ranges::any_of(dictionary_.stacks[stack], [&](FrameId frame) {
-            return allowed.second.contains(name(dictionary_, dictionary_.frames[frame]));
-        });
+        return std::ranges::any_of(
+            dictionary_.stacks[stack] | std::views::take(depth_), [&](FrameId frame) {
+                return allowed.second.contains(
+                    frame_value(dictionary_, dictionary_.frames[frame], allowed.first));
+            });
     });
 }
 

@@ -38,8 +38,12 @@ Status check_keys(const Selection& selection, const std::vector<TableHeader>& ta
 StatusOr<Condition> parse_condition(const std::string& text);
 StatusOr<std::string> parse_key(const std::string& text);
 
-/// "symbol" and "dso": the keys that come from the stack, not from the labels.
+/// "symbol", "dso" and "layer": the keys that come from the stack, not from the labels.
 bool is_frame_key(std::string_view key);
+std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key);
+
+/// What perf calls a frame at address 0.
+inline constexpr std::string_view kNullAddress = "0000000000000000";
 
 std::string symbol_name(const Dictionary& dictionary, const Frame& frame);
 std::string dso_name(const Dictionary& dictionary, const Frame& frame);
@@ -47,7 +51,11 @@ std::string dso_name(const Dictionary& dictionary, const Frame& frame);
 /// Tests the rows of one profile, and remembers what it found for each stack and label set.
 class RowFilter {
   public:
-    RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where);
+    /// Which of a stack's frames a condition on a frame key may match.
+    enum class Frames { kAny, kLeaf };
+
+    RowFilter(const Dictionary& dictionary, const std::vector<Condition>& where,
+              Frames frames = Frames::kAny);
     bool operator()(RowKey key);
 
   private:
@@ -58,6 +66,7 @@ class RowFilter {
     bool passes(StackId stack) const;
 
     const Dictionary& dictionary_;
+    size_t depth_;
     Allowed labels_;
     Allowed frames_;
     std::vector<Verdict> label_verdicts_;

@@ -141,7 +141,7 @@ TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
 
     sh(daemon.cli("record --duration 100ms -o " + file) + "; truncate -s -5 " + file);
     expect_refusal("iolens report -i " + file, 1, "cut short");
-    expect_refusal("iolens report -i /etc/passwd", 1, "not an iolens recording");
+    expect_refusal("iolens report -i /etc/passwd", 1, "not a profile");
 }
 
 }  // namespace

@@ -89,6 +89,25 @@ TEST_F(LockGrowth, ANewLockOnAThousandFilesIsOneAlert) {
     EXPECT_EQ(fired[0].locks(), 1000U);
 }
 
+TEST_F(LockGrowth, ALongForDoesNotLearnWhatItWaitsOn) {
+    Rule patient = watcher.rule();
+    patient.intervals = 30;
+    watcher = RuleWatcher(patient, [](const Rule&, Alert&) {});
+    run(10, {});
+    EXPECT_THAT(run(30, {{"a", 900}}), SizeIs(1));
+}
+
+TEST_F(LockGrowth, OneWaitOfThreeIntervalsFiresAndResolvesOnceTheEventIsOff) {
+    run(10, {});
+    last = lock_profile({now, now + absl::Seconds(10)}, {{"a", 3500}});
+    last.tables[0].samples.begin()->second.max = 35'000'000'000;
+    EXPECT_THAT(watcher.observe(last), SizeIs(1));
+    last.tables.clear();
+    watcher.observe(last);
+    watcher.observe(last);
+    EXPECT_FALSE(is_firing(watcher.observe(last).at(0)));
+}
+
 TEST_F(LockGrowth, ANameStaysTextInTheCommand) {
     run(10, {});
     EXPECT_THAT(run(3, {{"a'$(b);", 900}}).at(0).command(),

@@ -1,25 +1,17 @@
 #include <gmock/gmock.h>
-#include <rapidcheck.h>
 
 #include "bpf/abi.h"
 #include "iolens/v1/profile.pb.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
 #include "tests/support/shell.h"
+#include "tests/unit/property.h"
 #include "tests/unit/sample_profile.h"
 
 namespace iolens::test {
 namespace {
 
 using testing::HasSubstr;
-
-void for_all(const std::function<void(std::mt19937&)>& property) {
-    setenv("RC_PARAMS", "seed=1 max_success=50", 0);
-    EXPECT_TRUE(rc::check([&](uint32_t seed) {
-        std::mt19937 random(seed);
-        property(random);
-    }));
-}
 
 TEST(Histogram, QuantilesAreWithinSevenPercentFromAMicrosecondToAMinute) {
     for (uint64_t value = 1000; value <= 60'000'000'000; value += value / 97) {

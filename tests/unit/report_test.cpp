@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "cli/render/csv.h"
 #include "cli/render/json.h"
 #include "cli/render/report_text.h"
 #include "tests/support/daemon.h"
@@ -80,9 +81,39 @@ TEST_F(Reports, TextHasPerfsLayout) {
     expect_golden("totals.txt", text({.keys = {"device"}}));
 }
 
+TEST_F(Reports, AHelperCountsForTheStorageLayerThatCalledIt) {
+    profile = empty_block_profile();
+    add_sample(profile, "main;k:ksys_write;k:vfs_write;k:ext4_file_write_iter;k:memcpy", 50);
+    add_sample(
+        profile,
+        "main;k:ksys_write;k:vfs_write;k:ext4_file_write_iter;k:asm_common_interrupt;k:memcpy", 20);
+    add_sample(profile,
+               "main;k:ksys_write;k:vfs_write;k:submit_bio;k:nvme_queue_rq;k:_raw_spin_lock", 30);
+    const Json report = json({.keys = {"layer"}});
+    EXPECT_EQ(row(report, {{"layer", "filesystem"}})["self"], 50);
+    EXPECT_EQ(row(report, {{"layer", "other kernel"}})["self"], 20);
+    EXPECT_EQ(row(report, {{"layer", "locking"}})["self"], 30);
+    EXPECT_EQ(row(report, {{"layer", "driver"}})["children"], 30);
+    EXPECT_EQ(row(report, {{"layer", "VFS"}})["children"], 100);
+}
+
+TEST_F(Reports, FocusAndIgnoreMatchAnyFrame) {
+    EXPECT_EQ(json({.focus = "^wal"})["total"], 496'000);
+    EXPECT_EQ(json({.focus = "^wal", .ignore = "kallsyms"})["total"], 196'000);
+    EXPECT_EQ(json({.keys = {"device"}, .ignore = "commit|walk"})["total"], 4'000)
+        << "totals have no frames";
+}
+
+TEST_F(Reports, CsvRunsNoFormula) {
+    profile = empty_block_profile();
+    add_sample(profile, "a,\"b\"", 7, {{"comm", " =1+1"}});
+    EXPECT_THAT(csv_of(json({.keys = {"comm", "symbol"}}).dump(), "rows"),
+                testing::AllOf(HasSubstr(",' =1+1,"), HasSubstr(R"("a,""b""")")));
+}
+
 TEST_F(Reports, NamesStayText) {
     add_sample(profile, "\x1b[2J\xc2\x9b", 2'000'000, {{"comm", "a\nb\xff"}});
-    EXPECT_THAT(text({}), HasSubstr("a\\x0ab"));
+    EXPECT_THAT(text({}), HasSubstr("a\\x0ab\\xff"));
     EXPECT_THAT(text({}), HasSubstr("---\\x1b[2J\\u009b"));
     EXPECT_EQ(json({})["rows"][0]["comm"], "a\nb\ufffd");
 }
@@ -91,7 +122,7 @@ TEST_F(Reports, MistakesNameTheChoices) {
     EXPECT_THAT(message(make_report(profile, {.event = "cpu"}).status()),
                 HasSubstr("the events are block"));
     EXPECT_THAT(message(make_report(profile, {.keys = {"op"}}).status()),
-                HasSubstr("comm, device, dso, symbol"));
+                HasSubstr("comm, device, dso, layer, symbol"));
     EXPECT_FALSE(parse_call_graph("graph,101").ok());
 }
 

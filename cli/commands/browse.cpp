@@ -1,0 +1,86 @@
+// `top`, and `report --tui`.
+#include <unistd.h>
+
+#include "cli/commands/io.h"
+#include "cli/tui/terminal.h"
+
+namespace iolens {
+namespace {
+
+/// Warnings must not be written over the screen.
+struct Notes {
+    std::mutex mutex;
+    std::string last;
+};
+
+StatusOr<Snapshot> fetch(Hosts& hosts, Notes& notes, const Request& request) {
+    Snapshot snapshot;
+    ASSIGN_OR_RETURN(Profile profile, hosts.query(request.selection, request.range));
+    profile.coverage.unanswered = hosts.unanswered();
+    snapshot.profile = std::make_shared<const Profile>(std::move(profile));
+    std::mutex mutex;
+    hosts
+        .ask_each([&](const DaemonClient& client, size_t) {
+            if (request.baselines) {
+                const StatusOr<LockBaselines> baselines = client.lock_baselines();
+                const std::scoped_lock lock(mutex);
+                if (baselines.ok()) snapshot.baselines.push_back(*baselines);
+            }
+            return !request.alerts
+                       ? Status()
+                       : client.alerts({0, request.range.until}, nullptr, [&](const Alert& alert) {
+                             const std::scoped_lock lock(mutex);
+                             snapshot.alerts.push_back(alert);
+                             return Status();
+                         });
+        })
+        .IgnoreError();
+    const std::scoped_lock lock(notes.mutex);
+    snapshot.note = std::exchange(notes.last, "");
+    return snapshot;
+}
+
+}  // namespace
+
+Status run_top(const Arguments& arguments) {
+    return run_browser(arguments, true);
+}
+
+Status run_browser(const Arguments& arguments, bool live) {
+    if (!isatty(STDOUT_FILENO))
+        return error(Code::kInvalidArgument,
+                     "that needs a terminal: for a pipe, use iolens report or iolens watch");
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (!arguments.input.empty()) {
+        ASSIGN_OR_RETURN(Profile loaded, load_profile(arguments, {}));
+        const auto profile = std::make_shared<const Profile>(std::move(loaded));
+        RETURN_IF_ERROR(
+            make_report(*profile, report_for(arguments, *profile).without_graphs()).status());
+        return run_terminal(
+            Browser::of_file(arguments.report, arguments.keys_given, arguments.input, *profile),
+            [profile](const Request&) { return Snapshot{profile}; });
+    }
+
+    const auto notes = std::make_shared<Notes>();
+    ASSIGN_OR_RETURN(Hosts connected,
+                     connect(arguments, kDefaultAddress, [notes](std::string_view text) {
+                         const std::scoped_lock lock(notes->mutex);
+                         notes->last = text;
+                     }));
+    // A daemon that was never there may be a typing mistake, and is no reason to take the screen.
+    const auto hosts = std::make_shared<Hosts>(std::move(connected));
+    ASSIGN_OR_RETURN(const Profile first,
+                     hosts->query({.events = arguments.report.selection().events, .keys = {"host"}},
+                                  live ? TimeRange{-1'000'000'000} : range));
+    std::optional<Span> fixed;
+    if (!live) {
+        if (first.coverage.spans.empty())
+            return error(Code::kNotFound, "nothing was measured in that time");
+        fixed = first.coverage.extent();
+    }
+    return run_terminal(
+        Browser::of_daemons(arguments.report, arguments.keys_given, fixed),
+        [hosts, notes](const Request& request) { return fetch(*hosts, *notes, request); });
+}
+
+}  // namespace iolens

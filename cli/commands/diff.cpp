@@ -1,0 +1,67 @@
+#include "cli/commands/comparison.h"
+#include "cli/render/diff_text.h"
+#include "cli/render/json.h"
+
+namespace iolens {
+namespace {
+
+/// The requests that went with a side's event: of its devices, if it is about devices.
+std::optional<double> count_ios(const Comparison::Side& side, const Report& report) {
+    ReportSpec spec = ReportSpec::flat("block", {}, {"host"});
+    for (const Condition& condition : report.spec.where)
+        if (condition.label == "host" || (report.table.labels.contains("device") &&
+                                          (condition.label == "device" || condition.label == "op")))
+            spec.where.push_back(condition);
+    if (report.coverage.spans.empty()) return std::nullopt;
+
+    // The same intervals again, now that "the last five minutes" has moved on.
+    Arguments again = side.arguments;
+    again.since = format_rfc3339(report.coverage.extent().start + absl::Milliseconds(2));
+    again.until = format_rfc3339(report.coverage.extent().end - absl::Milliseconds(2));
+    const StatusOr<Profile> asked =
+        again.input.empty() ? load_profile(again, spec.selection()) : absl::NotFoundError("");
+    const StatusOr<Report> block = make_report(asked.ok() ? *asked : side.profile, spec);
+    if (!block.ok() || block->total.count == 0) return std::nullopt;
+    return static_cast<double>(block->total.count) *
+           absl::FDivDuration(report.duration(), block->duration());
+}
+
+StatusOr<DiffSide> make_side(const Comparison::Side& side, const std::vector<std::string>& keys) {
+    ReportSpec spec = side.arguments.report.without_graphs();
+    spec.keys = keys;
+    ASSIGN_OR_RETURN(Report report, make_report(side.profile, spec));
+    const std::optional<double> ios = count_ios(side, report);
+    return DiffSide{std::move(report), ios};
+}
+
+}  // namespace
+
+Status run_diff(const Arguments& given) {
+    Arguments arguments = given;
+    if (!arguments.files.empty()) {
+        if (!arguments.baseline.input.empty() ||
+            (arguments.files.size() == 2 && !arguments.input.empty()))
+            return error(Code::kInvalidArgument,
+                         "there are more than two profiles: name files either as arguments, or "
+                         "with --baseline and -i");
+        arguments.baseline.input = arguments.files.front();
+        if (arguments.files.size() == 2) arguments.input = arguments.files.back();
+    }
+    if (!arguments.keys_given) arguments.report.keys = {"dso", "symbol"};
+    ASSIGN_OR_RETURN(const Comparison both,
+                     load_comparison(arguments, arguments.report.selection()));
+    std::vector<std::string> keys = arguments.report.keys;
+    for (const Comparison::Side* side : {&both.baseline, &both.other})
+        if (!arguments.keys_given)
+            keys = keys_with_values(side->profile, side->arguments.report.event, keys);
+
+    StatusOr<DiffSide> baseline = make_side(both.baseline, keys);
+    RETURN_IF_ERROR(in_context("the baseline", baseline.status()));
+    ASSIGN_OR_RETURN(DiffSide other, make_side(both.other, keys));
+    ASSIGN_OR_RETURN(const Diff diff,
+                     make_diff(*std::move(baseline), std::move(other), arguments.method));
+    return show(
+        arguments, [&] { return diff_text(diff); }, [&] { return diff_json(diff); }, "rows");
+}
+
+}  // namespace iolens

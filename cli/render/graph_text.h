@@ -1,0 +1,10 @@
+#pragma once
+
+#include "lib/query/report.h"
+
+namespace iolens {
+
+/// Appends a row's call graph, as `perf report --stdio` draws it.
+void append_graph(const Report& report, const ReportRow& row, std::string& out);
+
+}  // namespace iolens

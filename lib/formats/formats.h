@@ -1,0 +1,38 @@
+// Other tools' files.
+#pragma once
+
+#include "lib/query/samples.h"
+
+namespace iolens {
+
+inline constexpr size_t kLargestInput = 512 << 20;
+inline constexpr size_t kDeepestStack = 4096;
+inline constexpr size_t kMostEvents = 256;
+
+struct Imported {
+    Profile profile;
+    bool is_recording = false;
+    size_t skipped_lines = 0;
+    size_t first_skipped = 0;  // its number
+};
+
+/// Recognises the format by content. Code::kDataLoss says what is wrong, and where.
+StatusOr<Imported> read_any(std::string_view bytes);
+
+StatusOr<Imported> read_folded(std::string_view text);
+StatusOr<Imported> read_perf_script(std::string_view text);
+StatusOr<Imported> read_perf_report(std::string_view text);
+StatusOr<Imported> read_opreport(std::string_view text);
+/// Not compressed.
+StatusOr<Imported> read_pprof(std::string_view bytes);
+
+bool is_folded_line(std::string_view line);
+bool is_perf_script_sample(std::string_view line);
+bool is_perf_report_line(std::string_view line);
+bool is_opreport_header(std::string_view line);
+
+std::string write_folded(const Samples& samples);
+/// Compressed, as pprof's files are.
+std::string write_pprof(const Samples& samples);
+
+}  // namespace iolens

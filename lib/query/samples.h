@@ -1,0 +1,36 @@
+// The rows of one table that a question is about: what reports and exports start from.
+#pragma once
+
+#include "lib/query/report_spec.h"
+
+namespace iolens {
+
+struct Samples {
+    struct Row {
+        RowKey key;
+        const Measure* measure;
+        bool upper_layer;  // of stacked devices, whose I/O is also in the lower one
+    };
+
+    const Dictionary& dictionary;
+    const Coverage& coverage;
+    const Table& table;
+    bool from_totals = false;
+    size_t max_stack = SIZE_MAX;
+    std::vector<Row> rows;
+    bool has_upper_layers = false;
+    uint64_t hidden = 0;  // the sum of what ReportSpec::only left out
+
+    std::span<const FrameId> stack(const Row& row) const {
+        const Stack& whole = dictionary.stacks[row.key.stack];
+        return {whole.data(), std::min(whole.size(), max_stack)};
+    }
+};
+
+/// Fails on an event or key that the profile does not have, naming those that it has.
+StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec);
+
+/// By RE2's syntax.
+Status check_pattern(const std::string& pattern);
+
+}  // namespace iolens
