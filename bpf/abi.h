@@ -1,6 +1,8 @@
 /* What the BPF programs and the daemon both see. Never stored or sent, so free to change. */
 #pragma once
 
+#include "unwind_abi.h"
+
 #ifdef __cplusplus
 #include <linux/types.h>
 namespace iolens::abi {
@@ -40,6 +42,7 @@ struct control {
     __u32 generation;       /* 0 or 1: the half of every table that the programs write to */
     __u32 epoch;            /* counts seconds */
     __u32 stack_quota;      /* stacks per epoch for each budget */
+    __u32 under_bpf_locks;  /* whether the hooks may run while BPF holds a lock of its own */
     __u32 trees[MAX_TREES]; /* processes whose descendants are marked; ends at the first 0 */
 };
 
@@ -85,14 +88,15 @@ struct sample_row {
 struct origin {
     __u64 id; /* a hash of everything after it, frames included */
     __u64 cgroup;
-    __u64 image; /* with pid, names an address space: changes on exec and on PID reuse */
+    struct process_key space; /* that the user frames are in: a new child's may be its parent's */
     __u32 pid;
     __u32 tree;
     char comm[COMM_SIZE];
     __u16 kernel_frames;
     __u16 user_frames;
     __u16 note_bytes;
-    __u16 interrupted; /* taken by a sampling interrupt, not by a hook */
+    __u8 interrupted; /* taken by a sampling interrupt, not by a hook */
+    __u8 truncated;   /* the user stack does not reach its start */
 };
 
 struct origin_log {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "compat.h"
 #include "tree.h"
+#include "unwind.h"
 
 #ifndef SCRATCH_SLOTS
 #define SCRATCH_SLOTS 4
@@ -31,6 +31,13 @@ struct {
     __type(key, u32);
     __type(value, struct capture);
 } scratch SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_SLOTS);
+    __type(key, u32);
+    __type(value, struct walk);
+} walks SEC(".maps");
 
 /* The ids that this generation's log holds. */
 struct {
@@ -82,6 +89,23 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     return id;
 }
 
+__noinline int add_user_stack(u32 scratch_slot, u32 may_ask) {
+    struct capture* capture = element(&scratch, scratch_slot);
+    struct walk* walk = element(&walks, scratch_slot);
+    if (!capture || !walk) return 0;
+    walk_user_stack(walk, may_ask);
+    u64 first = capture->origin.kernel_frames;
+    u64 depth = walk->depth;
+    barrier_var(first);
+    barrier_var(depth);
+    if (first > MAX_FRAMES || depth > MAX_FRAMES) return 0;
+    bpf_probe_read_kernel(&capture->frames[first], depth * sizeof(u64), walk->frames);
+    capture->origin.user_frames = depth;
+    capture->origin.space = walk->process;
+    capture->origin.truncated = walk->end != WALK_WHOLE;
+    return 0;
+}
+
 struct capture_request {
     u32 table;        /* where losses are counted */
     u32 scratch_slot; /* one per program: programs can interrupt each other */
@@ -89,6 +113,7 @@ struct capture_request {
     struct task_struct*
         other; /* instead of the current task, one that is off its CPU: it has no user stack */
     bool interrupted;
+    bool under_spinlock; /* any at all, so perhaps one of BPF's */
 };
 
 /* Takes a task's identity and stacks. Returns their id, for add_sample(). */
@@ -99,7 +124,7 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     struct task_struct* task = request.other ?: bpf_get_current_task_btf();
     struct origin* origin = &capture->origin;
     origin->cgroup = request.cgroup ?: task->cgroups->dfl_cgrp->kn->id;
-    origin->image = task->group_leader->start_time + task->group_leader->self_exec_id;
+    origin->space = (struct process_key){};
     origin->pid = task->tgid;
     origin->tree = recorded_tree_of(task);
     origin->note_bytes = sizeof capture->note;
@@ -114,12 +139,10 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
         note_loss(request.table, LOSS_STACK_FAILED);
         kernel = 0;
     }
-    long user = 0;
-    if (!request.other && runs_user_code(task))
-        user = bpf_get_stack(ctx, (void*)capture->frames + kernel, MAX_FRAMES * sizeof(u64),
-                             BPF_F_USER_STACK);
     origin->kernel_frames = kernel / sizeof(u64);
-    origin->user_frames = user > 0 ? (u64)user / sizeof(u64) : 0;
+    origin->user_frames = origin->truncated = 0;
+    if (!request.other && runs_user_code(task) && task->mm)
+        add_user_stack(request.scratch_slot, !request.under_spinlock && !control.under_bpf_locks);
     return log_origin(request.scratch_slot, request.table);
 }
 

@@ -1,7 +1,7 @@
 /* Everything that differs between kernels, and the kernel's macros, which BTF does not carry. */
 #pragma once
 
-#include "source.h"
+#include "x86_64.h"
 
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
@@ -78,11 +78,6 @@ static __always_inline struct file* open_file(u32 fd) {
     return fd < BPF_CORE_READ(table, max_fds) ? pointer_at(BPF_CORE_READ(table, fd), fd) : NULL;
 }
 
-/* x86-64 keeps the kernel's image and its modules in the last 2 GiB. */
-static __always_inline bool is_static_address(u64 address) {
-    return address >= 0xffffffff80000000;
-}
-
 /* The union that holds the alias is named d_u in Linux 6.12, and is anonymous in 7.3. */
 struct dentry___anonymous {
     struct hlist_node d_alias;
@@ -93,9 +88,6 @@ static __always_inline struct dentry* dentry_of_alias(void* alias) {
         return alias - bpf_core_field_offset(struct dentry___anonymous, d_alias);
     return alias - bpf_core_field_offset(struct dentry, d_u.d_alias);
 }
-
-/* Those who wait for an rwlock queue on a spinlock inside it, which is traced too. */
-#define RWLOCK_QUEUE_OFFSET 4
 
 static __always_inline bool is_spinning(u32 flags) {
     return (flags & (LOCK_SPIN | LOCK_MUTEX)) == LOCK_SPIN;

@@ -1,7 +1,7 @@
 iolens_module(source source formats alerts proto_service)
 iolens_module(render render query alerts proto_status)
 iolens_module(tui tui render ncursesw)
-iolens_module(commands commands source tui)
+iolens_module(commands commands source tui elf)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render/page.html)
 file(READ render/page.html page)

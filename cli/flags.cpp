@@ -89,6 +89,16 @@ class Flags {
                         "opreport, folded stacks or pprof")
             ->type_name("FILE")
             ->excludes("--host");
+        if (command.get_name() != "latency") {
+            command
+                .add_option(
+                    "--debug-dir", arguments_.debug.directories,
+                    "Name frames from the binaries and debug files under it; may be repeated")
+                ->type_name("DIR")
+                ->allow_extra_args(false);
+            command.add_flag("--inline,!--no-inline", arguments_.debug.inlined,
+                             "Show inlined functions, from debug files");
+        }
         return range("5m before the end");
     }
 

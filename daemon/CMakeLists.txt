@@ -1,6 +1,6 @@
 iolens_module(kernel kernel base PkgConfig::libbpf pfm)
-iolens_module(symbols symbols profile elf)
-iolens_module(collect collect kernel symbols query)
+iolens_module(symbols symbols kernel query elf)
+iolens_module(collect collect symbols)
 add_dependencies(collect bpf_skeletons)
 
 find_file(SYSCALL_HEADER asm/unistd_64.h REQUIRED)

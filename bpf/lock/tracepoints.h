@@ -55,7 +55,7 @@ static __always_inline int begin_spin(void* ctx, u64 lock, u32 type) {
     if (slot >= MAX_SPINS) return 0;
     struct ticket ticket = {.series = {.op = type, .table = LOCK_WAITS}};
     maybe_capture_lock(ctx, &ticket, 1, lock, NULL,
-                       (struct capture_request){.scratch_slot = AT_BEGIN});
+                       (struct capture_request){.scratch_slot = AT_BEGIN, .under_spinlock = true});
     here->spin[slot] =
         (struct spin){lock, bpf_ktime_get_ns(), ticket.origin, ticket.weight, type, tid};
     return 0;

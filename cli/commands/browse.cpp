@@ -51,6 +51,11 @@ Status run_browser(const Arguments& arguments, bool live) {
         return error(Code::kInvalidArgument,
                      "that needs a terminal: for a pipe, use iolens report or iolens watch");
     ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (arguments.input.empty() &&
+        (arguments.debug.inlined || !arguments.debug.directories.empty()))
+        return error(
+            Code::kInvalidArgument,
+            "with --tui, --debug-dir and --inline need a recording: make one with iolens record");
     if (!arguments.input.empty()) {
         ASSIGN_OR_RETURN(Profile loaded, load_profile(arguments, {}));
         const auto profile = std::make_shared<const Profile>(std::move(loaded));

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/source/daemon_client.h"
+#include "lib/elf/debug_names.h"
 #include "lib/query/diff.h"
 
 namespace iolens {
@@ -21,6 +22,7 @@ struct Arguments {
     std::string until;
     std::optional<Duration> period;
     ReportSpec report;
+    DebugOptions debug;
     bool keys_given = false;
     Format format = Format::kText;
     bool show_samples = false;

@@ -3,9 +3,10 @@
 namespace iolens {
 namespace {
 
-/// Just inside its edges, so as to take in no interval next to it.
+// Inside a range's edges, so as to take in no interval next to it.
+constexpr Duration kMargin = absl::Milliseconds(50);
+
 void ask_for_the_time_before(Span span, Arguments& arguments) {
-    constexpr Duration kMargin = absl::Milliseconds(50);
     arguments.since = format_rfc3339(span.start - span.length() + kMargin);
     arguments.until = format_rfc3339(span.start - kMargin);
 }
@@ -34,6 +35,10 @@ StatusOr<Comparison> load_comparison(const Arguments& arguments, const Selection
     if (!given.input.empty() || !given.since.empty() || !given.until.empty()) {
         baseline.since = given.since;
         baseline.until = given.until;
+        // Or it would hold the time that it is compared with.
+        if (given.until.empty() && given.input.empty() && given.hosts.empty() &&
+            arguments.input.empty())
+            baseline.until = format_rfc3339(both.other.profile.coverage.extent().start - kMargin);
     } else if (!has_baseline(arguments)) {
         ask_for_the_time_before(both.other.profile.coverage.extent(), baseline);
     }

@@ -21,6 +21,7 @@ StatusOr<Profile> load_file(const Arguments& arguments, const Selection& selecti
         note(fmt::format("{}: skipped {} {} that could not be read, the first at line {}", name,
                          file.skipped_lines, file.skipped_lines == 1 ? "line" : "lines",
                          file.first_skipped));
+    if (file.lacks_last_newline) note(name + " ends in the middle of a line, and may be cut short");
     if (!file.is_recording && file.profile.row_count() == 0) note(name + " has no samples");
     if (!file.is_recording && tables.size() > 1 && selection.events.empty())
         note(fmt::format(
@@ -28,6 +29,21 @@ StatusOr<Profile> load_file(const Arguments& arguments, const Selection& selecti
             tables.front().name,
             fmt::join(tables | std::views::drop(1) | std::views::transform(&Table::name), "', '")));
     return std::move(file.profile);
+}
+
+StatusOr<Profile> load_as_stored(const Arguments& arguments, const Selection& selection) {
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (arguments.input.empty()) {
+        ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+        ASSIGN_OR_RETURN(Profile profile, hosts.query(selection, range));
+        profile.coverage.unanswered = hosts.unanswered();
+        return profile;
+    }
+    if (range.since || range.until)
+        return error(
+            Code::kInvalidArgument,
+            "a file is one profile, and cannot be cut by time: leave out --since and --until");
+    return load_file(arguments, selection);
 }
 
 /// With LESS=FRSX, less ends at once if one screen is enough, and passes colour on.
@@ -58,18 +74,22 @@ StatusOr<TimeRange> time_range(const Arguments& arguments) {
 }
 
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection) {
-    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
-    if (arguments.input.empty()) {
-        ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-        ASSIGN_OR_RETURN(Profile profile, hosts.query(selection, range));
-        profile.coverage.unanswered = hosts.unanswered();
-        return profile;
-    }
-    if (range.since || range.until)
-        return error(
-            Code::kInvalidArgument,
-            "a file is one profile, and cannot be cut by time: leave out --since and --until");
-    return load_file(arguments, selection);
+    if (arguments.debug.directories.empty() && !arguments.debug.inlined)
+        return load_as_stored(arguments, selection);
+    // A daemon cannot filter by a name that it does not have.
+    Selection wider = selection;
+    if (std::erase_if(wider.where,
+                      [](const Condition& condition) { return is_frame_key(condition.label); }))
+        wider.keys.clear();
+    ASSIGN_OR_RETURN(Profile profile, load_as_stored(arguments, wider));
+    if (!profile.tables.empty() && profile.tables.front().scale != 1)
+        return profile;  // which has no build IDs
+    ASSIGN_OR_RETURN(const Names missing, add_debug_names(profile, arguments.debug));
+    if (!missing.empty())
+        note(fmt::format("no debug file has all that is wanted of {}{}",
+                         fmt::join(missing | std::views::take(8), ", "),
+                         missing.size() > 8 ? " and others" : ""));
+    return profile;
 }
 
 StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps) {

@@ -64,6 +64,11 @@ class GraphWriter {
 void append_graph(const Report& report, const ReportRow& row, std::string& out) {
     const Mode mode = report.spec.call_graph.mode;
     if (row.call_graph.branches.empty()) return;
+    if (constexpr size_t kLongestReport = 256 << 20; out.size() > kLongestReport) {
+        out +=
+            "# No graph, after 256 MiB of them: raise the threshold of -g, or give --max-stack\n";
+        return;
+    }
     if (mode != Mode::kFlat && mode != Mode::kFolded)
         return GraphWriter(report, out).write(row.call_graph, row.children);
     for (const CallNode& chain : row.call_graph.branches) {

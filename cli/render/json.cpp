@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <nlohmann/json.hpp>
 
+#include "cli/render/phrases.h"
 #include "iolens/v1/status.pb.h"
 #include "lib/alerts/alert.h"
 #include "lib/base/json.h"
@@ -82,6 +83,14 @@ Json history_json(const v1::HistoryStatus& history) {
             {"lost_ns", history.lost_ns()}};
 }
 
+Json stacks_json(const StackQuality& quality) {
+    return {{"stacks", quality.stacks},
+            {"whole", quality.whole},
+            {"named", quality.named},
+            {"frames", quality.frames},
+            {"named_frames", quality.named_frames}};
+}
+
 Json value_json(uint64_t sum, const TableHeader& table) {
     return table.scale == 1 ? Json(sum) : Json(static_cast<double>(sum) / table.scale);
 }
@@ -130,6 +139,7 @@ std::string report_json(const Report& report) {
         {"total", value_json(report.pasted() ? report.listed : report.total.sum, report.table)}};
     if (!report.from_totals) out["samples"] = report.total.samples;
     out["losses"] = report.table.losses;
+    if (report.user_stacks.stacks) out["user_stacks"] = stacks_json(report.user_stacks);
     out["covered_ns"] = absl::ToInt64Nanoseconds(report.duration());
     add_coverage(report.coverage, out);
     Json rows = Json::array();
@@ -288,6 +298,7 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"interval_ns", status.interval_ns()},
                     {"sources", std::move(sources)},
                     {"alerts_firing", status.alerts_firing()},
+                    {"user_stacks", stacks_json(quality_of(status.user_stacks()))},
                     {"durable_until", exact_time(status.history().durable_until_ns())},
                     {"history", status.has_history() ? history_json(status.history()) : Json()},
                     {"warnings", std::vector(status.warnings().begin(), status.warnings().end())}});

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "iolens/v1/status.pb.h"
 #include "lib/base/text.h"
 
 namespace iolens {
@@ -56,6 +57,19 @@ std::string describe_accuracy(const Report& report) {
     if (report.from_totals)
         return fmt::format("Not exact: up to {} events were not counted", report.table.uncounted);
     return fmt::format("Estimate from {} samples", report.total.samples);
+}
+
+std::string describe_stacks(const StackQuality& quality) {
+    return fmt::format(
+        "User stacks: {:.1f}% of {} are whole, and {:.1f}% are named throughout ({:.1f}% of their "
+        "frames)",
+        percent(quality.whole, quality.stacks), quality.stacks,
+        percent(quality.named, quality.stacks), percent(quality.named_frames, quality.frames));
+}
+
+StackQuality quality_of(const v1::UserStacks& stacks) {
+    return {stacks.stacks(), stacks.whole(), stacks.named(), stacks.frames(),
+            stacks.named_frames()};
 }
 
 double percent(uint64_t part, uint64_t whole) {

@@ -5,6 +5,10 @@
 
 namespace iolens {
 
+namespace v1 {
+class UserStacks;
+}
+
 /// "recursion 3, untimed 1", or "none".
 std::string describe_losses(const Losses& losses);
 
@@ -16,6 +20,10 @@ std::string describe_part_time(const Report& report);
 
 /// Whether the numbers are exact or an estimate, and from how many samples.
 std::string describe_accuracy(const Report& report);
+
+/// The shares of whole and of named user stacks.
+std::string describe_stacks(const StackQuality& quality);
+StackQuality quality_of(const v1::UserStacks& stacks);
 
 double percent(uint64_t part, uint64_t whole);
 

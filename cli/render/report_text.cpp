@@ -140,7 +140,8 @@ Columns report_columns(const Report& report, const TextStyle& style) {
 }
 
 std::string report_text(const Report& report, const TextStyle& style) {
-    return header(report) + report_rows_text(report, style);
+    return header(report) + report_rows_text(report, style) +
+           (report.user_stacks.stacks ? "# " + describe_stacks(report.user_stacks) + '\n' : "");
 }
 
 std::string report_rows_text(const Report& report, const TextStyle& style) {

@@ -49,6 +49,8 @@ std::string status_text(const v1::DaemonStatus& status) {
              source.on() ? describe_losses({source.losses().begin(), source.losses().end()}) : "-",
              source.detail()});
     text += sources.text();
+    if (status.user_stacks().stacks())
+        text += '\n' + describe_stacks(quality_of(status.user_stacks())) + '\n';
     if (!status.warnings().empty()) text += '\n';
     for (const std::string& warning : status.warnings())
         text += "Warning: " + printable(warning) + '\n';

@@ -125,6 +125,9 @@ View tree_view(const Profile& profile, const ReportSpec& spec) {
 }
 
 View latency_view(const Profile& profile, const ReportSpec& spec) {
+    if (!profile.find("block"))
+        return text_view(
+            "nothing was measured of block in that time; iolens status shows which events are on");
     const StatusOr<LatencyView> view = make_latency_view(profile, spec.where);
     if (!view.ok()) return text_view(printable(message(view.status())));
     std::vector<Line> summary = lines_of(latency_text(*view));

@@ -51,7 +51,7 @@ StartedSource start_aio(const SourceRequest& request) {
         programs.insert(programs.end(), {"on_fsync_done", "on_fsync_work", "on_fsync"});
     else
         detail += "; not fsync, which this kernel has inlined";
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::aio_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::aio_bpf>());
     return start_async(request, std::move(object), programs, detail);
 }
 
@@ -60,7 +60,7 @@ StartedSource start_uring(const SourceRequest& request) {
         return error(Code::kUnimplemented, "this kernel has no io_uring");
     const char* submit =
         request.kernel.has_tracepoint("io_uring_submit_req") ? "on_submit_req" : "on_submit_sqe";
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::uring_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::uring_bpf>());
     return start_async(request, std::move(object),
                        {"on_complete", "on_overflow", "on_punt", submit},
                        "every file operation timed; stacks on a budget");

@@ -193,7 +193,7 @@ StartedSource start_block(const SourceRequest& request) {
         .parking =
             stages && kernel.function_hooks().ok() && kernel.has_function("__blk_throtl_bio"),
     };
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::block_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::block_bpf>());
     object.set_constants(".rodata.settings", settings);
 
     const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <re2/re2.h>
 #include <sys/vfs.h>
 
 #include <cstring>
@@ -21,12 +22,21 @@ CgroupNames::CgroupNames() {
     }
 }
 
-const std::string& CgroupNames::path(uint64_t id) {
+CgroupNames::Cgroup CgroupNames::Cgroup::at(std::string path) {
+    static const RE2 unit(R"(.*/([^/]+\.(?:service|scope))(?:/|$))");
+    static const RE2 container(R"(.*[/:-]([0-9a-f]{12})[0-9a-f]{52}(?:[./]|$))");
+    Cgroup cgroup{std::move(path)};
+    RE2::PartialMatch(cgroup.path, unit, &cgroup.unit);
+    RE2::PartialMatch(cgroup.path, container, &cgroup.container);
+    return cgroup;
+}
+
+const CgroupNames::Cgroup& CgroupNames::find(uint64_t id) {
     constexpr size_t kMaxEntries = 16384;
-    if (paths_.size() > kMaxEntries) paths_.clear();
-    std::string& path = paths_[id];
-    if (path.empty()) path = look_up(id);
-    return path;
+    if (known_.size() > kMaxEntries) known_.clear();
+    Cgroup& cgroup = known_[id];
+    if (cgroup.path.empty()) cgroup = Cgroup::at(look_up(id));
+    return cgroup;
 }
 
 /// A cgroup's ID is its file handle, which saves walking the hierarchy.

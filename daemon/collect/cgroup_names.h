@@ -11,17 +11,25 @@ namespace iolens {
 /// Paths in the cgroup v2 hierarchy, by ID.
 class CgroupNames {
   public:
+    struct Cgroup {
+        std::string path;
+        std::string unit;       // systemd's innermost service or scope
+        std::string container;  // the first 12 digits of its ID, as Docker prints them
+
+        static Cgroup at(std::string path);
+    };
+
     CgroupNames();
 
     /// "id:N" for one that was removed before it was first asked for.
-    const std::string& path(uint64_t id);
+    const Cgroup& find(uint64_t id);
 
   private:
     std::string look_up(uint64_t id) const;
 
     std::string mount_point_;
     UniqueFd mount_;
-    absl::flat_hash_map<uint64_t, std::string> paths_;
+    absl::flat_hash_map<uint64_t, Cgroup> known_;
 };
 
 }  // namespace iolens

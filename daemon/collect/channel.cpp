@@ -23,7 +23,10 @@ Measure to_measure(const abi::measure& measure) {
 void describe_task(const abi::origin& task, CgroupNames& cgroups, Labels& labels) {
     labels.emplace_back("comm", task.pid == 0 ? "swapper" : from_buffer(task.comm));
     labels.emplace_back("pid", std::to_string(task.pid));
-    labels.emplace_back("cgroup", cgroups.path(task.cgroup));
+    const CgroupNames::Cgroup& cgroup = cgroups.find(task.cgroup);
+    labels.insert(
+        labels.end(),
+        {{"cgroup", cgroup.path}, {"unit", cgroup.unit}, {"container", cgroup.container}});
     if (task.tree) labels.emplace_back("tree", std::to_string(task.tree));
 }
 
@@ -81,7 +84,7 @@ void Channel::harvest(const KernelSymbols& symbols,
     const auto use = [&](KnownOrigin& known) {
         const Origin& origin = known.origin;
         if (std::exchange(known.last_drain, drains_) != drains_ && !origin.user.empty())
-            wanted[{origin.task.pid, origin.task.image}].push_back(&origin.user);
+            wanted[ProcessKey::of(origin.task.space)].push_back(&origin.user);
     };
     for (Origin& origin : harvest_.origins) {
         KnownOrigin& known = origins_[origin.task.id];
@@ -151,8 +154,9 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
             if (const auto known = origins_.find(sample.origin); known != origins_.end()) {
                 const auto& [task, note, kernel, user] = known->second.origin;
                 describe_task(task, assembly.cgroups, labels);
-                key->second.stack = assembly.stacks.build(
-                    {{task.pid, task.image}, kernel, user, task.interrupted != 0});
+                key->second.stack =
+                    assembly.stacks.build({ProcessKey::of(task.space), kernel, user,
+                                           task.interrupted != 0, task.truncated != 0});
                 source_->describe_sample(
                     {series, known->second.origin, dictionary, key->second.stack}, labels);
             }

@@ -26,10 +26,12 @@ constexpr Duration kClockStep = absl::Milliseconds(100);
 StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_name) {
     RETURN_IF_ERROR(check_privileges());
     ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
+    ASSIGN_OR_RETURN(auto unwind, UnwindMaps::create());
     utsname names{};
     uname(&names);
-    return std::unique_ptr<Collector>(new Collector(
-        {host_name.empty() ? names.nodename : host_name, names.release}, std::move(grace)));
+    return std::unique_ptr<Collector>(
+        new Collector({host_name.empty() ? names.nodename : host_name, names.release},
+                      std::move(grace), std::move(unwind)));
 }
 
 std::vector<std::shared_ptr<Channel>> Collector::running() {
@@ -41,7 +43,8 @@ std::vector<std::shared_ptr<Channel>> Collector::running() {
 }
 
 StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& events,
-                                              const SourceSettings& settings, size_t running) {
+                                              const SourceSettings& settings,
+                                              size_t running) const {
     const std::vector<SourcePlan> plans = plan_sources(events);
     if (running + plans.size() > kMaxSources)
         return error(Code::kResourceExhausted,
@@ -52,7 +55,7 @@ StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& ev
     ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(settings.function_hooks));
     Started started;
     for (const SourcePlan& plan : plans) {
-        StartedSource source = plan.run({plan.events, settings, kernel});
+        StartedSource source = plan.run({plan.events, settings, kernel, unwind_.get()});
         if (source.ok())
             started.channels.push_back(
                 std::make_shared<Channel>(*std::move(source), plan.events, settings));
@@ -178,6 +181,7 @@ Profile Collector::drain() {
     for (const auto& channel : channels) channel->publish(assembly);
     // What newcomers have seen so far is not published: the sources that they replace saw it too.
     if (incoming) take_over(*std::move(incoming));
+    user_stacks_.add(profile);
     return profile;
 }
 
@@ -205,6 +209,11 @@ std::vector<TableHeader> Collector::tables() {
     return tables;
 }
 
+StackQuality Collector::user_stacks() {
+    const std::scoped_lock lock(mutex_);
+    return user_stacks_;
+}
+
 std::vector<std::string> Collector::warnings() {
     std::vector<std::string> warnings;
     const std::scoped_lock lock(mutex_);
@@ -214,7 +223,8 @@ std::vector<std::string> Collector::warnings() {
     if (!has_capability(CAP_SYS_PTRACE) ||
         !(has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE)))
         warnings.emplace_back(
-            "user frames have no names: that needs CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE");
+            "user stacks are cut short and have no names: that needs CAP_SYS_PTRACE and "
+            "CAP_CHECKPOINT_RESTORE");
     return warnings;
 }
 

@@ -4,6 +4,7 @@
 
 #include "daemon/collect/channel.h"
 #include "daemon/kernel/grace_period.h"
+#include "lib/profile/stack_quality.h"
 
 namespace iolens {
 
@@ -45,6 +46,8 @@ class Collector {
     std::vector<EventState> states();
     std::vector<std::string> warnings();
     std::vector<TableHeader> tables();
+    /// Since the start, and as they were drained: names that came later are not counted.
+    StackQuality user_stacks();
 
     const Host& host() const { return host_; }
     const Symbolizer& symbols() const { return symbols_; }
@@ -56,15 +59,17 @@ class Collector {
         std::map<std::string, Status> refused;  // by event
     };
 
-    Collector(Host host, GracePeriod grace) : grace_(std::move(grace)), host_(std::move(host)) {}
-    static StatusOr<Started> start(const std::vector<std::string>& events,
-                                   const SourceSettings& settings, size_t running);
+    Collector(Host host, GracePeriod grace, std::shared_ptr<const UnwindMaps> unwind)
+        : grace_(std::move(grace)), host_(std::move(host)), unwind_(std::move(unwind)) {}
+    StatusOr<Started> start(const std::vector<std::string>& events, const SourceSettings& settings,
+                            size_t running) const;
     Channels running();
     void enlist(const Channels& channels);
     void take_over(Started incoming);
 
     const GracePeriod grace_;
     const Host host_;
+    const std::shared_ptr<const UnwindMaps> unwind_;
 
     std::mutex starting_;  // held while programs load, which must not hold up a drain
     SourceSettings settings_;
@@ -74,7 +79,8 @@ class Collector {
     std::optional<Started> incoming_;
     std::vector<std::weak_ptr<Channel>> channels_;
     std::multiset<uint32_t> trees_;
-    Symbolizer symbols_;
+    Symbolizer symbols_{KernelSymbols(), unwind_};
+    StackQuality user_stacks_;
     CgroupNames cgroups_;
     Time drained_at_ = wall_time();
     Duration drained_at_monotonic_ = monotonic_time();

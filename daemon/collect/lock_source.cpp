@@ -168,7 +168,7 @@ StatusOr<std::string> add_wait_hooks(const SourceRequest& request, BpfObject& ob
 }  // namespace
 
 StartedSource start_lock(const SourceRequest& request) {
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::lock_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::lock_bpf>());
     std::vector<Hook> hooks = {
         {"on_switch", abi::LOCK_HOLDERS},
         {.program = "on_tick", .table = abi::LOCK_HOLDERS, .on_demand = true}};

@@ -10,16 +10,34 @@ namespace {
 
 /// Our hooks call these, or take locks that these may be called under.
 bool is_unsafe_to_hook(std::string_view function) {
-    constexpr std::string_view kPrefixes[] = {
-        "bpf_",           "htab_",          "pcpu_freelist",
-        "raw_spin",       "raw_read",       "raw_write",
-        "raw_res_spin",   "queued_",        "native_queued",
-        "pv_queued",      "pv_wait",        "pv_kick",
-        "kvm_wait",       "kvm_kick",       "resilient_queued",
-        "rcu_",           "srcu_",          "migrate_disable",
-        "migrate_enable", "preempt_count",  "ktime_get_mono_fast",
-        "nmi_",           "exc_",           "unwind_",
-        "orc_",           "perf_callchain", "get_perf_callchain"};
+    constexpr std::string_view kPrefixes[] = {"bpf_",
+                                              "htab_",
+                                              "pcpu_freelist",
+                                              "raw_spin",
+                                              "raw_read",
+                                              "raw_write",
+                                              "raw_res_spin",
+                                              "queued_",
+                                              "native_queued",
+                                              "pv_queued",
+                                              "pv_wait",
+                                              "pv_kick",
+                                              "kvm_wait",
+                                              "kvm_kick",
+                                              "resilient_queued",
+                                              "irq_work_",
+                                              "rcu_",
+                                              "srcu_",
+                                              "migrate_disable",
+                                              "migrate_enable",
+                                              "preempt_count",
+                                              "ktime_get_mono_fast",
+                                              "nmi_",
+                                              "exc_",
+                                              "unwind_",
+                                              "orc_",
+                                              "perf_callchain",
+                                              "get_perf_callchain"};
     function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
     return std::ranges::any_of(
         kPrefixes, [&](std::string_view prefix) { return function.starts_with(prefix); });
@@ -63,11 +81,14 @@ Status check_tracepoint(const SourceRequest& request) {
 StartedSource start_tracepoint(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string name = event.substr(event.find(':') + 1);
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::tracepoint_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::tracepoint_bpf>());
     ASSIGN_OR_RETURN(
         Probe probe,
         Probe::start(std::move(object), Probe::limits_for(2 * request.settings.stack_rate, 1),
                      {{.program = "on_hit", .meters = true, .on_demand = true}}));
+    probe.control().under_bpf_locks =
+        std::ranges::any_of(std::array{"conten", "lock_", "ipi_", "irq_", "preempt_"},
+                            [&](const char* prefix) { return name.starts_with(prefix); });
     ASSIGN_OR_RETURN(Link link, probe.object().attach_to_tracepoint("on_hit", name));
     return std::make_unique<TracepointSource>(std::move(probe), event, std::move(link));
 }
@@ -96,7 +117,7 @@ Status check_function(const SourceRequest& request) {
 StartedSource start_function(const SourceRequest& request) {
     const std::string& event = request.event();
     const std::string name = event.substr(kFunctionPrefix.size());
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::function_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::function_bpf>());
     for (const char* program : {"on_entry", "on_exit"})
         RETURN_IF_ERROR(object.set_function(program, name));
     StatusOr<Probe> probe = Probe::start(

@@ -72,7 +72,7 @@ StartedSource start_offcpu(const SourceRequest& request) {
     const bool wake_hook = !hooks.empty();
     hooks.push_back({.program = "on_switch", .meters = true, .tables = 2});
 
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::offcpu_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::offcpu_bpf>());
     const abi::offcpu_settings settings{SYS_io_submit,
                                         SYS_io_uring_enter,
                                         SYS_futex,

@@ -46,7 +46,7 @@ Counter sampled(perf_event_attr attributes, const std::string& name, const Sourc
 
 StartedSource start_sampling(const SourceRequest& request, const Counter& counter) {
     RETURN_IF_ERROR(PerfSampler::check(counter.attributes));
-    ASSIGN_OR_RETURN(BpfObject object, BpfObject::open<abi::cpu_bpf>());
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::cpu_bpf>());
     const abi::limits limits =
         Probe::limits_for(request.settings.frequency * BpfObject::possible_cpus(), 0);
     ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), limits,

@@ -7,6 +7,7 @@
 #include "daemon/collect/tables.h"
 #include "daemon/kernel/kernel_features.h"
 #include "daemon/kernel/probe.h"
+#include "daemon/kernel/unwind_maps.h"
 #include "daemon/symbols/kernel_symbols.h"
 #include "lib/profile/profile.h"
 
@@ -30,6 +31,15 @@ struct SourceRequest {
     Names events;  // of those that the source offers
     const SourceSettings& settings;
     const KernelFeatures& kernel;
+
+    const UnwindMaps* unwind = nullptr;  // null while a name is only being checked
+
+    template <typename Skeleton>
+    StatusOr<BpfObject> open() const {
+        StatusOr<BpfObject> object = BpfObject::open<Skeleton>();
+        if (object.ok()) unwind->share_with(*object);
+        return object;
+    }
 
     /// For a source that offers one.
     const std::string& event() const { return *events.begin(); }

@@ -6,7 +6,7 @@ TableHeader TableSpec::header() const {
     TableHeader header{name, event, unit, labels};
     header.labels.insert("host");
     if (has_totals) header.total_labels = header.labels;
-    header.labels.insert({"comm", "pid", "cgroup"});
+    header.labels.insert({"comm", "pid", "cgroup", "unit", "container"});
     header.labels.insert(sample_labels.begin(), sample_labels.end());
     return header;
 }

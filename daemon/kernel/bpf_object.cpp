@@ -56,6 +56,10 @@ void BpfObject::set_entries(const char* map, uint32_t entries) {
     require(bpf_map__set_max_entries(find_map(map), entries) == 0, map);
 }
 
+void BpfObject::use_map(const char* map, int fd) {
+    require(bpf_map__reuse_fd(find_map(map), fd) == 0, map);
+}
+
 void BpfObject::set_value_size(const char* map, uint32_t bytes) {
     require(bpf_map__set_value_size(find_map(map), bytes) == 0, map);
 }

@@ -31,6 +31,7 @@ class BpfObject {
     // Before loading.
     bool has_map(const char* map) const;
     void set_entries(const char* map, uint32_t entries);
+    void use_map(const char* map, int fd);
     void set_value_size(const char* map, uint32_t bytes);
     template <typename T>
     void set_constants(const char* section, const T& value) {

@@ -34,6 +34,13 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
         source.set_detail(state.detail);
         source.mutable_losses()->insert(state.losses.begin(), state.losses.end());
     }
+    const StackQuality quality = backend.collector.user_stacks();
+    v1::UserStacks& stacks = *status.mutable_user_stacks();
+    stacks.set_stacks(quality.stacks);
+    stacks.set_whole(quality.whole);
+    stacks.set_named(quality.named);
+    stacks.set_frames(quality.frames);
+    stacks.set_named_frames(quality.named_frames);
     if (backend.history) describe_history(options.history, backend.history->state(), status);
     for (const std::string& warning : backend.collector.warnings()) status.add_warnings(warning);
     for (const std::string& problem : backend.delivery.problems()) status.add_warnings(problem);

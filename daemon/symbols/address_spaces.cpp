@@ -1,143 +1,243 @@
 #include "daemon/symbols/address_spaces.h"
 
-#include <fcntl.h>
-
-#include <algorithm>
-
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include "lib/base/file.h"
+#include "lib/query/layers.h"
 
 namespace iolens {
 namespace {
 
 constexpr Duration kFreshFor = absl::Seconds(10);
 constexpr Duration kKeptFor = absl::Minutes(2);
-constexpr size_t kMaxProcesses = 4096;
+constexpr size_t kMostProcesses = 4096;
+constexpr size_t kMostMappings = 4096;
+// In a storm of new processes, most get no tables. The average, and a burst.
+constexpr Duration kAnswerEvery = absl::Milliseconds(20);
+constexpr Duration kAnswersSaved = absl::Seconds(2);
+// A process whose requests change nothing waits ever longer for the next answer.
+constexpr Duration kFirstPause = absl::Milliseconds(2);
 
-/// map_files reaches deleted files and other mount namespaces, and no path can be swapped under it.
-UniqueFd open_mapped_file(uint32_t pid, const Mapping& mapping) {
-    const std::string link =
-        fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end);
-    return UniqueFd(open(link.c_str(), O_PATH | O_CLOEXEC));
+/// Whether the process still runs that program: after exec its mappings are another's.
+bool still_runs(ProcessKey process) {
+    constexpr size_t kCodeEnd = 24;  // after the name
+    const std::string stat = read_attribute(fmt::format("/proc/{}/stat", process.pid));
+    const std::vector<std::string> fields =
+        absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+    return fields.size() > kCodeEnd && fields[kCodeEnd] == std::to_string(process.code_end);
 }
 
-bool same_program(const AddressSpace& before, const AddressSpace& now) {
-    if (before.mappings.empty()) return true;
-    const Mapping& program = before.mappings.front();
-    const Mapping* found = now.find(program.start);
-    return !program.is_file() || (found && found->path == program.path);
+/// If there are too many, those whose files have been needed go first.
+abi::process_code for_kernel(const AddressSpace& space, Binaries& binaries) {
+    std::vector<const Mapping*> chosen;
+    chosen.reserve(space.mappings.size());
+    for (const Mapping& mapping : space.mappings) chosen.push_back(&mapping);
+    if (chosen.size() > abi::MAX_MAPPINGS) {
+        std::ranges::partition(
+            chosen, [&](const Mapping* mapping) { return binaries.contains(mapping->identity); });
+        chosen.resize(abi::MAX_MAPPINGS);
+        std::ranges::sort(chosen);
+    }
+    abi::process_code code{};
+    for (const Mapping* mapping : chosen)
+        code.mappings[code.count++] = {
+            mapping->start,
+            static_cast<uint32_t>(std::min<uint64_t>(mapping->end - mapping->start, UINT32_MAX)),
+            static_cast<uint32_t>(mapping->offset),
+            mapping->identity.empty() || mapping->is_jit ? 0
+                                                         : Binaries::table_id(mapping->identity)};
+    return code;
 }
 
 }  // namespace
 
-AddressSpace AddressSpace::parse(std::string_view proc_maps) {
-    AddressSpace space;
-    // 7f1c2a428000-7f1c2a57d000 r-xp 00026000 fe:00 1837    /usr/lib/libc.so.6
-    for (const absl::string_view line :
-         absl::StrSplit(absl::string_view(proc_maps.data(), proc_maps.size()), '\n')) {
-        const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 5));
-        if (fields.size() < 5 || fields[1].size() < 3 || fields[1][2] != 'x') continue;
-        const std::pair<absl::string_view, absl::string_view> range =
-            absl::StrSplit(fields[0], '-');
-        Mapping mapping;
-        if (!absl::SimpleHexAtoi(range.first, &mapping.start) ||
-            !absl::SimpleHexAtoi(range.second, &mapping.end) ||
-            !absl::SimpleHexAtoi(fields[2], &mapping.offset))
-            continue;
-        if (fields.size() > 5)
-            mapping.path = std::string(
-                absl::StripSuffix(absl::StripLeadingAsciiWhitespace(fields[5]), " (deleted)"));
-        if (mapping.path.empty()) mapping.path = "[anon]";
-        space.mappings.push_back(std::move(mapping));
+class AddressSpaces::Cache {
+  public:
+    struct Entry {
+        std::shared_ptr<const AddressSpace> space = std::make_shared<AddressSpace>();
+        Duration read_at = -absl::InfiniteDuration();
+        Duration used_at;
+        Duration pause;
+        uint64_t code_pages = 0;
+        bool reading = false;
+    };
+
+    Cache(std::shared_ptr<Binaries> binaries, std::shared_ptr<const UnwindMaps> maps)
+        : binaries_(std::move(binaries)), maps_(std::move(maps)) {}
+
+    /// Whether an address is in a known mapping, whose file has been asked for.
+    bool serves(const Entry& entry, uint64_t address) const {
+        const Mapping* mapping = entry.space->find(address);
+        return mapping && (mapping->identity.empty() || binaries_->contains(mapping->identity));
     }
-    return space;
+
+    void forget_unused(Duration now) {
+        const Duration kept_for = entries.size() > kMostProcesses ? absl::Seconds(1) : kKeptFor;
+        std::erase_if(entries,
+                      [&](const auto& entry) { return now - entry.second.used_at > kept_for; });
+        for (auto next = in_kernel_.begin(); next != in_kernel_.end();)
+            if (const auto [pid, process] = *next++; !entries.contains(process)) withdraw(pid);
+    }
+
+    void read(ProcessKey process, const std::vector<uint64_t>& addresses) {
+        AddressSpace space =
+            AddressSpace::parse(read_attribute(fmt::format("/proc/{}/maps", process.pid)));
+        space.mappings.resize(std::min(space.mappings.size(), kMostMappings));
+        std::unique_lock lock(mutex);
+        const std::shared_ptr<const AddressSpace> before = entries[process].space;
+        lock.unlock();
+        const bool alive = !space.mappings.empty() && still_runs(process);
+        const bool requested = alive && identify_files(process.pid, *before, addresses, space);
+
+        lock.lock();
+        Entry& entry = entries[process];
+        entry.reading = false;
+        entry.read_at = monotonic_time();
+        const bool changed = alive && space.mappings != before->mappings;
+        entry.pause = changed || requested
+                          ? Duration()
+                          : std::clamp(4 * entry.pause, kFirstPause, absl::Seconds(1));
+        if (changed) entry.space = std::make_shared<AddressSpace>(std::move(space));
+        if (alive) publish(process, entry);
+    }
+
+    std::mutex mutex;
+    std::map<ProcessKey, Entry> entries;
+
+  private:
+    /// Also asks for the files that the addresses are in, and for those that nearly every stack
+    /// passes through. True if any was new.
+    bool identify_files(uint32_t pid, const AddressSpace& before,
+                        const std::vector<uint64_t>& addresses, AddressSpace& space) {
+        std::set<const Mapping*> used = {&space.mappings.front()};
+        for (const uint64_t address : addresses) used.insert(space.find(address));
+        const auto files = std::make_shared<const ProcessFiles>(pid);
+        bool requested = false;
+        for (Mapping& mapping : space.mappings) {
+            const Mapping* old = before.find(mapping.start);
+            const bool wanted =
+                used.contains(&mapping) ||
+                is_runtime_library(mapping.path.substr(mapping.path.rfind('/') + 1));
+            Binaries::File file{.path = mapping.path,
+                                .place = UniqueFd(),
+                                .owner = files,
+                                .is_perf_map = mapping.path.starts_with("[anon") ||
+                                               mapping.path.starts_with("/memfd:")};
+            if (mapping.path == "[vdso]") {
+                mapping.identity = Binaries::kVdso;
+            } else if (file.is_perf_map && (file.place = files->locate_perf_map())) {
+                mapping.identity = ProcessFiles::identify(file.place);
+                mapping.is_jit = true;
+            } else if (old && old->start == mapping.start && old->inode == mapping.inode &&
+                       !old->is_jit && (!wanted || binaries_->contains(old->identity))) {
+                mapping.identity = old->identity;
+            } else if (mapping.is_file()) {
+                file.is_perf_map = false;
+                mapping.identity = ProcessFiles::identify(
+                    file.place = files->locate_mapping(mapping.start, mapping.end));
+            }
+            if (!wanted || mapping.identity.empty() || binaries_->contains(mapping.identity))
+                continue;
+            file.identity = mapping.identity;
+            binaries_->request(std::move(file));
+            requested = true;
+        }
+        return requested;
+    }
+
+    void publish(ProcessKey process, const Entry& entry) {
+        if (!maps_) return;
+        abi::process_code code = for_kernel(*entry.space, *binaries_);
+        code.image = process.image;
+        code.code_pages = entry.code_pages;
+        // Processes with the same mappings, as after a fork, then share the kernel's cache of
+        // rules.
+        code.version = std::hash<std::string_view>()(
+            {reinterpret_cast<const char*>(code.mappings), sizeof code.mappings});
+        if (in_kernel_.size() == abi::MAX_PROCESSES && !in_kernel_.contains(process.pid))
+            withdraw(std::ranges::min_element(in_kernel_, {}, [&](const auto& held) {
+                         return entries[held.second].used_at;
+                     })->first);
+        if (maps_->put_process(process.pid, code)) in_kernel_[process.pid] = process;
+    }
+
+    void withdraw(uint32_t pid) {
+        maps_->remove_process(pid);
+        in_kernel_.erase(pid);
+    }
+
+    const std::shared_ptr<Binaries> binaries_;
+    const std::shared_ptr<const UnwindMaps> maps_;
+    std::map<uint32_t, ProcessKey> in_kernel_;
+};
+
+AddressSpaces::AddressSpaces(std::shared_ptr<Binaries> binaries,
+                             std::shared_ptr<const UnwindMaps> maps)
+    : cache_(std::make_shared<Cache>(std::move(binaries), maps)) {
+    if (maps)
+        listener_ = std::jthread([this, maps](const std::stop_token& stop) {
+            maps->serve_requests(stop, std::bind_front(&AddressSpaces::answer, this));
+        });
 }
 
-const Mapping* AddressSpace::find(uint64_t address) const {
-    const auto mapping = std::ranges::upper_bound(mappings, address, {}, &Mapping::end);
-    return mapping != mappings.end() && mapping->start <= address ? &*mapping : nullptr;
-}
+void AddressSpaces::answer(const abi::unwind_request& request) {
+    const ProcessKey process = ProcessKey::of(request.process);
+    const Duration now = monotonic_time();
+    answering_from_ = std::max(answering_from_, now - kAnswersSaved);
+    if (answering_from_ > now) return;
 
-AddressSpaces::AddressSpaces(std::shared_ptr<Binaries> binaries) {
-    cache_->binaries = std::move(binaries);
+    const std::scoped_lock lock(cache_->mutex);
+    Cache::Entry& entry = cache_->entries[process];
+    entry.used_at = now;
+    if (entry.reading || now - entry.read_at < entry.pause) return;
+    entry.code_pages = request.code_pages;
+    answering_from_ += kAnswerEvery;
+    entry.reading = reader_of(process).post(
+        [cache = cache_, process, address = request.address] { cache->read(process, {address}); });
 }
 
 void AddressSpaces::prepare(const std::map<ProcessKey, Stacks>& wanted, Duration patience) {
     const Duration now = monotonic_time();
-    bool posted = false;
-    {
-        const std::scoped_lock lock(cache_->mutex);
-        const Duration kept_for =
-            cache_->entries.size() > kMaxProcesses ? absl::Seconds(1) : kKeptFor;
-        std::erase_if(cache_->entries,
-                      [&](const auto& entry) { return now - entry.second.used_at > kept_for; });
-        for (const auto& [process, stacks] : wanted) {
-            Entry& entry = cache_->entries[process];
-            entry.used_at = now;
-            if (entry.reading || (now - entry.read_at < kFreshFor && cache_->serves(entry, stacks)))
-                continue;
-            std::vector<uint64_t> addresses;
-            for (const auto* stack : stacks)
-                addresses.insert(addresses.end(), stack->begin(), stack->end());
-            entry.reading =
-                reader_.post([cache = cache_, key = process, addresses = std::move(addresses)] {
-                    cache->read(key, addresses);
+    std::set<Worker*> awaited;
+    std::unique_lock lock(cache_->mutex);
+    cache_->forget_unused(now);
+    for (const auto& [process, stacks] : wanted) {
+        Cache::Entry& entry = cache_->entries[process];
+        entry.used_at = now;
+        // The kernel goes no further than the first frame that it has no table for.
+        std::vector<uint64_t> addresses;
+        for (const auto* stack : stacks)
+            addresses.insert(addresses.end(), {stack->front(), stack->back()});
+        const bool served = std::ranges::all_of(
+            addresses, [&](uint64_t address) { return cache_->serves(entry, address); });
+        const bool fresh =
+            now - entry.read_at < kFreshFor &&
+            std::ranges::none_of(
+                addresses,
+                [&](uint64_t address) {
+                    const Mapping* mapping = entry.space->find(address);
+                    return mapping && !mapping->is_file() && mapping->identity.empty() &&
+                           now - entry.read_at >
+                               absl::Milliseconds(900);  // a JIT may have listed it since
                 });
-            posted |= entry.reading;
-        }
+        if (entry.reading && now - entry.read_at > kKeptFor && entry.space->mappings.empty())
+            awaited.insert(&reader_of(process));
+        if (entry.reading || (served && fresh)) continue;
+        entry.reading = reader_of(process).post(
+            [cache = cache_, key = process, addresses = std::move(addresses)] {
+                cache->read(key, addresses);
+            });
+        if (!served) awaited.insert(&reader_of(process));
     }
-    if (posted) reader_.wait_until_idle(patience);
+    lock.unlock();
+    for (Worker* reader : awaited) reader->wait_until_idle(now + patience - monotonic_time());
 }
 
 std::shared_ptr<const AddressSpace> AddressSpaces::find(ProcessKey process) const {
     const std::scoped_lock lock(cache_->mutex);
     const auto entry = cache_->entries.find(process);
-    return entry == cache_->entries.end() ? Entry{}.space : entry->second.space;
-}
-
-bool AddressSpaces::Cache::serves(const Entry& entry, const Stacks& stacks) const {
-    for (const auto* stack : stacks) {
-        // Only the leaf is sure to be code: past it, frame pointers may lead anywhere.
-        if (!entry.space->find(stack->front())) return false;
-        for (const uint64_t address : *stack) {
-            const Mapping* mapping = entry.space->find(address);
-            if (!mapping) break;
-            if (mapping->is_file() && !mapping->opened) return false;
-        }
-    }
-    return true;
-}
-
-void AddressSpaces::Cache::read(ProcessKey process, const std::vector<uint64_t>& addresses) {
-    AddressSpace space =
-        AddressSpace::parse(read_attribute(fmt::format("/proc/{}/maps", process.pid)));
-    std::unique_lock lock(mutex);
-    const std::shared_ptr<const AddressSpace> before = entries[process].space;
-    lock.unlock();
-
-    std::set<const Mapping*> used;
-    for (const uint64_t address : addresses) used.insert(space.find(address));
-    for (Mapping& mapping : space.mappings) {
-        const Mapping* old = before->find(mapping.start);
-        const bool same = old && old->start == mapping.start && old->path == mapping.path;
-        if (same && binaries->contains(old->identity)) {
-            mapping = *old;
-        } else if (mapping.is_file() && used.contains(&mapping)) {
-            mapping.opened = true;
-            mapping.identity = binaries->request(open_mapped_file(process.pid, mapping));
-        }
-    }
-
-    lock.lock();
-    Entry& entry = entries[process];
-    entry.reading = false;
-    entry.read_at = monotonic_time();
-    // A process that has exited has no mappings, and after exec they are another program's.
-    if (!space.mappings.empty() && same_program(*before, space))
-        entry.space = std::make_shared<AddressSpace>(std::move(space));
+    return entry == cache_->entries.end() ? Cache::Entry{}.space : entry->second.space;
 }
 
 }  // namespace iolens

@@ -1,55 +1,61 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-
-#include <absl/container/flat_hash_map.h>
-
-#include "lib/base/unique_fd.h"
+#include "daemon/kernel/unwind_maps.h"
+#include "daemon/symbols/process_files.h"
 #include "lib/base/worker.h"
 #include "lib/elf/elf_symbols.h"
 
 namespace iolens {
 
-/// The symbols of executables and libraries, read in the background and cached up to a limit.
-/// A file is known by its identity: "file:" and its device, inode, size and change time.
+/// The symbols and unwind tables of executables and libraries, read in the background and cached up
+/// to a limit. A file is known by its identity; see ProcessFiles. No call here waits for a disk.
 class Binaries {
   public:
-    static constexpr std::string_view kIdentityPrefix = "file:";
+    static constexpr const char* kVdso = "file:vdso";
 
-    /// Starts reading an O_PATH descriptor's file, if it is new. Returns its identity, or nothing
-    /// if it is not a regular file. This can block on the file's disk; the others cannot.
-    std::string request(UniqueFd file);
+    struct File {
+        std::string identity;
+        std::string path;  // as the process sees it
+        UniqueFd place;
+        std::shared_ptr<const ProcessFiles> owner;
+        bool is_perf_map = false;
+    };
+
+    /// Without maps, there are symbols alone.
+    explicit Binaries(std::shared_ptr<const UnwindMaps> maps = nullptr,
+                      size_t limit_bytes = 64 << 20);
+
+    /// Starts reading a file, if it is new.
+    void request(File file);
 
     /// Null until it has been read.
     std::shared_ptr<const ElfSymbols> find(const std::string& identity);
-
     /// Whether it has been read or is waiting to be.
     bool contains(const std::string& identity);
 
-    void wait(Duration patience) { reader_.wait_until_idle(patience); }
+    /// The key of its table in the kernel.
+    static uint64_t table_id(const std::string& identity) {
+        return std::hash<std::string>()(identity) | 1;
+    }
+
+    void wait(Duration patience) {
+        namer_->wait_until_idle(patience - std::min(patience, wait_for_tables(patience)));
+    }
     /// Waits only if a file has been requested since the last call.
     void wait_for_new(Duration patience) {
         if (requested_.exchange(false)) wait(patience);
     }
 
   private:
-    struct Entry {
-        std::shared_ptr<const ElfSymbols> symbols;
-        uint64_t last_use = 0;
-    };
-    struct Cache {
-        std::mutex mutex;
-        absl::flat_hash_map<std::string, Entry> entries;
-        size_t bytes = 0;
-        uint64_t clock = 0;
+    struct Cache;
 
-        void store(const std::string& identity, ElfSymbols symbols);
-    };
+    /// Returns how long it took.
+    Duration wait_for_tables(Duration patience);
 
-    std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
+    std::shared_ptr<Cache> cache_;
     std::atomic<bool> requested_ = false;
-    Worker reader_{256};
+    std::shared_ptr<Worker> namer_ = std::make_shared<Worker>(256);
+    Worker compiler_{256};
 };
 
 }  // namespace iolens

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "lib/profile/merge.h"
+#include "lib/profile/stack_quality.h"
 
 namespace iolens {
 namespace {
 
 bool awaits_name(const Frame& frame, const Dictionary& dictionary) {
-    return dictionary.strings[frame.build_id].starts_with(Binaries::kIdentityPrefix);
+    return dictionary.strings[frame.build_id].starts_with(ProcessFiles::kIdentityPrefix);
 }
 
 void name_frame(Binaries& binaries, Frame& frame, Dictionary& dictionary) {
@@ -16,7 +17,8 @@ void name_frame(Binaries& binaries, Frame& frame, Dictionary& dictionary) {
     const auto file = binaries.find(dictionary.strings[frame.build_id]);
     if (!file) return;
     frame.build_id = dictionary.intern(file->build_id);
-    if (const auto symbol = file->functions.find(frame.offset)) {
+    frame.bias = file->bias(frame.offset);
+    if (const auto symbol = file->functions.find(frame.offset + frame.bias)) {
         frame.symbol = dictionary.intern(demangle(symbol->name));
         frame.namesake = symbol->namesake;
     }
@@ -31,8 +33,10 @@ void complete_names(Binaries& binaries, Profile& profile, Duration patience) {
     if (std::ranges::none_of(profile.dictionary.frames.values(), waiting)) return;
     binaries.wait(patience);
     Profile named;
-    merge(named, profile,
-          [&](Frame& frame, Dictionary& dictionary) { name_frame(binaries, frame, dictionary); });
+    merge(named, profile, [&](Frame frame, Dictionary& dictionary, Stack& stack) {
+        name_frame(binaries, frame, dictionary);
+        stack.push_back(dictionary.frames.intern(frame));
+    });
     profile = std::move(named);
 }
 
@@ -58,18 +62,18 @@ StackId StackBuilder::build(const RawStack& raw) {
     if (raw.user.empty()) return dictionary_.stacks.intern(std::move(stack));
 
     const auto space = symbols_.processes.find(raw.process);
-    for (size_t i = 0; i < raw.user.size(); ++i) {
-        const uint64_t address = raw.user[i] - (i > 0);
+    for (const uint64_t address : raw.user) {
         const Mapping* mapping = space->find(address);
         if (!mapping) {
-            // What follows a broken frame chain is the program's data, and stays here.
-            if (i == 0) stack.push_back(FrameId{});
-            break;
+            stack.push_back(FrameId{});
+            continue;
         }
         FrameId& frame = user_frames_[{raw.process.pid, raw.process.image, address}];
         if (frame == FrameId{}) frame = user_frame(*mapping, address);
         stack.push_back(frame);
     }
+    if (raw.truncated)
+        stack.push_back(dictionary_.frames.intern({.symbol = dictionary_.intern(kTruncated)}));
     return dictionary_.stacks.intern(std::move(stack));
 }
 
@@ -86,9 +90,9 @@ FrameId StackBuilder::kernel_frame(uint64_t address) {
 }
 
 FrameId StackBuilder::user_frame(const Mapping& mapping, uint64_t address) {
-    Frame frame{.module = dictionary_.intern(mapping.path),
+    Frame frame{.module = dictionary_.intern(mapping.is_jit ? "[JIT]" : mapping.path),
                 .build_id = dictionary_.intern(mapping.identity),
-                .offset = address - mapping.start + mapping.offset};
+                .offset = mapping.is_jit ? address : address - mapping.start + mapping.offset};
     name_frame(*symbols_.binaries, frame, dictionary_);
     return dictionary_.frames.intern(frame);
 }

@@ -12,8 +12,9 @@ namespace iolens {
 class Symbolizer {
   public:
     KernelSymbols kernel;
-    std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
-    AddressSpaces processes{binaries};
+    std::shared_ptr<const UnwindMaps> unwind;
+    std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>(unwind);
+    AddressSpaces processes{binaries, unwind};
 };
 
 /// Names the frames whose files had not been read when they were made. For any thread.
@@ -22,8 +23,10 @@ void complete_names(Binaries& binaries, Profile& profile, Duration patience);
 struct RawStack {
     ProcessKey process;
     std::span<const uint64_t> kernel;  // leaf first
-    std::span<const uint64_t> user;
+    std::span<const uint64_t> user;    // each inside its instruction
+
     bool interrupted;  // taken by a sampling interrupt, not by a hook
+    bool truncated = false;
 };
 
 /// Builds the stacks of one profile.

@@ -1,45 +1,23 @@
 #include "lib/elf/elf_symbols.h"
 
-#include <cxxabi.h>
-#include <gelf.h>
+#include <lzma.h>
+#include <unistd.h>
+#include <zlib.h>
 
-#include <algorithm>
-#include <cstring>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 
-#include <absl/strings/escaping.h>
-
-#include "lib/base/owned.h"
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
 
 namespace iolens {
 namespace {
 
-// A file's owner chooses every size in it.
-constexpr size_t kMaxTableBytes = 128 << 20;
-constexpr size_t kMaxNoteBytes = 4096;
-constexpr size_t kMaxName = 1024;
-constexpr size_t kMaxHeaders = 4096;
+constexpr size_t kLargestTable = 40 << 20;
+constexpr size_t kLongestName = 1024;
 constexpr uint32_t kLongestUnsized = 256;
-
-std::vector<GElf_Phdr> code_segments(Elf* elf) {
-    std::vector<GElf_Phdr> segments;
-    GElf_Phdr segment;
-    for (int i = 0; std::cmp_less(i, kMaxHeaders) && gelf_getphdr(elf, i, &segment); ++i)
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) segments.push_back(segment);
-    return segments;
-}
-
-std::string find_build_id(Elf_Data* notes) {
-    GElf_Nhdr note;
-    size_t name = 0;
-    size_t value = 0;
-    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &value)) != 0;) {
-        const auto* bytes = static_cast<const char*>(notes->d_buf);
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-            std::memcmp(bytes + name, "GNU", 4) == 0)
-            return absl::BytesToHexString({bytes + value, note.n_descsz});
-    }
-    return "";
-}
+constexpr size_t kLargestMiniDebugInfo = 32 << 20;
+constexpr off_t kLargestChecksummed = 1 << 30;
 
 /// perf's order among aliases: sized, not weak, global, few leading underscores, long.
 uint16_t preference(const GElf_Sym& symbol, std::string_view name) {
@@ -50,69 +28,138 @@ uint16_t preference(const GElf_Sym& symbol, std::string_view name) {
            std::min<size_t>(name.size(), 1023);
 }
 
-void add_functions(Elf* elf, Elf_Scn* section, const GElf_Shdr& header, SymbolTable& functions) {
-    GElf_Shdr names;
-    if (!gelf_getshdr(elf_getscn(elf, header.sh_link), &names) ||
-        (names.sh_flags & SHF_COMPRESSED) ||
-        std::max(header.sh_size, names.sh_size) > kMaxTableBytes)
-        return;
-    const std::vector<GElf_Phdr> segments = code_segments(elf);
-    Elf_Data* symbols = elf_getdata(section, nullptr);
+/// False if the file has no such table.
+bool add_functions(const ElfFile& file, uint32_t type, SymbolTable& functions) {
+    const auto symbols = file.section_of_type(type);
+    const auto names = symbols ? file.section_at(symbols->link) : std::nullopt;
+    if (!symbols || !names) return false;
     GElf_Sym symbol;
-    for (int i = 0; functions.memory() < kMaxTableBytes && gelf_getsym(symbols, i, &symbol); ++i) {
-        const int type = GELF_ST_TYPE(symbol.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
-        const auto segment = std::ranges::find_if(segments, [&](const GElf_Phdr& code) {
-            return symbol.st_value - code.p_vaddr < code.p_filesz;
-        });
-        const char* text = elf_strptr(elf, header.sh_link, symbol.st_name);
-        if (segment == segments.end() || !text) continue;
-        const std::string_view name(text, strnlen(text, kMaxName));
-        functions.add(symbol.st_value - segment->p_vaddr + segment->p_offset,
-                      static_cast<uint32_t>(symbol.st_size), name, preference(symbol, name));
+    for (int i = 0; functions.memory() < kLargestTable && gelf_getsym(symbols->data, i, &symbol);
+         ++i) {
+        const int kind = GELF_ST_TYPE(symbol.st_info);
+        if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_name >= names->data->d_size)
+            continue;
+        std::string_view name = names->bytes().substr(symbol.st_name, kLongestName);
+        name = name.substr(0, name.find_first_of(std::string_view("\0@", 2)));
+        functions.add(symbol.st_value, static_cast<uint32_t>(symbol.st_size), name,
+                      preference(symbol, name));
     }
+    return true;
 }
 
-/// Cuts at the parenthesis that matches the last one.
-std::string_view without_parameters(std::string_view name) {
-    int depth = 0;
-    for (size_t i = name.rfind(')') + 1; i-- > 0;) {
-        depth += (name[i] == ')') - (name[i] == '(');
-        if (depth == 0) return name.substr(0, i);
+bool has_checksum(int fd, uint32_t expected) {
+    std::vector<Bytef> buffer(1 << 16);
+    uLong sum = 0;
+    ssize_t size = 0;
+    for (off_t at = 0;
+         at < kLargestChecksummed && (size = pread(fd, buffer.data(), buffer.size(), at)) > 0;
+         at += size)
+        sum = crc32(sum, buffer.data(), size);
+    return size == 0 && sum == expected;
+}
+
+/// Where gdb looks for it.
+bool add_debug_file(const ElfFile& file, const std::string& path, const OpenFile& open,
+                    ElfSymbols& symbols) {
+    const std::string debug_root = "/usr/lib/debug";
+    std::vector<std::string> places;
+    if (!symbols.build_id.empty())
+        places.push_back(debug_root + "/" + build_id_path(symbols.build_id));
+    uint32_t checksum = 0;
+    if (const auto link = file.section(".gnu_debuglink");
+        link && link->bytes().size() > sizeof checksum && link->bytes().size() < kLongestName) {
+        const std::string_view bytes = link->bytes();
+        const std::string name(bytes.substr(0, bytes.find('\0')));
+        const std::string directory = path.substr(0, path.rfind('/') + 1);
+        std::memcpy(&checksum, bytes.end() - sizeof checksum, sizeof checksum);
+        if (name.find('/') == std::string::npos)
+            places.insert(places.end(), {directory + name, directory + ".debug/" + name,
+                                         debug_root + directory + name});
     }
-    return name;
+    return std::ranges::any_of(places, [&](const std::string& place) {
+        const UniqueFd fd = open(place);
+        const StatusOr<ElfFile> debug = ElfFile::open(fd.get());
+        return debug.ok() &&
+               (symbols.build_id.empty() ? has_checksum(fd.get(), checksum)
+                                         : debug->build_id() == symbols.build_id) &&
+               add_functions(*debug, SHT_SYMTAB, symbols.functions);
+    });
+}
+
+/// An ELF file with the symbols that .dynsym lacks, under xz.
+void add_mini_debug_info(const ElfFile& file, SymbolTable& functions) {
+    const auto packed = file.section(".gnu_debugdata");
+    if (!packed) return;
+    const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kLargestMiniDebugInfo);
+    uint64_t memory = 80 << 20;
+    size_t read = 0, written = 0;
+    if (lzma_stream_buffer_decode(
+            &memory, 0, nullptr, static_cast<const uint8_t*>(packed->data->d_buf), &read,
+            packed->data->d_size, buffer.get(), &written, kLargestMiniDebugInfo) != LZMA_OK)
+        return;
+    if (const auto inner = ElfFile::of_bytes({buffer.get(), buffer.get() + written}); inner.ok())
+        add_functions(*inner, SHT_SYMTAB, functions);
 }
 
 }  // namespace
 
-StatusOr<ElfSymbols> read_elf_symbols(int fd) {
-    elf_version(EV_CURRENT);
-    const Owned<Elf, elf_end> elf(elf_begin(fd, ELF_C_READ, nullptr));
-    size_t sections = 0;
-    if (!elf || elf_kind(elf.get()) != ELF_K_ELF || elf_getshdrnum(elf.get(), &sections) != 0)
-        return error(Code::kDataLoss, "not an ELF file");
+uint64_t ElfSymbols::bias(uint64_t offset) const {
+    for (const GElf_Phdr& code : segments)
+        if (offset - code.p_offset < code.p_filesz) return code.p_vaddr - code.p_offset;
+    return 0;
+}
 
-    ElfSymbols result;
-    std::set<uint32_t> unread = {SHT_SYMTAB, SHT_DYNSYM};
-    for (size_t i = 1; i < std::min(sections, kMaxHeaders); ++i) {
-        Elf_Scn* section = elf_getscn(elf.get(), i);
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header)) continue;
-        if (unread.erase(header.sh_type))
-            add_functions(elf.get(), section, header, result.functions);
-        else if (header.sh_type == SHT_NOTE && header.sh_size <= kMaxNoteBytes &&
-                 result.build_id.empty())
-            result.build_id = find_build_id(elf_getdata(section, nullptr));
+ElfSymbols read_elf_symbols(const ElfFile& file, const std::string& path, const OpenFile& open) {
+    ElfSymbols symbols{file.build_id(), {}, file.code_segments()};
+    if (!add_functions(file, SHT_SYMTAB, symbols.functions) &&
+        !(open && add_debug_file(file, path, open, symbols))) {
+        add_mini_debug_info(file, symbols.functions);
+        add_functions(file, SHT_DYNSYM, symbols.functions);
     }
-    result.functions.finish(kLongestUnsized);
-    return result;
+    symbols.functions.finish(kLongestUnsized);
+    return symbols;
+}
+
+ElfSymbols read_perf_map(std::string_view text) {
+    ElfSymbols symbols;
+    // The last line may be half written.
+    for (const absl::string_view line :
+         absl::StrSplit(absl::string_view(text.data(), text.rfind('\n') + 1), '\n')) {
+        const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
+        uint64_t start = 0;
+        uint32_t size = 0;
+        if (fields.size() == 3 && absl::SimpleHexAtoi(fields[0], &start) &&
+            absl::SimpleHexAtoi(fields[1], &size) && symbols.functions.memory() < kLargestTable)
+            symbols.functions.add(start, size,
+                                  {fields[2].data(), std::min(fields[2].size(), kLongestName)});
+    }
+    symbols.functions.finish(0);
+    return symbols;
+}
+
+std::string build_id_path(const std::string& build_id) {
+    return fmt::format(".build-id/{}/{}.debug", build_id.substr(0, 2),
+                       build_id.substr(std::min<size_t>(2, build_id.size())));
 }
 
 std::string demangle(std::string_view name) {
     std::string mangled(name);
-    if (!name.starts_with("_Z")) return mangled;
-    const Owned<char, free> text(abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr));
-    return text ? std::string(without_parameters(text.get()).substr(0, kMaxName)) : mangled;
+    if (!name.starts_with("_Z") && !name.starts_with("_R")) return mangled;
+    // A short name can stand for gigabytes. These allocate nothing, so they can be left midway.
+    const demangle_callbackref append = [](const char* part, size_t size, void* text) {
+        if (static_cast<std::string*>(text)->append(part, size).size() > kLongestName)
+            throw std::length_error("");
+    };
+    for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
+        std::string text;
+        try {
+            if (demangler(mangled.c_str(), DMGL_NO_OPTS, append, &text)) return text;
+        } catch (const std::length_error&) {
+            return text.substr(0, kLongestName);
+        }
+    }
+    return mangled;
 }
 
 }  // namespace iolens

@@ -12,6 +12,7 @@ inline constexpr size_t kMostEvents = 256;
 struct Imported {
     Profile profile;
     bool is_recording = false;
+    bool lacks_last_newline = false;
     size_t skipped_lines = 0;
     size_t first_skipped = 0;  // its number
 };

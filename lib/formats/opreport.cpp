@@ -15,7 +15,7 @@ constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
 
 const RE2 kEvent(R"(Counted (\S+) events)", kBytes);
 const RE2 kTitles(R"((vma\s+)?samples\s+%\s+(.*?)symbol name(.*))", kBytes);
-const RE2 kRow(R"([>\s]*(\d{1,12})\s+(\d+[.,]\d+(?:e-\d+)?)\s+(.*))", kBytes);
+const RE2 kRow(R"([>\s]*(\d{1,12})\s+(\d+[.,](?:\d{4}|\d+e-\d+)|0)\s+(.*))", kBytes);
 const RE2 kRowStart(R"(\s(\d+\s+\d+[.,]\d+(?:e-\d+)?\s))", kBytes);
 const RE2 kAddress(R"(^[>\s]*[\da-f]+\s)", kBytes);
 const RE2 kName(R"((\S+(?: \(tgid:[^)]*\))?(?: \(deleted\))?)\s+(.*))", kBytes);

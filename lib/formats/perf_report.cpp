@@ -14,18 +14,26 @@ constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
 
 // Mail programs wrap at about this width.
 constexpr size_t kWrapsFrom = 70;
+constexpr double kMostSelf = 115;  // thousands of rows can each be rounded up
 
 const RE2 kEvent(R"(Samples: .* of events? '([^']*)')", kBytes);
 const RE2 kTitles(
     R"([-#>\s]*((?:Overhead|Children|Baseline)\s.*\b(?:Symbol|Command|Object|CPU)\b.*))", kBytes);
-const RE2 kPercents(R"([-+>\s]*(\d+[.,]\d+)%((?:\s+\d+[.,]\d+%)*)(?:\s+(.*))?)", kBytes);
+const RE2 kPercents(R"([-+>\s]*(\d+[.,]\d\d)%((?:\s+\d+[.,]\d\d%)*)(?:\s+(.*))?)", kBytes);
 const RE2 kSymbol(R"((?:(.*?)\s+)?\[([.kguH])\](?:\s+(.*))?)", kBytes);
 const RE2 kObject(R"((?:(.*?)\s+)??(\[JIT\] tid \d+|\S+(?: \(deleted\))?))", kBytes);
 
-/// Without the TUI's scroll bar, or a web page's fixed spaces.
+/// Without the TUI's scroll bar, a web page's fixed spaces, a chat's backticks, a mail's quoting,
+/// or words in front of a row.
 std::string clean(std::string_view line) {
-    return std::string(absl::StripTrailingAsciiWhitespace(
-        absl::StrReplaceAll(to_absl(line), {{"▒", ""}, {"◆", ""}, {"\u00a0", " "}})));
+    static const RE2 quoting("^(> ?)+", kBytes);
+    static const RE2 in_front(R"(^[^#%]*[^-+\s\d.,#%][-+\s]*\s(\d+[.,]\d\d%.*\[[.k]\]))", kBytes);
+    std::string text =
+        absl::StrReplaceAll(to_absl(line), {{"▒", ""}, {"◆", ""}, {"\u00a0", " "}, {"`", " "}});
+    RE2::Replace(&text, quoting, "");
+    RE2::Replace(&text, in_front, "\\1");
+    absl::StripTrailingAsciiWhitespace(&text);
+    return text;
 }
 
 class ReportReader {
@@ -46,7 +54,7 @@ class ReportReader {
                 RETURN_IF_ERROR(read_titles(titles));
             } else {
                 ASSIGN_OR_RETURN(const bool is_row, read_row(line));
-                text_since_row_ = !is_row && (text_since_row_ || !line.empty());
+                text_since_row_ = !is_row;
             }
         }
         if (result_.profile.tables.empty())
@@ -71,6 +79,15 @@ class ReportReader {
             if (!known.contains(title))
                 return lines_.failure(
                     fmt::format("iolens cannot read a report with the column '{}'", title));
+        const auto place = [&](std::string_view title) {
+            return std::ranges::find(titles_, title);
+        };
+        if ((has("Command") && place("Command") > place("Object")) ||
+            (has("CPU") && place("CPU") > std::min(place("Command"), place("Object"))) ||
+            (has("Symbol") && place("Symbol") + 1 != place("IPC")))
+            return lines_.failure(
+                "iolens reads reports whose columns are in the order CPU, Command, Shared Object, "
+                "Symbol");
         return {};
     }
 
@@ -95,6 +112,8 @@ class ReportReader {
             static const RE2 ipc(R"(\s+(-\s+-|[\d.]+\s+\[[ \d.]+%\])$)", kBytes);
             if (has("IPC")) RE2::Replace(&row.symbol, ipc, "");
             row.kernel = space == "k";
+            row.symbol.resize(
+                std::min(row.symbol.find("  "), row.symbol.size()));  // a remark may follow
             join_wrapped(row.symbol);
             if (row.symbol.empty()) return lines_.failure("it is cut short: the row has no symbol");
         } else if (line.find_first_of("+-") < line.find(first) && !line.starts_with('+') &&
@@ -119,13 +138,17 @@ class ReportReader {
         row.self = *self;
         if (has_children) row.children = order;
 
-        // Rows only ever get lighter, so a heavier one after some text starts another report.
+        // Rows only ever get lighter, so a heavier one after other lines starts another report.
         if (!table_ || (*order > last_order_ && text_since_row_)) {
             if (result_.profile.tables.size() == kMostEvents)
                 return lines_.failure(
                     fmt::format("there are more than the limit of {} reports", kMostEvents));
             table_.emplace(result_.profile, event_);
+            self_so_far_ = 0;
         }
+        if ((self_so_far_ += *self) > kMostSelf)
+            return lines_.failure(
+                "the rows add up to more than 100%: put a blank line between two reports");
         last_order_ = *order;
         table_->add(row);
         return true;
@@ -133,13 +156,14 @@ class ReportReader {
 
     void join_wrapped(std::string& symbol) {
         while (wrapped_) {
-            const std::string_view next = lines_.peek();
+            static const RE2 sentence(R"([A-Z][a-z]*,? .*|.*[?!.:,]\s+[A-Z].*|.*[?!.])", kBytes);
+            const std::string next = clean(lines_.peek());
             const size_t word = std::min(next.find(' '), next.size());
             if (word == 0 || next.find_first_of("#|+-.>\t") == 0 ||
-                RE2::FullMatch(clean(next), kPercents) ||
+                RE2::FullMatch(next, kPercents) || RE2::FullMatch(next, sentence) ||
                 (!symbol.empty() && lines_.line().size() + 1 + word < kWrapsFrom))
                 return;
-            symbol += (symbol.empty() ? "" : " ") + clean(next);
+            symbol += (symbol.empty() ? "" : " ") + next;
             lines_.next();
         }
     }
@@ -148,6 +172,8 @@ class ReportReader {
     /// is left over.
     bool read_middle(std::string text, PastedTable::Row& row) const {
         static const RE2 leading_number(R"((\d+)(?:\s+(.*))?)", kBytes);
+        static const RE2 verbose(R"(\s0x[\da-f]+\s+\S$)", kBytes);
+        if (RE2::PartialMatch(text, verbose)) return false;
         std::vector<std::string> titles = titles_;
         if (titles.empty()) {
             if (RE2::FullMatch(text, leading_number)) titles.emplace_back("Samples");
@@ -176,6 +202,7 @@ class ReportReader {
     std::vector<std::string> titles_;
     std::optional<PastedTable> table_;
     double last_order_ = 0;
+    double self_so_far_ = 0;
     bool text_since_row_ = false;
 };
 

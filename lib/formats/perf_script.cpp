@@ -18,7 +18,7 @@ struct SampleLine {
 /// A name can hold spaces and numbers, so the form with a time, which is the surer, goes first.
 bool parse_sample(std::string_view line, SampleLine& out) {
     static const RE2 timed(
-        R"(\s*(\S.*?)\s+(-?\d+)(?:/(-?\d+))?\s+(?:\[(-?\d+)\]\s+)?(\d+[.,]\d+):(?:\s+(\d+))?(?:\s+([^\s\d]\S*):)?(?:\s+(.*))?)",
+        R"(\s*(\S.*?)\s+(-?\d+)(?:/(-?\d+))?\s+(?:\[(-?\d+)\]\s+)?(?:[A-Za-z]{1,4}\s+)?(\d+[.,]\d+):(?:\s+(\d+))?(?:\s+([^\s\d]\S*):)?(?:\s+(.*))?)",
         kBytes);
     static const RE2 untimed(
         R"(\s*(\S.*?)\s+(-?\d+)(?:/(-?\d+))?\s+(?:\[(-?\d+)\]\s+)?()(?:(\d+)\s+)?([a-zA-Z][\w./=,:-]*):(?:\s+([\da-f]+ .*\)))?)",
@@ -37,17 +37,21 @@ struct FrameLine {
     std::string_view module;
 };
 
-std::optional<FrameLine> parse_frame(std::string_view line) {
+/// Some -F leave out the module.
+std::optional<FrameLine> parse_frame(std::string_view line, bool needs_module) {
     FrameLine frame;
     const size_t space = std::min(line.find(' '), line.size());
-    if (!absl::SimpleHexAtoi(to_absl(line.substr(0, space)), &frame.address) ||
-        !line.ends_with(')'))
-        return std::nullopt;
+    if (!absl::SimpleHexAtoi(to_absl(line.substr(0, space)), &frame.address)) return std::nullopt;
     size_t open = line.size() - 1;
-    for (int depth = 1; depth > 0; depth += (line[open] == ')') - (line[open] == '('))
-        if (--open <= space) return std::nullopt;
-    if (line[open - 1] != ' ') return std::nullopt;
-    frame.module = line.substr(open + 1, line.size() - open - 2);
+    for (int depth = line.ends_with(')'); depth > 0 && open > space;
+         depth += (line[open] == ')') - (line[open] == '('))
+        --open;
+    if (line.ends_with(')') && open > space && line[open - 1] == ' ')
+        frame.module = line.substr(open + 1, line.size() - open - 2);
+    else if (needs_module || space == line.size())
+        return std::nullopt;
+    else
+        open = line.size();
     frame.symbol = trim(line.substr(space, open - space));
     const size_t plus = frame.symbol.rfind("+0x");
     if (uint64_t offset = 0; plus != std::string_view::npos &&
@@ -93,7 +97,7 @@ class ScriptReader {
     bool add_frames(std::string_view line) {
         auto known = frames_.find(line);
         if (known == frames_.end()) {
-            const std::optional<FrameLine> parsed = parse_frame(line);
+            const std::optional<FrameLine> parsed = parse_frame(line, has_modules_);
             if (!parsed) return false;
             known = frames_.emplace(line, make_frames(*parsed)).first;
         }
@@ -104,6 +108,7 @@ class ScriptReader {
     Stack make_frames(const FrameLine& line) {
         Dictionary& dictionary = result_.profile.dictionary;
         const std::string module = module_name(line.module);
+        has_modules_ |= !line.module.empty();
         Frame frame{.module = dictionary.intern(module)};
         frame.kernel = line.address >> 60 == 0xf || module.starts_with("[kernel") ||
                        (module != line.module && !module.empty()) ||
@@ -136,7 +141,9 @@ class ScriptReader {
     Status finish_sample(const Lines& lines) {
         if (!sample_) return {};
         SampleLine sample = *std::exchange(sample_, std::nullopt);
-        if (const auto own = stack_.empty() ? parse_frame(sample.rest) : std::nullopt)
+        if (const auto own =
+                stack_.empty() ? parse_frame(sample.rest, has_modules_ || sample.rest.find(' ') < 5)
+                               : std::nullopt)
             stack_ = make_frames(*own);
         uint64_t period = 1;
         if ((!sample.period.empty() && !absl::SimpleAtoi(sample.period, &period)) ||
@@ -190,6 +197,7 @@ class ScriptReader {
     Stack stack_;
     absl::flat_hash_map<std::string_view, Stack> frames_;  // by line
     absl::flat_hash_map<std::pair<StringId, StringId>, std::map<uint64_t, uint32_t>> namesakes_;
+    bool has_modules_ = false;
     uint64_t total_ = 0;
     double first_time_ = HUGE_VAL;
     double last_time_ = 0;

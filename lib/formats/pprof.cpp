@@ -66,6 +66,7 @@ class PprofReader {
         for (const pprof::Function& function : in_.functions())
             functions[function.id()] = dictionary.intern(text(function.name()));
 
+        absl::flat_hash_map<std::pair<StringId, StringId>, std::map<uint64_t, uint32_t>> namesakes;
         for (const pprof::Location& location : in_.locations()) {
             if (!mappings.contains(location.mapping())) return damaged("a location has no mapping");
             const pprof::Mapping& mapping = *mappings[location.mapping()];
@@ -82,6 +83,8 @@ class PprofReader {
                 if (!functions.contains(line.function()))
                     return damaged("a location has no function");
                 frame.symbol = functions[line.function()];
+                auto& known = namesakes[{frame.module, frame.symbol}];
+                frame.namesake = known.try_emplace(line.function(), known.size()).first->second;
                 frames.push_back(dictionary.frames.intern(frame));
             }
         }

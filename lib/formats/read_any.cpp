@@ -1,3 +1,5 @@
+#include <absl/strings/str_replace.h>
+
 #include "lib/base/compress.h"
 #include "lib/formats/lines.h"
 #include "lib/profile/codec.h"
@@ -50,7 +52,13 @@ StatusOr<Imported> read_uncompressed(std::string_view bytes) {
             "it is in pprof's legacy binary format: convert it with go tool pprof -proto");
     // Every pprof file has an empty string, and so a zero byte.
     if (bytes.find('\0') != std::string_view::npos) return read_pprof(bytes);
-    return read_text(bytes);
+    const bool old_mac = bytes.find('\n') == std::string_view::npos;
+    ASSIGN_OR_RETURN(Imported imported,
+                     old_mac ? read_text(absl::StrReplaceAll(to_absl(bytes), {{"\r", "\n"}}))
+                             : read_text(bytes));
+    imported.lacks_last_newline =
+        !bytes.empty() && !bytes.ends_with('\n') && !bytes.ends_with('\r');
+    return imported;
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ void encode_entry(const Frame& frame, v1::Profile& message, auto& number) {
     out.set_symbol(number(frame.symbol));
     out.set_namesake(frame.namesake);
     out.set_kernel(frame.kernel);
+    out.set_bias(frame.bias);
 }
 
 void encode_entry(const Stack& stack, v1::Profile& message, auto& number) {
@@ -298,7 +299,7 @@ void Decoder::add_dictionary(const v1::Profile& message) {
     for (const v1::Frame& frame : message.frames())
         frames_.push_back(dictionary.frames.intern(
             Frame{at(strings_, frame.module()), at(strings_, frame.build_id()), frame.offset(),
-                  at(strings_, frame.symbol()), frame.namesake(), frame.kernel()}));
+                  at(strings_, frame.symbol()), frame.namesake(), frame.kernel(), frame.bias()}));
     for (const v1::Stack& in : message.stacks()) {
         stacks_.push_back(
             {static_cast<uint32_t>(stack_frames_.size()), static_cast<uint32_t>(in.frames_size())});

@@ -30,12 +30,13 @@ struct Frame {
     StringId symbol{};
     uint32_t namesake = 0;
     bool kernel = false;
+    uint64_t bias = 0;
 
     bool operator==(const Frame&) const = default;
     template <typename H>
     friend H AbslHashValue(H hash, const Frame& f) {
         return H::combine(std::move(hash), f.module, f.build_id, f.offset, f.symbol, f.namesake,
-                          f.kernel);
+                          f.kernel, f.bias);
     }
 };
 

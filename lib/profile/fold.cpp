@@ -35,7 +35,8 @@ void fold_rare_rows(Profile& profile, size_t most) {
             rare.insert(table.samples.extract(row->second));
         Rows folded = fold(rare, {"pid", "tree"}, profile.dictionary);
         if (folded.size() > most)
-            folded = fold(folded, {"comm", "cgroup", "since", "request"}, profile.dictionary);
+            folded = fold(folded, {"comm", "cgroup", "unit", "container", "since", "request"},
+                          profile.dictionary);
         for (const auto& [key, measure] : folded) table.samples[key].merge(measure);
     }
 }

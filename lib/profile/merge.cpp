@@ -27,20 +27,26 @@ StringId Importer::operator()(StringId id) {
     return translate(strings_, id, [&] { return to_.intern(from_.strings[id]); });
 }
 
-FrameId Importer::operator()(FrameId id) {
-    return translate(frames_, id, [&] {
-        Frame frame = from_.frames[id];
-        for (StringId* text : {&frame.module, &frame.build_id, &frame.symbol})
-            *text = (*this)(*text);
-        if (edit_) edit_(frame, to_);
-        return to_.frames.intern(frame);
-    });
+Frame Importer::copy(FrameId id) {
+    Frame frame = from_.frames[id];
+    for (StringId* text : {&frame.module, &frame.build_id, &frame.symbol}) *text = (*this)(*text);
+    return frame;
 }
 
 StackId Importer::operator()(StackId id) {
     return translate(stacks_, id, [&] {
-        Stack stack = from_.stacks[id];
-        for (FrameId& frame : stack) frame = (*this)(frame);
+        Stack stack;
+        stack.reserve(from_.stacks[id].size());
+        for (const FrameId frame : from_.stacks[id]) {
+            if (!edit_) {
+                stack.push_back(
+                    translate(frames_, frame, [&] { return to_.frames.intern(copy(frame)); }));
+                continue;
+            }
+            const auto [edited, fresh] = edited_.try_emplace(frame);
+            if (fresh) edit_(copy(frame), to_, edited->second);
+            stack.insert(stack.end(), edited->second.begin(), edited->second.end());
+        }
         return to_.stacks.intern(std::move(stack));
     });
 }

@@ -87,6 +87,7 @@ void add_branches(std::span<Chain> chains, const CallGraphOptions& options, uint
 StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
     CallGraphOptions options;
     const std::vector<std::string> words = absl::StrSplit(text, ',', absl::SkipEmpty());
+    bool has_threshold = false;
     for (const std::string& word : words) {
         double& threshold = options.threshold_percent;
         if (word == "graph")
@@ -111,6 +112,10 @@ StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
                 Code::kInvalidArgument,
                 "'{}' is not graph, fractal, flat, folded, none, caller, callee or a percentage",
                 word);
+        else if (std::exchange(has_threshold, true))
+            return error(Code::kInvalidArgument,
+                         "there is no limit on the number of branches: give one number, the least "
+                         "percentage");
     }
     return options;
 }

@@ -15,7 +15,6 @@ std::vector<std::string> matching_keys(const Report& report, const ReportRow& ro
         if (report.spec.keys[i] == "dso" &&
             (keys[i].starts_with("[kernel") || keys[i].starts_with("vmlinux")))
             keys[i] = "[kernel]";
-    keys.push_back(std::to_string(row.namesake));
     return keys;
 }
 
@@ -50,16 +49,22 @@ double factor(const Diff& diff, size_t side) {
     }
 }
 
-void compare(const Diff& diff, const std::array<const ReportRow*, 2>& rows, DiffRow& out) {
+struct Pair {
+    const ReportRow* named = nullptr;
+    bool present[2] = {};
+    Measure measures[2];
+};
+
+void compare(const Diff& diff, const Pair& pair, DiffRow& out) {
     const bool of_shares = diff.method.kind == Kind::kDelta || diff.method.kind == Kind::kDeltaAbs;
     double variance = 0;
     bool counted = true;
     for (size_t side = 0; side < 2; ++side) {
         const DiffSide& of = diff.sides[side];
         const Report& report = of.report;
-        const Measure self = rows[side] ? rows[side]->self : Measure{};
+        const Measure& self = pair.measures[side];
         DiffRow::Part& part = out.sides[side];
-        part = {rows[side] != nullptr, static_cast<double>(self.sum) / report.table.scale,
+        part = {pair.present[side], static_cast<double>(self.sum) / report.table.scale,
                 100 * static_cast<double>(self.sum) /
                     static_cast<double>(std::max<uint64_t>(report.listed, 1))};
         if (const auto seconds = of.seconds()) part.per_second = part.value / *seconds;
@@ -133,19 +138,19 @@ std::optional<double> DiffSide::seconds() const {
 StatusOr<Diff> make_diff(DiffSide baseline, DiffSide other, const DiffMethod& method) {
     Diff diff{method, {std::move(baseline), std::move(other)}};
     RETURN_IF_ERROR(check_method(diff));
-    std::map<std::vector<std::string>, std::array<const ReportRow*, 2>> pairs;
+    // Nothing says which of two functions of one name is which in another build, so they are added
+    // up.
+    std::map<std::vector<std::string>, Pair> pairs;
     for (size_t side = 0; side < 2; ++side) {
         for (const ReportRow& row : diff.sides[side].report.rows) {
-            // Without dso as a key, one name in two modules is two rows that look alike.
-            std::vector<std::string> keys = matching_keys(diff.sides[side].report, row);
-            while (pairs[keys][side]) keys.emplace_back();
-            pairs[keys][side] = &row;
+            Pair& pair = pairs[matching_keys(diff.sides[side].report, row)];
+            pair.named = &row;
+            pair.present[side] = true;
+            pair.measures[side].merge(row.self);
         }
     }
-    for (const auto& [keys, rows] : pairs) {
-        const ReportRow& named = *rows[rows[1] != nullptr];
-        compare(diff, rows, diff.rows.emplace_back(DiffRow{named.keys, named.kernel}));
-    }
+    for (const auto& [keys, pair] : pairs)
+        compare(diff, pair, diff.rows.emplace_back(DiffRow{pair.named->keys, pair.named->kernel}));
     const bool signed_order = method.kind == Kind::kDelta || method.kind == Kind::kWeighted;
     std::ranges::sort(diff.rows, [&](const DiffRow& a, const DiffRow& b) {
         const auto rank = [&](const DiffRow& row) {

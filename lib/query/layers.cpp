@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
+#include "lib/profile/stack_quality.h"
 #include "lib/query/selection.h"
 
 namespace iolens {
@@ -103,7 +104,7 @@ const Prefixes kSlowPaths(
 const Prefixes kLockWrappers(
     "xfs_ilock$ btrfs_tree_lock btrfs_tree_read_lock btrfs_inode_lock$ task_rq_lock$ rq_lock");
 
-const Prefixes kRuntimeLibraries("libc. libc- libpthread libstdc++ libc++ libgcc_s ld-musl");
+const Prefixes kRuntimeLibraries("libc. libc- libpthread libstdc++ libc++ libgcc_s ld-");
 const Prefixes kUserLockCode(
     "pthread_ lll_ futex_ GI___ gthread_ std::mutex std::__mutex std::recursive_mutex "
     "std::timed_mutex std::shared_mutex "
@@ -143,11 +144,15 @@ bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack) {
     return false;
 }
 
+bool is_runtime_library(std::string_view name) {
+    return kRuntimeLibraries.match(name);
+}
+
 std::string lock_caller(const Dictionary& dictionary, StackId stack, bool user) {
     const Frame* last = nullptr;
     for (const FrameId id : dictionary.stacks[stack]) {
         const Frame& frame = dictionary.frames[id];
-        if (frame.kernel == user) continue;
+        if (frame.kernel == user || dictionary.strings[frame.symbol] == kTruncated) continue;
         last = &frame;
         const std::string& function = dictionary.strings[frame.symbol];
         if (user ? !kRuntimeLibraries.match(dso_name(dictionary, frame)) &&

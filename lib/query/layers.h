@@ -33,6 +33,9 @@ Layer layer_of(const Dictionary& dictionary, const Frame& frame);
 /// Whether a stack ends in the code that a task runs, or spins in, when a kernel lock is contended.
 bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack);
 
+/// The C and C++ libraries and the dynamic linker, by the file's name.
+bool is_runtime_library(std::string_view name);
+
 /// The innermost function outside the code of locks: the kernel's, or for `user` the C and C++
 /// libraries'. Where the stack ends before that, its last.
 std::string lock_caller(const Dictionary& dictionary, StackId stack, bool user = false);

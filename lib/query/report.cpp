@@ -212,9 +212,13 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
                   {},
                   samples.has_upper_layers,
                   spec.relative ? 0 : samples.hidden};
+    // Other tools' stacks, and ours from before this label, do not say whether they are whole.
+    const bool marks_truncation = samples.table.labels.contains("container");
     for (const Samples::Row& row : samples.rows) {
         report.listed += row.measure->sum;
         if (!row.upper_layer) report.total.merge(*row.measure);
+        if (marks_truncation)
+            report.user_stacks.add(profile.dictionary, row.key.stack, row.measure->samples);
     }
     if (report.pasted()) report.listed = uint64_t{100} * report.table.scale;
     Grouper(samples, report).group();

@@ -1,6 +1,7 @@
 // Group and weigh one table. Nothing here knows which source made it.
 #pragma once
 
+#include "lib/profile/stack_quality.h"
 #include "lib/query/report_spec.h"
 
 namespace iolens {
@@ -24,6 +25,8 @@ struct Report {
     uint64_t listed = 0;                 // what percentages are of: mostly the sum over the rows
     std::vector<ReportRow> rows;         // heaviest first
     std::vector<std::string> functions;  // the names that call graphs refer to
+
+    StackQuality user_stacks;
 
     bool exact() const { return from_totals && table.uncounted == 0; }
     /// Somebody's report, whose percentages stand as they were printed.

@@ -112,6 +112,26 @@ TEST(Pasted, PercentagesStandAsPrintedAndChildrenAreNeverAddedUp) {
     EXPECT_EQ(row(report_of(paste, {.keys = {"dso"}}))["children"], 13.5);
 }
 
+TEST(Pasted, ChatAndMailLoseNoRowAndAddNone) {
+    const Json chat = report_of(
+        "I see ```40.00%  db  [kernel]  [k] a   <-- this\n<bob> 30.00%  db  [kernel]  [k] "
+        "b```\n12.5% slower\n");
+    EXPECT_EQ(row(chat, {{"symbol", "a"}})["self"], 40);
+    EXPECT_EQ(row(chat, {{"symbol", "b"}})["self"], 30);
+    const std::string row_start = ">     9.00%  db" + std::string(50, ' ') + "[kernel]  [k]";
+    const Json mail = report_of(row_start + "\n> wrapped\n" + row_start + " last\nAny idea why?\n");
+    EXPECT_EQ(mail["rows"][0]["symbol"], "wrapped");
+    EXPECT_EQ(mail["rows"][1]["symbol"], "last");
+    EXPECT_EQ(must(read_any("1.00% [k] a\n\n2.00% [k] a\n")).profile.tables.size(), 2U);
+    EXPECT_THAT(refusal("# Overhead  Shared Object  Command  Symbol\n"), HasSubstr("in the order"));
+}
+
+TEST(PerfScript, ReadsOtherFieldsAndLineEnds) {
+    EXPECT_EQ(row(report_of("dd 30 K 1.5: 7 cycles:\r\t10 read\r\r", {.keys = {"comm", "symbol"}}),
+                  {{"comm", "dd"}, {"symbol", "read"}})["self"],
+              7);
+}
+
 TEST(BadInput, NamesTheCauseAndTheLine) {
     EXPECT_THAT(refusal("Dear all,\nsee chapter 3\n"), HasSubstr("not a profile"));
     EXPECT_EQ(refusal("a;b 1\na;c 2\na;d"), "line 3: it is cut short");

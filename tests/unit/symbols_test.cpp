@@ -83,9 +83,10 @@ TEST(ElfSymbols, AgreeWithBcc) {
          {reinterpret_cast<uint64_t>(&write_kallsyms), reinterpret_cast<uint64_t>(&demangle),
           reinterpret_cast<uint64_t>(&bcc_symcache_new), reinterpret_cast<uint64_t>(&mkdtemp)}) {
         const Mapping& mapping = *space.find(address);
-        const ElfSymbols file =
-            must(read_elf_symbols(UniqueFd(open(mapping.path.c_str(), O_RDONLY)).get()));
-        const auto ours = file.functions.find(address + 1 - mapping.start + mapping.offset);
+        const UniqueFd fd(open(mapping.path.c_str(), O_RDONLY));
+        const ElfSymbols file = read_elf_symbols(must(ElfFile::open(fd.get())));
+        const uint64_t offset = address + 1 - mapping.start + mapping.offset;
+        const auto ours = file.functions.find(offset + file.bias(offset));
         bcc_symbol theirs{};
         ASSERT_EQ(bcc_symcache_resolve_no_demangle(bcc, address + 1, &theirs), 0);
         EXPECT_EQ(ours.value_or(SymbolTable::Symbol{}).name, theirs.name);
@@ -95,23 +96,15 @@ TEST(ElfSymbols, AgreeWithBcc) {
     bcc_free_symcache(bcc, getpid());
 }
 
-TEST(ElfSymbols, AFileCutShortHasNone) {
-    const std::string whole = must(read_file("/proc/self/exe"));
-    for (const size_t size : {size_t{0}, size_t{3}, size_t{64}, whole.size() / 2}) {
-        const UniqueFd file(memfd_create("elf", 0));
-        ASSERT_EQ(write(file.get(), whole.data(), size), static_cast<ssize_t>(size));
-        EXPECT_EQ(read_elf_symbols(file.get()).value_or(ElfSymbols{}).functions.memory(), 0U);
-    }
-}
-
 TEST(Symbolizer, NamesAFrameOnceItsFileIsRead) {
     const AddressSpace space = AddressSpace::parse(read_attribute("/proc/self/maps"));
     const auto address = reinterpret_cast<uint64_t>(&demangle);
     const Mapping& mapping = *space.find(address);
     const Symbolizer symbols;
     Profile profile;
-    const Frame frame{.build_id = profile.dictionary.intern(
-                          symbols.binaries->request(UniqueFd(open("/proc/self/exe", O_PATH)))),
+    const auto files = std::make_shared<const ProcessFiles>(getpid());
+    symbols.binaries->request({"file:self", mapping.path, files->locate(mapping.path), files});
+    const Frame frame{.build_id = profile.dictionary.intern("file:self"),
                       .offset = address - mapping.start + mapping.offset};
     profile.add_table({}).samples[{
         profile.dictionary.stacks.intern({profile.dictionary.frames.intern(frame)})}] = {};

@@ -1,0 +1,237 @@
+/*
+ * Walks the current task's user stack by the tables that the daemon compiles from .eh_frame. Only
+ * code addresses come out. Where a table is missing, the daemon is asked for it.
+ */
+#pragma once
+
+#include "compat.h"
+
+/* These three are the daemon's, and are shared by all sources. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_PROCESSES);
+    __type(key, u32);
+    __type(value, struct process_code);
+} processes SEC(".maps");
+
+/* Row 0 holds the number of rows. */
+struct unwind_table {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_INNER_MAP | BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct unwind_row));
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+    __uint(max_entries, MAX_UNWIND_TABLES);
+    __type(key, u64);
+    __array(values, struct unwind_table);
+} unwind_tables SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 16 << 10);
+} unwind_requests SEC(".maps");
+
+enum walk_end { WALK_GOING, WALK_WHOLE, WALK_CUT, WALK_NEEDS_TABLE };
+
+struct walk {
+    struct registers registers;
+    struct process_key process;
+    u64 version;
+    u32 depth;
+    u32 end;
+    u32 exact_pc;         /* not a return address */
+    u32 by_frame_pointer; /* whether the last step was */
+    u64 frames[MAX_FRAMES + 1];
+};
+
+enum { RULE_CACHE_SLOTS = 4096, ASKED_SLOTS = 256, NO_MAPPING = -1, NO_TABLE = -2 };
+#define ASK_EVERY_NS 4000000
+
+/* A hash's upper half and a rule in one word, so that no reader sees half of each. */
+static u64 rule_cache[RULE_CACHE_SLOTS];
+static u64 asked_at[ASKED_SLOTS];
+
+union packed_rule {
+    struct unwind_rule rule;
+    u32 bits;
+};
+
+__noinline u64 find_mapping(const struct process_code* code, u64 address) {
+    u64 low = 0;
+    for (u64 step = 128; code && step; step /= 2) {
+        u64 next = low + step;
+        barrier_var(next);
+        if (next < MAX_MAPPINGS && next < code->count && code->mappings[next].start <= address)
+            low = next;
+    }
+    return low;
+}
+
+__noinline long search_table(u64 id, u32 offset) {
+    void* table = bpf_map_lookup_elem(&unwind_tables, &id);
+    const struct unwind_row* row = table ? element(table, 0) : NULL;
+    if (!row) return NO_TABLE;
+    /* Through memory and without a branch, or the verifier would follow every way that it can go.
+     */
+    volatile u32 low = 1;
+    u32 left = row->offset;
+    for (u32 i = 0; i < MAX_ROWS_LOG2 && left > 1; i++) {
+        u32 half = left / 2;
+        if (!(row = element(table, low + half))) return NO_TABLE;
+        low += half & (u32)(((s64)row->offset - offset - 1) >> 63);
+        left -= half;
+    }
+    row = element(table, low);
+    return row ? (union packed_rule){row->rule}.bits : NO_TABLE;
+}
+
+/* Returns a packed rule, or why there is none. */
+__noinline long find_rule(u32 pid, u64 version, u64 address) {
+    u64 hash = mix(mix(0x452821e638d01377, version), address);
+    u64* cached = &rule_cache[hash % RULE_CACHE_SLOTS];
+    u64 entry = *(volatile u64*)cached;
+    if ((entry ^ hash) >> 32 == 0) return (u32)entry;
+
+    const struct process_code* code = element(&processes, pid);
+    u64 index = code ? find_mapping(code, address) : MAX_MAPPINGS;
+    barrier_var(index);
+    if (!code || index >= MAX_MAPPINGS) return NO_MAPPING;
+    const struct code_mapping* mapping = &code->mappings[index];
+    if (address - mapping->start >= mapping->length) return NO_MAPPING;
+    long rule = mapping->table
+                    ? search_table(mapping->table, address - mapping->start + mapping->offset)
+                    : (union packed_rule){{.kind = UNWIND_FRAME_POINTER}}.bits;
+    if (rule >= 0) *cached = hash >> 32 << 32 | rule;
+    return rule;
+}
+
+/* Goes to the caller's registers. Returns how the walk stands. */
+__noinline u32 apply_rule(struct walk* walk, u32 bits) {
+    enum { LARGEST_FRAME = 8 << 20 };
+    if (!walk) return WALK_CUT;
+    struct registers* at = &walk->registers;
+    struct unwind_rule rule = (union packed_rule){.bits = bits}.rule;
+    u64 cfa = (s64)rule.cfa * WORD;
+    bool followed_pointers = walk->by_frame_pointer;
+    walk->by_frame_pointer = rule.kind == UNWIND_FRAME_POINTER;
+    walk->exact_pc = rule.kind == UNWIND_SIGNAL;
+    switch (rule.kind) {
+        case UNWIND_OUTERMOST:
+            return WALK_WHOLE;
+        case UNWIND_SIGNAL:
+            return read_interrupted_registers(at) ? WALK_GOING : WALK_CUT;
+        case UNWIND_SP:
+            cfa += at->sp;
+            break;
+        case UNWIND_FP:
+            cfa += at->fp;
+            break;
+        case UNWIND_PLT:
+            cfa = at->sp + (at->pc % PLT_STUB_BYTES >= (u64)rule.cfa ? 2 : 1) * WORD;
+            break;
+        case UNWIND_AT_SP:
+            if (!read_user_word(at->sp + cfa, &cfa)) return WALK_CUT;
+            cfa += WORD;
+            break;
+        case UNWIND_AT_FP:
+            if (!read_user_word(at->fp + cfa, &cfa) || !read_user_word(at->fp, &at->fp))
+                return WALK_CUT;
+            break;
+        case UNWIND_FRAME_POINTER:
+            /* A chain of them ends with 0. Without a chain, the register could hold anything. */
+            if (!at->fp) return followed_pointers ? WALK_WHOLE : WALK_CUT;
+            if (at->fp % WORD || at->fp < at->sp) return WALK_CUT;
+            cfa = at->fp + 2 * WORD;
+            rule.fp = -2;
+            break;
+        default:
+            return WALK_CUT;
+    }
+    /* Go calls C on another stack, so a frame pointer may lead far. */
+    if (cfa <= at->sp || (cfa - at->sp > LARGEST_FRAME && !walk->by_frame_pointer) ||
+        !read_user_word(cfa - WORD, &at->pc))
+        return WALK_CUT;
+    if (rule.fp == FP_LOST)
+        at->fp = 1;
+    else if (rule.fp != FP_UNCHANGED && !read_user_word(cfa + rule.fp * WORD, &at->fp))
+        return WALK_CUT;
+    at->sp = cfa;
+    return WALK_GOING;
+}
+
+/* An address is kept only once it is known to be code, and as one inside its instruction. */
+__noinline u32 take_step(struct walk* walk) {
+    if (!walk) return WALK_CUT;
+    u64 depth = walk->depth;
+    u64 address = walk->registers.pc - !walk->exact_pc;
+    long rule = find_rule(walk->process.pid, walk->version, address);
+    if (rule == NO_MAPPING && depth > 0)
+        return walk->end = walk->by_frame_pointer ? WALK_CUT : WALK_NEEDS_TABLE;
+    barrier_var(depth);
+    if (depth >= MAX_FRAMES) return walk->end = WALK_CUT;
+    /* Nothing called the code that a signal handler returns to. */
+    walk->frames[depth] =
+        (union packed_rule){.bits = rule}.rule.kind == UNWIND_SIGNAL ? walk->registers.pc : address;
+    walk->depth++;
+    return walk->end = rule < 0 ? WALK_NEEDS_TABLE : apply_rule(walk, rule);
+}
+
+static long step_until_end(u32 index, struct walk** walk) {
+    return take_step(*walk) != WALK_GOING;
+}
+
+static __always_inline struct process_key key_of(struct task_struct* task) {
+    struct task_struct* leader = task->group_leader;
+    return (struct process_key){.image = leader->start_time + leader->self_exec_id,
+                                .code_end = task->mm->end_code,
+                                .pid = task->tgid};
+}
+
+static __always_inline const struct process_code* code_of(const struct process_key* process) {
+    const struct process_code* code = element(&processes, process->pid);
+    return code && code->image == process->image ? code : NULL;
+}
+
+/* The ring takes a spinlock, so a hook that can run under one of BPF's must not ask. */
+static __always_inline void ask_for_tables(struct task_struct* task, u64 address) {
+    u64* last = &asked_at[(u32)task->tgid % ASKED_SLOTS];
+    u64 now = bpf_ktime_get_ns();
+    if (now - *last < ASK_EVERY_NS) return;
+    *last = now;
+    struct unwind_request request = {key_of(task), address, task->mm->exec_vm};
+    bpf_ringbuf_output(&unwind_requests, &request, sizeof request, 0);
+}
+
+/* Fills in `frames`, `depth`, `end`, and the process whose mappings they are in. */
+__noinline int walk_user_stack(struct walk* walk, u32 may_ask) {
+    if (!walk) return 0;
+    struct task_struct* task = bpf_get_current_task_btf();
+    bool native = read_user_registers(task, &walk->registers);
+    walk->process = key_of(task);
+    const struct process_code* code = code_of(&walk->process);
+    bool current = code && code->code_pages == task->mm->exec_vm;
+    /* Until it runs exec, a child has its parent's code. */
+    struct task_struct* parent = task->real_parent;
+    if (!code && task->self_exec_id == parent->self_exec_id &&
+        task->mm->start_code == parent->mm->start_code) {
+        struct process_key its = key_of(parent);
+        if ((code = code_of(&its))) walk->process = its;
+    }
+
+    walk->frames[0] = walk->registers.pc;
+    walk->depth = 1;
+    walk->end = code ? WALK_CUT : WALK_NEEDS_TABLE;
+    walk->exact_pc = true;
+    if (code && native) {
+        walk->depth = walk->by_frame_pointer = 0;
+        walk->version = code->version;
+        bpf_loop(MAX_FRAMES + 1, step_until_end, &walk, 0);
+    }
+    if (may_ask && (!current || walk->end == WALK_NEEDS_TABLE))
+        ask_for_tables(task, walk->registers.pc - !walk->exact_pc);
+    return 0;
+}

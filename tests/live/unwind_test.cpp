@@ -1,0 +1,167 @@
+#include <sstream>
+
+#include <gmock/gmock.h>
+
+#include "tests/support/daemon.h"
+#include "tests/support/disks.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::HasSubstr;
+
+double whole_share(const Json& report) {
+    return report["user_stacks"]["whole"].get<double>() /
+           report["user_stacks"]["stacks"].get<double>();
+}
+
+TEST(Unwind, StacksWithoutFramePointersAreWholeOnCpuIoAndLockWaits) {
+    const LoopDisk disk;
+    const Daemon daemon(
+        fmt::format("--events cpu,block,futex --frequency {}", in_guest() ? 199 : 499));
+    sh(fmt::format("engine {} {}", in_guest() ? 25 : 5, disk.path()));
+    for (const std::string event : {"cpu", "block", "futex"}) {
+        const Json report = daemon.report("-e " + event + " --where comm=engine --sort symbol");
+        fmt::print("{}: {:.2f}% of {} whole\n", event, 100 * whole_share(report),
+                   report["samples"].get<int>());
+        EXPECT_GE(whole_share(report), 0.99) << event;
+        EXPECT_GT(share_under(report, "engine::work"), 0.9) << event;
+        if (event != "cpu") continue;
+        const double data = share_under(report, "engine::write_data");
+        EXPECT_NEAR(data / (data + share_under(report, "engine::write_meta")), 0.7, 0.05);
+        fmt::print("write_data: {:.1f}%\n",
+                   100 * data / (data + share_under(report, "engine::write_meta")));
+    }
+    EXPECT_EQ(daemon.report("-e futex --where comm=engine --sort caller")["rows"][0]["caller"],
+              "engine::commit");
+    EXPECT_THAT(sh(daemon.cli("status")), HasSubstr("are whole"));
+    EXPECT_THAT(sh(daemon.cli("report -e cpu -g none | tail -1")),
+                HasSubstr("are named throughout"));
+}
+
+TEST(HostUnwind, FindsItsWayThroughEachDetourAndMarksWhereItStops) {
+    const Daemon daemon("--events cpu --frequency 499");
+    sh("detours 0.5");
+    const auto under = [&](const std::string& symbol) {
+        return daemon.report("-e cpu --sort symbol --where comm=detours --where 'symbol=" + symbol +
+                             "'");
+    };
+    for (const char* symbol : {"detours::read_clock", "detours::handle_signal", "crc32_z",
+                               "detours::work_in_child", "generated loop"}) {
+        const Json report = under(symbol);
+        ASSERT_GT(report["samples"], 50) << symbol;
+        EXPECT_GT(share_under(report, "main"), 0.95) << symbol;
+        EXPECT_GT(whole_share(report), 0.95) << symbol;
+    }
+    EXPECT_GT(share_under(under("detours::handle_signal"), "detours::raise_signal"), 0.95);
+    EXPECT_GT(
+        sum(daemon.report("-e cpu --sort dso --where comm=detours"), "self", {{"dso", "[vdso]"}}),
+        0);
+    EXPECT_EQ(share_under(under("detours::recurse"), "[truncated]"), 1);
+}
+
+TEST(HostUnwind, AShortLivedProcessAndADeletedBinaryInItsOwnNamespaceAreNamed) {
+    const TempDir directory;
+    const Daemon daemon("--events cpu --frequency 499");
+    sh("engine 0.2");
+    EXPECT_GT(
+        share_under(daemon.report("-e cpu --where comm=engine --sort symbol"), "engine::commit"),
+        0.8);
+
+    sh(fmt::format(
+        "unshare --mount --pid --fork sh -c 'mount -t tmpfs none {0}; cp {1}/burn {0}/gone; "
+        "exec 3<{0}/gone; rm {0}/gone; exec /dev/fd/3 1'",
+        directory.path(), BIN_DIR));
+    const Json report = daemon.report("-e cpu --where dso=gone --sort symbol");
+    EXPECT_GT(report["samples"], 100);
+    EXPECT_GT(share_under(report, "main"), 0.9);
+}
+
+TEST(HostUnwind, AStrippedBinaryIsNamedLaterFromItsDebugFileWithInlinedFrames) {
+    const TempDir directory, debug;
+    sh(fmt::format("objcopy --only-keep-debug {0}/engine {1}; strip -o {2} {0}/engine", BIN_DIR,
+                   debug / "anything", directory / "bare"));
+    sh(fmt::format("iolens record -e cpu -F 499 -o {0}/profile -- {0}/bare 0.5; rm {0}/bare",
+                   directory.path()));
+    const auto report = [&](const std::string& flags) {
+        return Json::parse(
+            sh("iolens report --format json -s symbol -i " + directory / "profile " + flags));
+    };
+    EXPECT_EQ(share_under(report(""), "engine::checksum"), 0);
+    EXPECT_GT(share_under(report("--debug-dir " + debug.path()), "engine::checksum"), 0.8);
+    const Json inlined = report("--no-children --inline --debug-dir " + debug.path());
+    EXPECT_GT(share_under(inlined, "engine::stir (inlined)"), 0.3);
+}
+
+/// What perf found in the samples that have user frames.
+struct Traces {
+    double samples = 0;
+    double whole = 0;
+    std::map<std::string, double>
+        callers;  // the share of samples that pass through each named function
+};
+
+Traces perf_traces(const std::string& data) {
+    Traces traces;
+    std::istringstream lines(sh("perf script --no-inline -F ip,sym,dso -i " + data +
+                                " | sed -E 's/^\\s*[0-9a-f]+ //; s/@.* \\(/ (/'; echo"));
+    std::set<std::string> stack;
+    std::string outermost;
+    for (std::string line; std::getline(lines, line);) {
+        if (!line.empty()) {
+            if (line.find("[kernel") == std::string::npos)
+                stack.insert(line.substr(0, line.rfind(" (")));
+            outermost = line;
+        } else if (!stack.empty()) {
+            ++traces.samples;
+            traces.whole += outermost.find("clone") != std::string::npos ||
+                            outermost.starts_with("_start ") || stack.contains("main");
+            for (const std::string& function : std::exchange(stack, {})) ++traces.callers[function];
+        }
+    }
+    for (auto& [function, share] : traces.callers) share /= traces.samples;
+    return traces;
+}
+
+void expect_as_good_as_perf(const std::string& command) {
+    const TempDir directory;
+    const Daemon daemon("--events cpu --frequency 499");
+    sh(command + " >/dev/null 2>&1");  // so that both start with the files in memory, and we with
+                                       // their tables
+    const std::string pid = sh(fmt::format(
+        "perf record -q -N -F 199 -m 32M --call-graph dwarf,65528 -o {} sh -c 'echo $$; exec {} "
+        ">/dev/null 2>&1'",
+        directory / "data", command));
+    // With the largest copy of the stack that it can take: its default cuts most of these short.
+    const Traces theirs = perf_traces(directory / "data");
+    const Json ours =
+        daemon.report("-e cpu --sort symbol --where pid=" + pid.substr(0, pid.size() - 1));
+    fmt::print("whole: perf {:.2f}% of {}, iolens {:.2f}% of {}\n",
+               100 * theirs.whole / theirs.samples, theirs.samples, 100 * whole_share(ours),
+               ours["samples"].get<int>());
+    EXPECT_GE(whole_share(ours), theirs.whole / theirs.samples - 0.01);
+    int compared = 0;
+    for (const auto& [function, share] : theirs.callers) {
+        if (share < 0.2 || function == "[unknown]" ||
+            sum(ours, "children", {{"symbol", function}}) == 0)
+            continue;
+        EXPECT_NEAR(share_under(ours, function), share, 0.1) << function;
+        ++compared;
+    }
+    EXPECT_GE(compared, 3);
+}
+
+TEST(HostUnwind, FioAgreesWithPerfsDwarfUnwinder) {
+    const LoopDisk disk;
+    expect_as_good_as_perf(disk.fio("--ioengine=libaio --iodepth=8 --time_based --runtime=3"));
+}
+
+TEST(HostUnwind, RocksDbAgreesWithPerfsDwarfUnwinder) {
+    const TempDir directory;
+    expect_as_good_as_perf(
+        "db_bench --benchmarks=fillrandom,readrandom --duration=2 --num=1000000 --db=" +
+        directory.path());
+}
+
+}  // namespace
+}  // namespace iolens::test
