@@ -31,7 +31,7 @@ Profile million_stacks() {
     constexpr uint32_t kFunctions = 20'000;
     Profile profile;
     Dictionary& dictionary = profile.dictionary;
-    Table& table = profile.add_table({"cpu", "cpu", "ns", {"comm", "host"}});
+    Table& table = profile.add_table({"cpu", "cpu", "ns", {"comm", "container", "host"}});
     for (uint32_t function = 0; function < kFunctions; ++function)
         dictionary.frames.intern(
             {.module = dictionary.intern("/usr/bin/db"),

@@ -347,6 +347,12 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         .past()
         .report()
         .tui();
+    Flags(app, arguments, "explain", run_explain, "Say what is wrong, with the evidence",
+          "  iolens explain --since 1m\n"
+          "  iolens explain --since 03:10 --until 03:15 --where comm=postgres")
+        .past()
+        .where()
+        .format();
     Flags(app, arguments, "top", run_top, "Browse CPU, I/O, blocked time, locks and alerts, live",
           "  iolens top\n"
           "  iolens top --host db1:7400 --where device=nvme0n1")

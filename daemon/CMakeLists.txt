@@ -10,7 +10,7 @@ string(JOIN "" syscalls ${syscalls})
 file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}")
 
 iolens_module(store store query PkgConfig::sqlite)
-iolens_module(alert alert store alerts)
+iolens_module(alert alert store alerts diagnose)
 iolens_module(export export alert PkgConfig::httplib PkgConfig::prometheus re2)
 iolens_module(config config collect export manual tomlplusplus::tomlplusplus)
 iolens_module(rpc rpc config proto_service)

@@ -62,6 +62,7 @@ Status run_top(const Arguments& arguments);
 Status run_browser(const Arguments& arguments, bool live);
 Status run_diff(const Arguments& arguments);
 Status run_export(const Arguments& arguments);
+Status run_explain(const Arguments& arguments);
 Status run_latency(const Arguments& arguments);
 Status run_locks(const Arguments& arguments);
 Status run_alerts(const Arguments& arguments);

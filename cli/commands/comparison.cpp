@@ -6,12 +6,12 @@ namespace {
 // Inside a range's edges, so as to take in no interval next to it.
 constexpr Duration kMargin = absl::Milliseconds(50);
 
+}  // namespace
+
 void ask_for_the_time_before(Span span, Arguments& arguments) {
     arguments.since = format_rfc3339(span.start - span.length() + kMargin);
     arguments.until = format_rfc3339(span.start - kMargin);
 }
-
-}  // namespace
 
 bool has_baseline(const Arguments& arguments) {
     const Arguments::Baseline& baseline = arguments.baseline;

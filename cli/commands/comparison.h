@@ -15,6 +15,9 @@ struct Comparison {
     Side other;
 };
 
+/// Sets --since and --until to the period of the same length before a span.
+void ask_for_the_time_before(Span span, Arguments& arguments);
+
 bool has_baseline(const Arguments& arguments);
 
 /// What the --baseline flags leave open is as in the other. With none, it is the time just before.

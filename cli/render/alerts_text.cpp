@@ -60,6 +60,8 @@ std::string alert_text(const Alert& alert) {
                            : fmt::format("{} to {}  ", format_value(stack.before(), unit),
                                          format_value(stack.after(), unit))) +
                  chain(stack.frames()));
+    for (const v1::AlertFinding& finding : alert.findings())
+        line("Finding", finding.cause() + ": " + finding.summary());
     line("See", alert.command());
     return text;
 }

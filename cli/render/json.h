@@ -1,6 +1,7 @@
 // Each function returns one object on one line.
 #pragma once
 
+#include "lib/diagnose/diagnose.h"
 #include "lib/query/diff.h"
 #include "lib/query/latency.h"
 #include "lib/query/locks.h"
@@ -15,6 +16,7 @@ class DaemonStatus;
 std::string report_json(const Report& report);
 std::string latency_json(const LatencyView& view);
 std::string heatmap_json(const Heatmap& heatmap);
+std::string explain_json(const Diagnosis& diagnosis);
 std::string diff_json(const Diff& diff);
 std::string locks_json(const LockView& view, const std::vector<Report>& stacks);
 std::string alerts_json(const std::vector<v1::Alert>& alerts);

@@ -1,6 +1,7 @@
 #include "daemon/alert/evidence.h"
 
 #include "lib/base/text.h"
+#include "lib/diagnose/diagnose.h"
 #include "lib/query/locks.h"
 
 namespace iolens {
@@ -63,6 +64,18 @@ std::optional<double> iops(Span span, const FetchProfile& fetch) {
     return static_cast<double>(report->total.count) / absl::ToDoubleSeconds(report->duration());
 }
 
+void add_findings(const Profile& before, const Profile& during, Alert& alert) {
+    constexpr size_t kMost = 3;
+    const StatusOr<Diagnosis> diagnosis = diagnose(during, before, {});
+    if (!diagnosis.ok()) return;
+    for (const Finding& finding : diagnosis->findings | std::views::take(kMost)) {
+        v1::AlertFinding& out = *alert.add_findings();
+        out.set_cause(finding.cause);
+        out.set_summary(finding.summary);
+        out.set_advice(finding.advice);
+    }
+}
+
 std::string summarize(const Alert& alert) {
     std::vector<std::string> labels;
     for (const v1::Label& label : alert.labels())
@@ -114,6 +127,8 @@ void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     add_lock(after, alert);
     if (const auto rate = iops(before, fetch)) alert.set_iops_before(*rate);
     if (const auto rate = iops(during, fetch)) alert.set_iops_after(*rate);
+    add_findings(fetch(before, ReportSpec::flat("block", {}, {"device"}).selection()),
+                 fetch(during, {}), alert);
     alert.set_summary(summarize(alert));
     alert.set_command(diff_command(rule.event, selection.where, before, during));
 }

@@ -26,6 +26,10 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
         stacks.push_back({{"frames", list(stack.frames())},
                           {"before", stack.before()},
                           {"after", stack.after()}});
+    Json findings = Json::array();
+    for (const v1::AlertFinding& one : alert.findings())
+        findings.push_back(
+            {{"cause", one.cause()}, {"summary", one.summary()}, {"advice", one.advice()}});
     return {
         {"id", std::to_string(alert.id())},  // too long for a double
         {"rule", alert.rule()},
@@ -51,6 +55,7 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
         {"holder_state", text(alert.holder_state())},
         {"holder_stack", list(alert.holder_stack())},
         {"stacks", stacks},
+        {"findings", findings},
         {"command", text(alert.command())},
     };
 }

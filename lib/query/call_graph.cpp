@@ -120,6 +120,20 @@ StatusOr<CallGraphOptions> parse_call_graph(const std::string& text) {
     return options;
 }
 
+void ChainSet::add(Chain chain, std::span<const uint8_t> showable) {
+    uint64_t hash = 0;
+    int32_t length = 0;
+    for (; length < chain.length && showable[chain.first[ptrdiff_t{length} * chain.step]];
+         ++length) {
+        hash = (hash + chain.first[ptrdiff_t{length} * chain.step] + 1) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 29;
+    }
+    if (length == 0) return;
+    const auto [place, fresh] = places_.try_emplace(hash, chains_.size());
+    if (fresh) chains_.push_back({chain.first, length, chain.step, 0});
+    chains_[place->second].weight += chain.weight;
+}
+
 CallNode build_call_graph(std::span<Chain> chains, const CallGraphOptions& options,
                           uint64_t total) {
     CallNode root{.weight = weigh(chains)};

@@ -38,6 +38,18 @@ struct Chain {
     uint64_t weight;
 };
 
+/// Chains, each cut where it can no longer be shown, and then merged with its equals.
+class ChainSet {
+  public:
+    /// `showable` is by function.
+    void add(Chain chain, std::span<const uint8_t> showable);
+    std::span<Chain> chains() { return chains_; }
+
+  private:
+    std::vector<Chain> chains_;
+    absl::flat_hash_map<uint64_t, uint32_t> places_;  // by a hash of the functions
+};
+
 /// Merges the chains, which it consumes, under an empty root. `total` is the event's. In the
 /// modes flat and folded, each branch of the root is one whole chain.
 CallNode build_call_graph(std::span<Chain> chains, const CallGraphOptions& options, uint64_t total);

@@ -14,6 +14,7 @@ class Functions {
     /// Leaf first. Nothing, if the report has no use for stacks.
     void append(std::span<const FrameId> stack, std::vector<uint32_t>& functions);
 
+    size_t count() const { return functions_.size(); }
     uint32_t place_of(uint32_t function) const { return place_of_[function]; }
     const Frame& frame(uint32_t function) const { return *functions_[function].frame; }
     std::string value(uint32_t function, std::string_view key) const;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/query/layers.h"
+
 namespace iolens {
 namespace {
 
@@ -105,17 +107,6 @@ std::vector<AsyncLatency> async_of(const Profile& profile, const std::vector<Con
     return result;
 }
 
-/// The innermost functions that say what was waited for, not how.
-std::vector<std::string> cause_of(const Dictionary& dictionary, StackId stack) {
-    std::vector<std::string> cause;
-    for (const FrameId frame : dictionary.stacks[stack]) {
-        std::string name = symbol_name(dictionary, dictionary.frames[frame]);
-        if (name.find("schedule") == std::string::npos && cause.size() < kCauseFrames)
-            cause.push_back(std::move(name));
-    }
-    return cause;
-}
-
 std::vector<BlockedSubmit> blocked_submits_of(const Profile& profile,
                                               std::vector<Condition> where) {
     const Table* table = profile.find("offcpu");
@@ -126,7 +117,7 @@ std::vector<BlockedSubmit> blocked_submits_of(const Profile& profile,
     for (const auto& [key, measure] : table->samples)
         if (filter(key))
             sleeps[{profile.dictionary.label(key.labels, "comm"),
-                    cause_of(profile.dictionary, key.stack)}]
+                    telling_frames(profile.dictionary, key.stack, kCauseFrames)}]
                 .merge(measure);
 
     std::vector<BlockedSubmit> result;

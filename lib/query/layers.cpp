@@ -23,6 +23,8 @@ class Prefixes {
         });
     }
 
+    const std::vector<std::string>& words() const { return words_; }
+
   private:
     std::vector<std::string> words_;
 };
@@ -110,6 +112,43 @@ const Prefixes kUserLockCode(
     "std::timed_mutex std::shared_mutex "
     "std::lock_guard std::unique_lock std::scoped_lock std::condition_variable std::sys::");
 
+struct WaitRule {
+    Wait wait;
+    std::string_view name;
+    Prefixes functions;
+};
+
+// In the order of Wait. The innermost match decides; from kDirectIo on, only if there is no other.
+const WaitRule kWaits[] = {
+    {Wait::kOther, "something else", Prefixes("")},
+    {Wait::kLock, "another lock",
+     Prefixes(
+         "rwsem_down_ mutex_lock percpu_rwsem_wait percpu_down_ down_common rt_mutex_slowlock")},
+    {Wait::kTag, "a free request", Prefixes("blk_mq_get_tag")},
+    {Wait::kQos, "an I/O throttle", Prefixes("rq_qos_wait ioc_rqos_throttle blkcg_maybe_throttle")},
+    {Wait::kDirty, "dirty pages to be written", Prefixes("balance_dirty_pages")},
+    {Wait::kJournal, "the journal",
+     Prefixes("jbd2_log_wait_ jbd2_complete_transaction jbd2_fc_begin_commit ext4_fc_commit "
+              "start_this_handle wait_transaction_ add_transaction_credits do_get_write_access "
+              "xlog_ xfs_log_force xfs_log_reserve btrfs_sync_log btrfs_commit_transaction "
+              "btrfs_wait_for_commit wait_log_commit wait_current_trans wait_for_commit")},
+    {Wait::kReclaim, "memory",
+     Prefixes("try_to_free_pages try_to_free_mem_cgroup_pages do_try_to_free_pages shrink_node "
+              "reclaim_throttle mem_cgroup_handle_over_high try_to_compact_pages")},
+    {Wait::kDirectIo, "direct I/O to finish",
+     Prefixes("iomap_dio_rw inode_dio_wait blkdev_direct_IO dio_await btrfs_wait_ordered "
+              "btrfs_start_ordered_extent")},
+    {Wait::kPageCache, "the page cache",
+     Prefixes("folio_wait_ folio_lock wait_on_page wait_on_buffer lock_buffer filemap_")},
+};
+
+const Prefixes kHowItSleeps(
+    "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch");
+const Prefixes kFutexCode(
+    "futex_ do_futex x64_sys_futex se_sys_futex do_sys_futex x64_sys_call do_syscall_ "
+    "entry_SYSCALL");
+const Prefixes kInodeLocks("i_rwsem$ xfs_ilock$ invalidate_lock$ i_data_sem$ i_mmap_rwsem$");
+
 Layer kernel_layer(std::string_view module, std::string_view function) {
     for (const LayerRule& rule : kRules)
         if (rule.modules.match(module)) return rule.layer;
@@ -142,6 +181,47 @@ bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack) {
         if (kSlowPaths.match(function)) return true;
     }
     return false;
+}
+
+Wait wait_in(const Dictionary& dictionary, StackId stack) {
+    Wait vague = Wait::kOther;
+    for (const FrameId id : dictionary.stacks[stack]) {
+        const Frame& frame = dictionary.frames[id];
+        if (!frame.kernel) break;
+        const auto* rule = std::ranges::find_if(kWaits, [&](const WaitRule& one) {
+            return one.functions.match(dictionary.strings[frame.symbol]);
+        });
+        if (rule == std::end(kWaits)) continue;
+        if (rule->wait < Wait::kDirectIo) return rule->wait;
+        if (vague == Wait::kOther) vague = rule->wait;
+    }
+    return vague;
+}
+
+std::string_view wait_name(Wait wait) {
+    return kWaits[static_cast<size_t>(wait)].name;
+}
+
+std::string wait_pattern(Wait wait) {
+    return fmt::to_string(fmt::join(kWaits[static_cast<size_t>(wait)].functions.words(), "|"));
+}
+
+std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most) {
+    std::vector<std::string> names;
+    for (const FrameId id : dictionary.stacks[stack]) {
+        std::string name = symbol_name(dictionary, dictionary.frames[id]);
+        if (names.size() < most && (!names.empty() || !kHowItSleeps.match(name)))
+            names.push_back(std::move(name));
+    }
+    return names;
+}
+
+bool is_futex_code(const std::string& function) {
+    return kFutexCode.match(function);
+}
+
+bool is_inode_lock(std::string_view lock_class) {
+    return kInodeLocks.match(lock_class);
 }
 
 bool is_runtime_library(std::string_view name) {

@@ -33,6 +33,21 @@ Layer layer_of(const Dictionary& dictionary, const Frame& frame);
 /// Whether a stack ends in the code that a task runs, or spins in, when a kernel lock is contended.
 bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack);
 
+/// What a task is waiting for, or doing instead of its own work.
+enum class Wait { kOther, kLock, kTag, kQos, kDirty, kJournal, kReclaim, kDirectIo, kPageCache };
+
+/// The most specific that a stack shows.
+Wait wait_in(const Dictionary& dictionary, StackId stack);
+/// To follow "waiting for".
+std::string_view wait_name(Wait wait);
+/// For --focus.
+std::string wait_pattern(Wait wait);
+
+/// Up to `most` names, from the first frame that says what is waited for and not how.
+std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most);
+bool is_futex_code(const std::string& function);
+bool is_inode_lock(std::string_view lock_class);
+
 /// The C and C++ libraries and the dynamic linker, by the file's name.
 bool is_runtime_library(std::string_view name);
 

@@ -1,8 +1,5 @@
 #include "lib/query/report.h"
 
-#include <atomic>
-#include <numeric>
-
 #include "lib/query/functions.h"
 #include "lib/query/samples.h"
 
@@ -28,6 +25,8 @@ class Grouper {
         functions_.reserve(frames);
         walks_.reserve(samples_.rows.size());
         for (const Samples::Row& row : samples_.rows) add(row);
+        for (size_t row = 0; row < tallies_.size(); ++row)
+            report_.rows[row].children = tallies_[row].children;
         if (report_.pasted()) use_printed_children();
         if (spec_.call_graph.mode != Mode::kNone) add_graphs();
         report_.functions = names_.names();
@@ -44,6 +43,7 @@ class Grouper {
     };
 
     struct Tally {
+        uint64_t children = 0;
         uint32_t last_credited = 0;
         int32_t longest_chain = 0;
         uint32_t chains = 0;
@@ -59,8 +59,8 @@ class Grouper {
         bool own = true;
         for_each_credit(walk, [&](uint32_t row, const Chain& chain) {
             if (std::exchange(own, false)) report_.rows[row].self.merge(*sample.measure);
-            report_.rows[row].children += walk.weight;
             Tally& tally = tallies_[row];
+            tally.children += walk.weight;
             tally.longest_chain = std::max(tally.longest_chain, chain.length);
             tally.key = sample.key;
             ++tally.chains;
@@ -102,6 +102,14 @@ class Grouper {
     }
 
     uint32_t row_of(uint32_t group, uint32_t function, LabelSetId labels) {
+        if (function >= last_rows_.size()) last_rows_.resize(function + 1, {UINT32_MAX, 0});
+        auto& [last_group, last_row] = last_rows_[function];
+        if (std::exchange(last_group, group) != group)
+            last_row = look_up_row(group, function, labels);
+        return last_row;
+    }
+
+    uint32_t look_up_row(uint32_t group, uint32_t function, LabelSetId labels) {
         const auto [known, fresh] = row_ids_.try_emplace(
             uint64_t{group} << 32 | names_.place_of(function), report_.rows.size());
         if (fresh) add_row(function, labels);
@@ -137,26 +145,32 @@ class Grouper {
                        std::max(spec_.percent_limit,
                                 options.mode == Mode::kFractal ? 0 : options.threshold_percent) /
                        100);
-        std::vector<std::vector<Chain>> chains(report_.rows.size());
-        for (size_t row = 0; row < chains.size(); ++row)
-            if (static_cast<double>(report_.rows[row].children) >= least)
-                chains[row].reserve(tallies_[row].chains);
+        std::vector<ChainSet> chains(report_.rows.size());
+        const std::vector<uint8_t> showable = showable_functions(
+            options.mode == Mode::kGraph ? std::floor(static_cast<double>(report_.listed) *
+                                                      (options.threshold_percent / 100))
+                                         : 0);
         for (const Walk& walk : walks_)
             for_each_credit(walk, [&](uint32_t row, const Chain& chain) {
-                if (chains[row].capacity() > 0 && chain.length > 0) chains[row].push_back(chain);
+                if (static_cast<double>(tallies_[row].children) >= least)
+                    chains[row].add(chain, showable);
             });
+        for (size_t row = 0; row < chains.size(); ++row)
+            if (!chains[row].chains().empty())
+                report_.rows[row].call_graph =
+                    build_call_graph(chains[row].chains(), options, report_.listed);
+    }
 
-        std::atomic<size_t> next = 0;
-        const auto build = [&] {
-            for (size_t row = 0; (row = next++) < chains.size();)
-                if (!chains[row].empty())
-                    report_.rows[row].call_graph =
-                        build_call_graph(chains[row], options, report_.listed);
-        };
-        std::vector<std::jthread> helpers(std::min<size_t>(
-            walks_.size() / 5000, std::clamp(std::thread::hardware_concurrency(), 1U, 4U) - 1));
-        for (std::jthread& helper : helpers) helper = std::jthread(build);
-        build();
+    /// A function that is lighter than the threshold in all its stacks together is in no graph.
+    std::vector<uint8_t> showable_functions(double least) const {
+        std::vector<double> weights(names_.count());
+        for (const Walk& walk : walks_)
+            for (const uint32_t function : std::span(functions_).subspan(walk.leaf, walk.depth))
+                weights[function] += static_cast<double>(walk.weight);
+        std::vector<uint8_t> showable;
+        showable.reserve(weights.size());
+        for (const double weight : weights) showable.push_back(weight >= least);
+        return showable;
     }
 
     void sort_rows() {
@@ -193,8 +207,9 @@ class Grouper {
     std::vector<uint32_t> functions_;  // every walk's, leaf first
     absl::flat_hash_map<LabelSetId, uint32_t> label_groups_;
     absl::flat_hash_map<std::vector<std::string>, uint32_t> groups_;
-    absl::flat_hash_map<uint64_t, uint32_t> row_ids_;  // by group and place
-    std::vector<Tally> tallies_;                       // by row
+    absl::flat_hash_map<uint64_t, uint32_t> row_ids_;       // by group and place
+    std::vector<std::pair<uint32_t, uint32_t>> last_rows_;  // by function: a group, and its row
+    std::vector<Tally> tallies_;                            // by row
 };
 
 }  // namespace

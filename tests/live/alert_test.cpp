@@ -50,6 +50,7 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     EXPECT_LT(time_of(alert["fired"]) - start, absl::Seconds(5));
     EXPECT_EQ(alert["lock"], scene.inode_lock());
     EXPECT_EQ(alert["holder"], "fio");
+    EXPECT_EQ(alert["findings"].at(0)["cause"], "inode-lock");
     EXPECT_THAT(alert["holder_stack"], testing::Contains("ext4_file_write_iter"));
     EXPECT_THAT(alert["stacks"].at(0)["frames"], testing::Contains("ext4_file_read_iter"));
     EXPECT_GT(alert["iops_before"], 1000);

@@ -115,7 +115,8 @@ Traces perf_traces(const std::string& data) {
         } else if (!stack.empty()) {
             ++traces.samples;
             traces.whole += outermost.find("clone") != std::string::npos ||
-                            outermost.starts_with("_start ") || stack.contains("main");
+                            outermost.starts_with("_start ") || stack.contains("main") ||
+                            stack.contains("start_thread");
             for (const std::string& function : std::exchange(stack, {})) ++traces.callers[function];
         }
     }
@@ -139,6 +140,8 @@ void expect_as_good_as_perf(const std::string& command) {
     fmt::print("whole: perf {:.2f}% of {}, iolens {:.2f}% of {}\n",
                100 * theirs.whole / theirs.samples, theirs.samples, 100 * whole_share(ours),
                ours["samples"].get<int>());
+    // A process's first samples come before its tables, and in three seconds those are half a
+    // point.
     EXPECT_GE(whole_share(ours), theirs.whole / theirs.samples - 0.01);
     int compared = 0;
     for (const auto& [function, share] : theirs.callers) {

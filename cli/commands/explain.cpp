@@ -1,0 +1,39 @@
+#include "cli/commands/comparison.h"
+#include "cli/render/explain_text.h"
+#include "cli/render/json.h"
+#include "lib/base/text.h"
+
+namespace iolens {
+namespace {
+
+/// The flags that ask for the same profile again.
+std::string same_profile(const Arguments& arguments, const Coverage& coverage) {
+    if (!arguments.input.empty()) return " -i " + shell_word(arguments.input);
+    std::string flags = arguments.insecure ? " --insecure" : "";
+    for (const std::string& host : arguments.hosts) flags += " --host " + shell_word(host);
+    constexpr Duration kMargin = absl::Milliseconds(2);
+    return flags + fmt::format(" --since {} --until {}",
+                               format_rfc3339(coverage.extent().start + kMargin),
+                               format_rfc3339(coverage.extent().end - kMargin));
+}
+
+}  // namespace
+
+Status run_explain(const Arguments& arguments) {
+    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, {}));
+    Profile previous;
+    if (arguments.input.empty() && !profile.coverage.spans.empty()) {
+        Arguments earlier = arguments;
+        ask_for_the_time_before(profile.coverage.extent(), earlier);
+        if (StatusOr<Profile> found = load_profile(earlier, {}); found.ok())
+            previous = *std::move(found);
+    }
+    ASSIGN_OR_RETURN(Diagnosis diagnosis, diagnose(profile, previous, arguments.report.where));
+    for (Finding& finding : diagnosis.findings)
+        finding.command += same_profile(arguments, profile.coverage);
+    return show(
+        arguments, [&] { return explain_text(diagnosis); }, [&] { return explain_json(diagnosis); },
+        "findings");
+}
+
+}  // namespace iolens

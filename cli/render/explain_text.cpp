@@ -1,0 +1,92 @@
+#include "cli/render/explain_text.h"
+
+#include "cli/render/columns.h"
+#include "cli/render/phrases.h"
+#include "lib/base/text.h"
+
+namespace iolens {
+namespace {
+
+constexpr auto kRight = Columns::Align::kRight;
+constexpr size_t kBarWidth = 30;
+constexpr size_t kDevicesListed = 5;
+constexpr size_t kFramesShown = 10;
+
+std::string time_text(const Diagnosis& diagnosis) {
+    const TimeSpent& now = diagnosis.now.time;
+    if (now.empty()) return "";
+    const double most = std::max(std::ranges::max(now | std::views::values), 1.0);
+    Columns table(
+        {{"Threads' time"}, {"Now", kRight}, {diagnosis.before ? "Before" : "", kRight}, {""}});
+    for (const auto& [kind, rate] : now) {
+        std::string before;
+        for (const auto& [earlier_kind, earlier] :
+             diagnosis.before ? diagnosis.before->time : TimeSpent())
+            if (earlier_kind == kind) before = format_value(earlier, "ns/s");
+        table.add({std::string(kind), format_value(rate, "ns/s"), before,
+                   repeat("█", std::lround(rate / most * kBarWidth))});
+    }
+    return '\n' + table.text();
+}
+
+std::string devices_text(const Diagnosis& diagnosis) {
+    if (diagnosis.now.devices.empty()) return "";
+    Columns table({{"Device"},
+                   {"IOPS", kRight},
+                   {"Depth", kRight},
+                   {"p99", kRight},
+                   {diagnosis.before ? "Before" : ""}});
+    for (const DeviceLoad& load : diagnosis.now.devices | std::views::take(kDevicesListed)) {
+        std::string before = diagnosis.before ? "idle" : "";
+        for (const DeviceLoad& earlier :
+             diagnosis.before ? diagnosis.before->devices : std::vector<DeviceLoad>())
+            if (earlier.device == load.device)
+                before = fmt::format("{:.0f} IOPS, p99 {}", earlier.iops,
+                                     format_nanoseconds(static_cast<double>(earlier.p99)));
+        table.add({load.device, fmt::format("{:.0f}", load.iops), fmt::format("{:.2f}", load.depth),
+                   format_nanoseconds(static_cast<double>(load.p99)), before});
+    }
+    return '\n' + table.text();
+}
+
+std::string finding_text(const Finding& finding, size_t number, bool many_hosts) {
+    std::string text =
+        '\n' +
+        printable(fmt::format("{}. {}{}: {}", number, finding.cause,
+                              many_hosts ? " on " + finding.host : "", finding.summary)) +
+        '\n';
+    const auto line = [&](std::string_view title, const std::string& value) {
+        if (!value.empty()) text += fmt::format("   {:<9} {}\n", title, printable(value));
+    };
+    for (const std::string& evidence : finding.evidence)
+        line(&evidence == finding.evidence.data() ? "Evidence" : "", evidence);
+    line("Suffers", finding.victims);
+    line("Caused by", finding.culprit);
+    line("Stack",
+         fmt::format("{}{}", fmt::join(finding.stack | std::views::take(kFramesShown), " < "),
+                     finding.stack.size() > kFramesShown ? " < ..." : ""));
+    line("Try", finding.advice);
+    line("See", finding.command);
+    return text;
+}
+
+}  // namespace
+
+std::string explain_text(const Diagnosis& diagnosis) {
+    std::string text = describe_coverage(diagnosis.coverage);
+    if (!diagnosis.not_measured.empty())
+        text += fmt::format(
+            "# Not measured, so nothing could be found in: {} (iolens status says why)\n",
+            fmt::join(diagnosis.not_measured, ", "));
+    text += time_text(diagnosis) + devices_text(diagnosis);
+    if (diagnosis.findings.empty())
+        return text +
+               "\nNothing is wrong that iolens can see. A short incident is diluted in a long "
+               "time: narrow it with --since and --until.\n";
+    for (size_t i = 0; i < diagnosis.findings.size(); ++i)
+        text +=
+            finding_text(diagnosis.findings[i], i + 1, diagnosis.coverage.host_names().size() > 1);
+    return text;
+}
+
+}  // namespace iolens

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "lib/diagnose/diagnose.h"
+
+namespace iolens {
+
+std::string explain_text(const Diagnosis& diagnosis);
+
+}  // namespace iolens

@@ -1,0 +1,77 @@
+#include "lib/diagnose/scene.h"
+
+namespace iolens {
+namespace {
+
+void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
+    // A wait that another cause names is that cause's.
+    const auto unexplained = [](const Observed& sleep) {
+        const bool unnamed = sleep.wait() == Wait::kOther || sleep.wait() == Wait::kDirectIo ||
+                             sleep.wait() == Wait::kPageCache;
+        return sleep.label("syscall") == "io_submit" && unnamed
+                   ? std::string(wait_name(sleep.wait()))
+                   : "";
+    };
+    for (const auto& [awaited, sleeps] : scene.tally_by("offcpu", unexplained)) {
+        const bool direct = awaited == wait_name(Wait::kDirectIo);
+        const bool buffered = awaited == wait_name(Wait::kPageCache);
+        if (sleeps.rate() < kWorthMentioning || is_link_of_a_lock(scene,
+                                                                  direct     ? Wait::kDirectIo
+                                                                  : buffered ? Wait::kPageCache
+                                                                             : Wait::kOther,
+                                                                  sleeps))
+            continue;
+        Finding& finding = findings.emplace_back(finding_from("blocking-submit", sleeps));
+        finding.summary =
+            fmt::format("io_submit sleeps {} waiting for {}, so the I/O is not asynchronous.",
+                        per_second(sleeps.rate()), awaited);
+        if (direct)
+            finding.evidence.emplace_back(
+                "The file system finishes a write before it returns if that extends the file, or "
+                "is not aligned to its blocks");
+        finding.advice = direct ? "Allocate the file beforehand (fallocate), and align writes to "
+                                  "the file system's blocks"
+                         : buffered
+                             ? "Open the file with O_DIRECT: native AIO is synchronous without it, "
+                               "and waits for cached pages or metadata"
+                             : "See in the stack what it sleeps for, or submit from another thread";
+        finding.command = "iolens report -e offcpu --where syscall=io_submit";
+    }
+}
+
+/// fsync and fallocate always go to a worker.
+void find_punting(const Scene& scene, Findings& findings) {
+    constexpr double kLeastPerSecond = 50;
+    const auto transfers = [](const Observed& io) {
+        return io.label("op") == "read" || io.label("op") == "write" ? io.label("punted") : "";
+    };
+    std::map<std::string, Tally> by_way = scene.tally_by("uring", transfers);
+    const Tally& punted = by_way["yes"];
+    const double share = punted.events_per_second() /
+                         (punted.events_per_second() + by_way["no"].events_per_second());
+    if (punted.rate() < kWorthMentioning || punted.events_per_second() < kLeastPerSecond ||
+        share < 0.25)
+        return;
+    Finding& finding = findings.emplace_back(finding_from("blocking-submit", punted));
+    // Operations in flight overlap, but they cost no more than the threads that carry them.
+    const Tally workers = scene.tally(
+        "cpu", [](const Observed& sample) { return sample.label("comm").starts_with("iou-wrk"); });
+    finding.cost = std::clamp(workers.rate(), kWorthMentioning, punted.rate());
+    finding.summary = fmt::format(
+        "io_uring hands {:.0f}% of reads and writes, mostly {}s, to worker threads because they "
+        "would block.",
+        100 * share, punted.most("op"));
+    finding.evidence.emplace_back(
+        "Buffered writes, writes that extend a file, and IOSQE_ASYNC all do that");
+    finding.advice = "Use O_DIRECT on a file that has been written beforehand";
+    finding.command = "iolens report -e uring --where punted=yes";
+}
+
+}  // namespace
+
+void find_blocking_submits(const Scene& scene, Findings& findings) {
+    find_sleeps_in_submit(scene, findings);
+    find_punting(scene, findings);
+}
+
+}  // namespace iolens

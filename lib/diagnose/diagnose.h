@@ -1,0 +1,50 @@
+// What is wrong with a host, as a pure function of its profile.
+#pragma once
+
+#include "lib/query/layers.h"
+#include "lib/query/report.h"
+
+namespace iolens {
+
+struct Finding {
+    std::string cause;
+    std::string host;
+    double cost = 0;  // nanoseconds lost per second, summed over threads or requests
+    std::string summary;
+    std::vector<std::string> evidence;
+    std::string victims;
+    std::string culprit;             // empty if nobody else is to blame
+    std::vector<std::string> stack;  // leaf first
+    std::string advice;
+    std::string command;  // without the time and the source, which the caller knows
+};
+
+/// Nanoseconds per second, by what threads were doing.
+using TimeSpent = std::vector<std::pair<std::string_view, double>>;
+
+struct DeviceLoad {
+    std::string device;
+    double iops = 0;
+    double depth = 0;
+    uint64_t p99 = 0;
+};
+
+struct Overview {
+    TimeSpent time;
+    std::vector<DeviceLoad> devices;  // busiest first
+};
+
+struct Diagnosis {
+    Coverage coverage;
+    Overview now;
+    std::optional<Overview> before;
+    std::vector<Finding> findings;  // worst first
+    std::vector<std::string> not_measured;
+};
+
+/// `previous` is the period before, and may be empty. A condition applies to the events that have
+/// its label; one that none has is a failure.
+StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
+                             const std::vector<Condition>& where);
+
+}  // namespace iolens

@@ -1,0 +1,27 @@
+#include "lib/base/text.h"
+#include "lib/diagnose/scene.h"
+
+namespace iolens {
+
+void find_journal_waits(const Scene& scene, Findings& findings) {
+    const Tally waits = scene.sleeps(Wait::kJournal);
+    if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kJournal, waits)) return;
+    Finding& finding = findings.emplace_back(finding_from("journal-wait", waits));
+    finding.summary = fmt::format("Threads wait {} for the file system's journal, mostly in {}.",
+                                  per_second(waits.rate()), waits.most("syscall"));
+    const Report block = scene.with_everyone().report(scene.profile, "block", {"op", "device"});
+    if (const auto flushes = std::ranges::find_if(
+            block.rows, [](const ReportRow& row) { return row.keys[0] == "flush"; });
+        flushes != block.rows.end())
+        finding.evidence.push_back(
+            fmt::format("{} gets {:.0f} flushes a second, of {} each", flushes->keys[1],
+                        static_cast<double>(flushes->self.count) / seconds_of(block),
+                        format_nanoseconds(flushes->self.mean())));
+    finding.advice =
+        "Overwrite blocks that are already written and use fdatasync, which need no commit; sync "
+        "less often; or put the journal on a faster device";
+    finding.command =
+        "iolens report -e offcpu --where " + shell_word("syscall=" + waits.most("syscall"));
+}
+
+}  // namespace iolens

@@ -1,0 +1,92 @@
+// inode-lock and lock-contention.
+#include "lib/base/text.h"
+#include "lib/diagnose/scene.h"
+#include "lib/query/locks.h"
+
+namespace iolens {
+namespace {
+
+// Spinning burns a CPU, so less of it matters. A busy driver's own lock stays under this.
+constexpr double kSpinWorthMentioning = 60e6;
+
+bool spins(const std::string& type) {
+    return type == "spinlock" || type.starts_with("rwlock:");
+}
+
+std::map<std::string, Tally> contended_classes(const Scene& scene) {
+    auto classes = scene.tally_by("lock", [](const Observed& wait) {
+        return wait.is_user() || spins(wait.label("type")) ? wait.label("class") : "";
+    });
+    std::erase_if(classes, [](const auto& entry) {
+        return entry.second.rate() <
+               (spins(entry.second.most("type")) ? kSpinWorthMentioning : kWorthMentioning);
+    });
+    return classes;
+}
+
+std::string activity_of(const Observed& holder) {
+    if (holder.label("state") != "blocked")
+        return holder.label("state") == "running" ? "running" : "waiting for a CPU";
+    return fmt::format("waiting for {}", wait_name(holder.wait()));
+}
+
+void add_holder(const Scene& scene, const std::string& lock_class, const Tally& waits,
+                Finding& finding) {
+    const auto activities =
+        scene.with_everyone().tally_by("lock.holder", [&](const Observed& holder) {
+            return holder.label("class") == lock_class ? activity_of(holder) : "";
+        });
+    const auto most = std::ranges::max_element(
+        activities, {}, [](const auto& entry) { return entry.second.rate(); });
+    if (most == activities.end()) {
+        finding.culprit = waits.most("holder");
+        return;
+    }
+    std::vector<std::string> frames = most->second.stack();
+    frames.resize(std::min<size_t>(frames.size(), 6));
+    finding.culprit = most->second.who();
+    finding.evidence.push_back(fmt::format("Its holder spent {} {}, in {}",
+                                           per_second(most->second.rate()), most->first,
+                                           fmt::join(frames, " < ")));
+}
+
+std::string advice_for(const std::string& lock_class, bool spinning) {
+    if (is_inode_lock(lock_class))
+        return "Allocate the file beforehand, so that writes neither extend it nor fill holes; use "
+               "aligned direct I/O, or spread the work over more files";
+    if (lock_class.starts_with("kioctx")) return "Give each thread an AIO context of its own";
+    if (lock_class == "mmap_lock")
+        return "Map and unmap less often, or read with pread instead of faulting pages in";
+    if (lock_class.starts_with("deadline_data") || lock_class.starts_with("bfq_data"))
+        return "Try the I/O scheduler none";
+    return spinning
+               ? "Let fewer CPUs share that object, or batch the work"
+               : "Shorten what the holder does under it, or let fewer threads share that object";
+}
+
+}  // namespace
+
+void find_kernel_locks(const Scene& scene, Findings& findings) {
+    for (const auto& [lock_class, waits] : contended_classes(scene)) {
+        const bool spinning = spins(waits.most("type"));
+        Finding& finding = findings.emplace_back(
+            finding_from(is_inode_lock(lock_class) ? "inode-lock" : "lock-contention", waits));
+        finding.summary =
+            fmt::format("Threads {} {} for the kernel lock {}.", spinning ? "spin" : "wait",
+                        per_second(waits.rate()), waits.most("lock"));
+        add_holder(scene, lock_class, waits, finding);
+        finding.advice = advice_for(lock_class, spinning);
+        finding.command = "iolens locks " + shell_word(lock_class);
+    }
+}
+
+bool is_link_of_a_lock(const Scene& scene, Wait wait, const Tally& waits) {
+    const auto classes = contended_classes(scene);
+    const Tally held = scene.with_everyone().tally("lock.holder", [&](const Observed& holder) {
+        return classes.contains(holder.label("class")) && holder.label("state") == "blocked" &&
+               holder.wait() == wait;
+    });
+    return held.rate() > waits.rate() / 2;
+}
+
+}  // namespace iolens

@@ -1,0 +1,35 @@
+#include "lib/base/text.h"
+#include "lib/diagnose/scene.h"
+
+namespace iolens {
+
+void find_memory_reclaim(const Scene& scene, Findings& findings) {
+    // Reclaim is work as well as waiting, and a twentieth of a CPU is already a lot of it.
+    constexpr double kLeast = 50e6;
+    const Tally slept = scene.sleeps(Wait::kReclaim);
+    const Table* cpu = scene.profile.find("cpu");
+    const Tally worked =
+        scene.tally(cpu && cpu->unit == "ns" ? "cpu" : "offcpu", [&](const Observed& sample) {
+            return cpu && cpu->unit == "ns" && sample.is_user() && sample.wait() == Wait::kReclaim;
+        });
+    if (slept.rate() + worked.rate() < kLeast || is_link_of_a_lock(scene, Wait::kReclaim, slept) ||
+        worked.measure().samples + slept.measure().samples < 5)
+        return;
+    const bool mostly_asleep = slept.rate() > worked.rate();
+    const Tally& most = mostly_asleep ? slept : worked;
+    Finding& finding = findings.emplace_back(finding_from("memory-reclaim", most));
+    finding.cost = slept.rate() + worked.rate();
+    finding.summary = fmt::format("Threads spend {} freeing memory before they can have any.",
+                                  per_second(finding.cost));
+    finding.evidence = {fmt::format("{} of that is CPU time and {} is asleep",
+                                    per_second(worked.rate()), per_second(slept.rate())),
+                        "The cgroup is " + most.most("cgroup")};
+    finding.advice =
+        "Raise the cgroup's memory.max and memory.high, or the host's vm.min_free_kbytes; or keep "
+        "streaming I/O out of the page cache";
+    finding.command =
+        fmt::format("iolens report -e {} --focus {}", mostly_asleep ? "offcpu" : "cpu",
+                    shell_word(std::string(wait_pattern(Wait::kReclaim))));
+}
+
+}  // namespace iolens

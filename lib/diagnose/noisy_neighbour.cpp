@@ -1,0 +1,69 @@
+#include "lib/base/text.h"
+#include "lib/diagnose/scene.h"
+
+namespace iolens {
+namespace {
+
+// The neighbour keeps this many requests in flight, and this many times the victim's.
+constexpr double kLeastDepth = 4;
+constexpr double kTimesTheVictims = 6;
+
+bool find_among(const Scene& scene, const std::string& device, const Scene::Namer& tenant,
+                Findings& findings) {
+    const auto on_device = [&](const Observed& io) {
+        return io.label("device") == device ? tenant(io) : "";
+    };
+    const std::map<std::string, Tally> tenants = scene.with_everyone().tally_by("block", on_device);
+    const auto loudest = std::ranges::max_element(
+        tenants, {}, [](const auto& entry) { return entry.second.rate(); });
+    if (loudest == tenants.end() || loudest->second.rate() < kLeastDepth * 1e9) return false;
+    const Tally& noise = loudest->second;
+
+    // A writer's own writeback is no neighbour.
+    const auto is_victim = [&](const Observed& io) {
+        const std::string name = on_device(io);
+        return io.is_user() && !name.empty() && name != loudest->first &&
+               tenants.at(name).rate() * kTimesTheVictims < noise.rate() &&
+               !(noise.most("comm").starts_with("kworker") && io.label("op") != "read");
+    };
+    const Tally victims = scene.tally("block", is_victim);
+    const Tally queued = scene.tally("block.stage", [&](const Observed& io) {
+        return io.label("stage") == "tag" && tenants.contains(on_device(io)) && is_victim(io);
+    });
+    if (victims.rate() + queued.rate() < kWorthMentioning) return false;
+
+    Finding& finding = findings.emplace_back(finding_from("noisy-neighbour", victims));
+    finding.cost =
+        (victims.rate() + queued.rate()) * noise.rate() / (noise.rate() + victims.rate());
+    finding.culprit = noise.who();
+    finding.summary =
+        fmt::format("{} waits {} on {}, behind {}, which keeps {:.0f} requests in flight.",
+                    victims.most("comm"), per_second(victims.rate() + queued.rate()), device,
+                    noise.most("comm"), noise.rate() / 1e9);
+    finding.evidence.push_back(
+        fmt::format("The neighbour, in the cgroup {}, sends {:.0f} requests a second, mostly {}s",
+                    noise.most("cgroup"), noise.events_per_second(), noise.most("op")));
+    finding.advice =
+        "Limit the neighbour with io.max or io.weight, protect the victim with io.latency, or give "
+        "them a device each";
+    finding.command = "iolens report -e block --sort cgroup,comm,pid -g none --where " +
+                      shell_word("device=" + device);
+    return true;
+}
+
+}  // namespace
+
+void find_noisy_neighbours(const Scene& scene, Findings& findings) {
+    const Report block = scene.report(scene.profile, "block", {"device"});
+    for (const ReportRow& row : block.rows)
+        if (!find_among(
+                scene, row.keys[0],
+                [](const Observed& io) {
+                    return io.label("cgroup") + " " + (io.is_user() ? io.label("comm") : "");
+                },
+                findings))
+            find_among(
+                scene, row.keys[0], [](const Observed& io) { return io.label("pid"); }, findings);
+}
+
+}  // namespace iolens

@@ -1,0 +1,136 @@
+#include "lib/diagnose/scene.h"
+
+#include "lib/base/text.h"
+#include "lib/query/samples.h"
+
+namespace iolens {
+namespace {
+
+constexpr size_t kFramesShown = 24;
+
+template <typename Key>
+Key heaviest(const std::map<Key, uint64_t>& weights) {
+    const auto most =
+        std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; });
+    return most == weights.end() ? Key{} : most->first;
+}
+
+}  // namespace
+
+bool Observed::is_user() const {
+    const Stack& stack = dictionary.stacks[key.stack];
+    return stack.empty() || !dictionary.frames[stack.back()].kernel;
+}
+
+void Tally::add(const Observed& sample, double seconds) {
+    dictionary_ = &sample.dictionary;
+    rate_ += static_cast<double>(sample.measure.sum) / seconds;
+    events_ += static_cast<double>(sample.measure.count) / seconds;
+    measure_.merge(sample.measure);
+    by_labels_[sample.key.labels] += sample.measure.sum;
+    by_stack_[sample.key.stack] += sample.measure.sum;
+}
+
+std::string Tally::most(const std::string& label) const {
+    std::map<std::string, uint64_t> weights;
+    for (const auto& [labels, weight] : by_labels_)
+        weights[dictionary_->label(labels, label)] += weight;
+    return heaviest(weights);
+}
+
+std::string Tally::who() const {
+    std::map<std::string, uint64_t> weights;
+    Names processes;
+    for (const auto& [labels, weight] : by_labels_) {
+        const std::string& pid = dictionary_->label(labels, "pid");
+        if (pid.empty()) continue;
+        const std::string& unit = dictionary_->label(labels, "unit");
+        weights[fmt::format("{} ({}{})", dictionary_->label(labels, "comm"), pid,
+                            unit.empty() ? "" : ", " + unit)] += weight;
+        processes.insert(pid);
+    }
+    return heaviest(weights) +
+           (processes.size() > 1 ? fmt::format(" and {} more", processes.size() - 1) : "");
+}
+
+std::vector<std::string> Tally::stack() const {
+    return dictionary_ ? telling_frames(*dictionary_, heaviest(by_stack_), kFramesShown)
+                       : std::vector<std::string>();
+}
+
+std::vector<Condition> Scene::conditions_for(const Profile& of, const std::string& event) const {
+    std::vector<Condition> where = where_;
+    if (const Table* table = of.find(event))
+        std::erase_if(where, [&](const Condition& condition) {
+            return !is_frame_key(condition.label) && !table->labels.contains(condition.label);
+        });
+    return where;
+}
+
+Scene Scene::with_everyone() const {
+    Scene scene = *this;
+    std::erase_if(scene.where_, [](const Condition& condition) {
+        return condition.label != "host" && condition.label != "device";
+    });
+    return scene;
+}
+
+std::map<std::string, Tally> Scene::tally_by(const std::string& event, const Namer& name) const {
+    std::map<std::string, Tally> tallies;
+    const bool has_devices = profile.find(event) && profile.find(event)->labels.contains("device");
+    const StatusOr<Samples> samples =
+        select_samples(profile, ReportSpec::flat(event, conditions_for(profile, event),
+                                                 {"symbol", has_devices ? "device" : "dso"}));
+    if (!samples.ok() || samples->table.covered <= Duration()) return tallies;
+    const double seconds =
+        absl::ToDoubleSeconds(samples->table.covered) /
+        static_cast<double>(std::max<size_t>(profile.coverage.host_names().size(), 1));
+    for (const Samples::Row& row : samples->rows) {
+        const Observed sample{profile.dictionary, row.key, *row.measure};
+        if (const std::string group = name(sample); !group.empty())
+            tallies[group].add(sample, seconds);
+    }
+    return tallies;
+}
+
+Tally Scene::tally(const std::string& event, const Test& test) const {
+    return tally_by(event,
+                    [&](const Observed& sample) { return test(sample) ? "all" : ""; })["all"];
+}
+
+Tally Scene::sleeps(Wait wait) const {
+    return tally("offcpu",
+                 [&](const Observed& sample) { return sample.is_user() && sample.wait() == wait; });
+}
+
+Report Scene::report(const Profile& of, const std::string& event,
+                     std::vector<std::string> keys) const {
+    return make_report(of, ReportSpec::flat(event, conditions_for(of, event), std::move(keys)))
+        .value_or(Report{});
+}
+
+double seconds_of(const Report& report) {
+    return std::max(absl::ToDoubleSeconds(report.duration()), 1e-9);
+}
+
+std::string per_second(double nanoseconds) {
+    return format_value(nanoseconds, "ns/s");
+}
+
+Finding finding_from(std::string cause, const Tally& waits) {
+    Finding finding{.cause = std::move(cause),
+                    .cost = waits.rate(),
+                    .victims = waits.who(),
+                    .stack = waits.stack()};
+    if (waits.measure().count > 0)
+        finding.evidence.push_back(
+            fmt::format("{:.0f} waits a second, of {} on average and {} at most",
+                        waits.events_per_second(), format_nanoseconds(waits.measure().mean()),
+                        format_nanoseconds(static_cast<double>(waits.measure().max))));
+    if (waits.most("syscall") == "io_submit" && finding.cause != "blocking-submit")
+        finding.evidence.emplace_back(
+            "The waits are inside io_submit, which is meant not to block");
+    return finding;
+}
+
+}  // namespace iolens

@@ -1,0 +1,25 @@
+#include "tests/support/incidents.h"
+
+namespace iolens::test {
+
+std::vector<std::string> causes_during(const Daemon& daemon, const std::string& script) {
+    // From the start of an interval that holds nothing of what came before.
+    const Json asked = daemon.report("-e block --sort host --since 1s")["end"];
+    Json since;
+    await("an interval to end", [&] {
+        return (since = daemon.json("status")["durable_until"]).is_string() && since > asked;
+    });
+    sh(script);
+    const std::string explain = "explain --since " + since.get<std::string>();
+    const Json answer = daemon.json(explain);
+    if (std::getenv("SHOW_EXPLANATIONS")) fmt::print("{}", sh(daemon.cli(explain)));
+    std::vector<std::string> causes;
+    for (const Json& finding : answer["findings"]) {
+        fmt::print("  {}: {}\n", finding["cause"].get<std::string>(),
+                   finding["summary"].get<std::string>());
+        causes.push_back(finding["cause"]);
+    }
+    return causes;
+}
+
+}  // namespace iolens::test
