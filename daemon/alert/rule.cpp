@@ -47,7 +47,9 @@ std::vector<Rule> built_in_rules() {
          .event = "lock",
          .by = {"class"},
          .above = 50e6,
-         .growth = 3},
+         .growth = 3,
+         // A short spin costs more in moved cache lines than is timed.
+         .least_each = 1e3},
         {.name = "latency-growth",
          .event = "block",
          .by = {"device", "op"},

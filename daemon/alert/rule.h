@@ -26,6 +26,8 @@ struct Rule {
     uint32_t intervals = 3;
     uint32_t least_count = 1;
     bool enabled = true;
+    /// Against `above`, an event counts for at least this.
+    double least_each = 0;
 
     ReportSpec report() const;
     bool operator==(const Rule&) const = default;

@@ -39,6 +39,9 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
         if (statistic.per_second || row.self.count >= rule_.least_count ||
             (known != series_.end() && known->second.firing))
             rows.emplace_back(statistic.of(row.self) / seconds, key);
+        if (statistic.name == "total" &&
+            rule_.least_each * static_cast<double>(row.self.count) > rule_.above * seconds)
+            reading.frequent.insert(key);
         if (statistic.name == "total" && report->table.unit == "ns")
             if (const int64_t lasted = absl::Nanoseconds(row.self.max) / report->duration();
                 lasted > 1)
@@ -78,6 +81,10 @@ std::vector<Alert> RuleWatcher::observe(const Profile& profile) {
     return changes;
 }
 
+double RuleWatcher::floor_of(const Key& key, const Reading& reading) const {
+    return reading.frequent.contains(key) ? kNegligible * rule_.above : rule_.above;
+}
+
 bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) {
     const auto found = reading.values.find(key);
     const double value = found == reading.values.end() ? 0 : found->second;
@@ -87,8 +94,8 @@ bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) 
         changed = series.firing = fires(key, series, reading, value);
     } else {
         const auto usual = series.baseline.at(reading.span.start);
-        const double threshold =
-            std::max(rule_.above, rule_.growth * (usual ? usual->value : alert.before()));
+        const double threshold = std::max(floor_of(key, reading),
+                                          rule_.growth * (usual ? usual->value : alert.before()));
         alert.set_peak(std::max(alert.peak(), value));
         series.streak = value <= kResolvesBelow * threshold ? series.streak + 1 : 0;
         changed = series.streak >= rule_.intervals;
@@ -107,10 +114,10 @@ bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) 
 }
 
 bool RuleWatcher::fires(const Key& key, Series& series, const Reading& reading, double value) {
-    const auto usual = rule_.growth > 0 && value > rule_.above
-                           ? series.baseline.at(reading.span.start)
-                           : std::nullopt;
-    const double threshold = std::max(rule_.above, usual ? rule_.growth * usual->value : 0);
+    const double floor = floor_of(key, reading);
+    const auto usual =
+        rule_.growth > 0 && value > floor ? series.baseline.at(reading.span.start) : std::nullopt;
+    const double threshold = std::max(floor, usual ? rule_.growth * usual->value : 0);
     if (value <= threshold || (rule_.growth > 0 && !usual)) {
         series.streak = 0;
         return false;

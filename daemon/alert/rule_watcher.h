@@ -45,12 +45,14 @@ class RuleWatcher {
         std::map<Key, double> values;  // where there is one
         /// A wait is counted when it ends, so one can stand for several intervals.
         std::map<Key, uint32_t> intervals;
+        std::set<Key> frequent;  // over the floor by their number alone
     };
 
     std::optional<Reading> read(const Profile& profile);
     Series& series_of(const Key& key);
     bool owns(const Alert& alert) const;
     /// True if its state changes.
+    double floor_of(const Key& key, const Reading& reading) const;
     bool judge(const Key& key, Series& series, const Reading& reading);
     bool fires(const Key& key, Series& series, const Reading& reading, double value);
 

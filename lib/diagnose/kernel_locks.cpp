@@ -6,21 +6,28 @@
 namespace iolens {
 namespace {
 
-// Spinning burns a CPU, so less of it matters. A busy driver's own lock stays under this.
-constexpr double kSpinWorthMentioning = 60e6;
+// Per second. Each moves a cache line, which costs more than the spin that is timed. A busy
+// driver's or run queue's lock stays under this.
+constexpr double kSpinsWorthMentioning = 60'000;
 
 bool spins(const std::string& type) {
     return type == "spinlock" || type.starts_with("rwlock:");
+}
+
+bool matters(const Tally& waits) {
+    if (!spins(waits.most("type"))) return waits.rate() >= kWorthMentioning;
+    // One long spin is a hypervisor that took the holder's CPU away.
+    const Measure& measure = waits.measure();
+    const double longest = static_cast<double>(measure.max) / static_cast<double>(measure.sum);
+    return waits.events_per_second() >= kSpinsWorthMentioning ||
+           waits.rate() * (1 - longest) >= kWorthMentioning;
 }
 
 std::map<std::string, Tally> contended_classes(const Scene& scene) {
     auto classes = scene.tally_by("lock", [](const Observed& wait) {
         return wait.is_user() || spins(wait.label("type")) ? wait.label("class") : "";
     });
-    std::erase_if(classes, [](const auto& entry) {
-        return entry.second.rate() <
-               (spins(entry.second.most("type")) ? kSpinWorthMentioning : kWorthMentioning);
-    });
+    std::erase_if(classes, [](const auto& entry) { return !matters(entry.second); });
     return classes;
 }
 
