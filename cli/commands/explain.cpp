@@ -11,15 +11,17 @@ std::string same_profile(const Arguments& arguments, const Coverage& coverage) {
     if (!arguments.input.empty()) return " -i " + shell_word(arguments.input);
     std::string flags = arguments.insecure ? " --insecure" : "";
     for (const std::string& host : arguments.hosts) flags += " --host " + shell_word(host);
+    for (const auto& [flag, file] : {std::pair("ca", arguments.tls.ca),
+                                     {"cert", arguments.tls.cert},
+                                     {"key", arguments.tls.key}})
+        if (!file.empty()) flags += fmt::format(" --tls-{} {}", flag, shell_word(file));
     constexpr Duration kMargin = absl::Milliseconds(2);
     return flags + fmt::format(" --since {} --until {}",
                                format_rfc3339(coverage.extent().start + kMargin),
                                format_rfc3339(coverage.extent().end - kMargin));
 }
 
-}  // namespace
-
-Status run_explain(const Arguments& arguments) {
+StatusOr<Diagnosis> diagnosis_of(const Arguments& arguments) {
     ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, {}));
     Profile previous;
     if (arguments.input.empty() && !profile.coverage.spans.empty()) {
@@ -31,6 +33,28 @@ Status run_explain(const Arguments& arguments) {
     ASSIGN_OR_RETURN(Diagnosis diagnosis, diagnose(profile, previous, arguments.report.where));
     for (Finding& finding : diagnosis.findings)
         finding.command += same_profile(arguments, profile.coverage);
+    return diagnosis;
+}
+
+/// In a merged profile a rate is an average, also over hosts that did not measure it.
+std::vector<Finding> findings_of_each_host(const Arguments& arguments) {
+    std::vector<Finding> findings;
+    for (const std::string& host : arguments.hosts) {
+        Arguments alone = arguments;
+        alone.hosts = {host};
+        // The header names those that do not answer.
+        if (StatusOr<Diagnosis> own = diagnosis_of(alone); own.ok())
+            std::ranges::move(own->findings, std::back_inserter(findings));
+    }
+    rank(findings);
+    return findings;
+}
+
+}  // namespace
+
+Status run_explain(const Arguments& arguments) {
+    ASSIGN_OR_RETURN(Diagnosis diagnosis, diagnosis_of(arguments));
+    if (arguments.hosts.size() > 1) diagnosis.findings = findings_of_each_host(arguments);
     return show(
         arguments, [&] { return explain_text(diagnosis); }, [&] { return explain_json(diagnosis); },
         "findings");

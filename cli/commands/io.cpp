@@ -48,8 +48,8 @@ StatusOr<Profile> load_as_stored(const Arguments& arguments, const Selection& se
 
 /// With LESS=FRSX, less ends at once if one screen is enough, and passes colour on.
 Status page(const std::string& text) {
-    // NOLINTNEXTLINE(bugprone-command-processor): PAGER is a command line, and nothing of ours is
-    // in it.
+    // PAGER is a command line, and nothing of ours is in it.
+    // NOLINTNEXTLINE(bugprone-command-processor)
     FILE* pager = popen(
         R"(export LESS="${LESS-FRSX}"; set -- ${PAGER:-less}; command -v "$1" >/dev/null || exec cat; eval "${PAGER:-less}")",
         "we");

@@ -79,6 +79,11 @@ std::string explain_text(const Diagnosis& diagnosis) {
             "# Not measured, so nothing could be found in: {} (iolens status says why)\n",
             fmt::join(diagnosis.not_measured, ", "));
     text += time_text(diagnosis) + devices_text(diagnosis);
+    const auto missing = [&](const char* event) {
+        return std::ranges::count(diagnosis.not_measured, event) > 0;
+    };
+    if (diagnosis.findings.empty() && missing("block") && missing("offcpu"))
+        return text + "\nToo little was measured to tell whether anything is wrong.\n";
     if (diagnosis.findings.empty())
         return text +
                "\nNothing is wrong that iolens can see. A short incident is diluted in a long "

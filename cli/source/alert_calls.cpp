@@ -27,7 +27,7 @@ Status DaemonClient::alerts(TimeRange range, const std::function<void()>& connec
     grpc::ClientContext context;
     const auto stream = connection_->stub->ListAlerts(&context, request);
     stream->WaitForInitialMetadata();
-    if (connected && context.GetServerInitialMetadata().count("iolens-listing") > 0) connected();
+    if (connected && context.GetServerInitialMetadata().contains("iolens-listing")) connected();
     return read_alerts(*connection_, context, *stream, take);
 }
 

@@ -124,9 +124,10 @@ class AddressSpaces::Cache {
                                 .owner = files,
                                 .is_perf_map = mapping.path.starts_with("[anon") ||
                                                mapping.path.starts_with("/memfd:")};
+            if (file.is_perf_map) file.place = files->locate_perf_map();
             if (mapping.path == "[vdso]") {
                 mapping.identity = Binaries::kVdso;
-            } else if (file.is_perf_map && (file.place = files->locate_perf_map())) {
+            } else if (file.is_perf_map && file.place) {
                 mapping.identity = ProcessFiles::identify(file.place);
                 mapping.is_jit = true;
             } else if (old && old->start == mapping.start && old->inode == mapping.inode &&
@@ -173,7 +174,7 @@ class AddressSpaces::Cache {
 };
 
 AddressSpaces::AddressSpaces(std::shared_ptr<Binaries> binaries,
-                             std::shared_ptr<const UnwindMaps> maps)
+                             const std::shared_ptr<const UnwindMaps>& maps)
     : cache_(std::make_shared<Cache>(std::move(binaries), maps)) {
     if (maps)
         listener_ = std::jthread([this, maps](const std::stop_token& stop) {

@@ -22,7 +22,8 @@ class AddressSpaces {
   public:
     using Stacks = std::vector<const std::vector<uint64_t>*>;
 
-    AddressSpaces(std::shared_ptr<Binaries> binaries, std::shared_ptr<const UnwindMaps> maps);
+    AddressSpaces(std::shared_ptr<Binaries> binaries,
+                  const std::shared_ptr<const UnwindMaps>& maps);
 
     /// Reads what these stacks need, and gives up waiting after `patience`.
     void prepare(const std::map<ProcessKey, Stacks>& wanted, Duration patience);

@@ -15,8 +15,8 @@ constexpr size_t kLargeFile = 4 << 20;
 
 /// Every 64-bit process has the same as ours.
 StatusOr<ElfFile> own_vdso() {
-    const auto* header = reinterpret_cast<const Elf64_Ehdr*>(
-        getauxval(AT_SYSINFO_EHDR));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
     if (!header) return absl::NotFoundError("");
     return ElfFile::of_bytes({reinterpret_cast<const char*>(header),
                               header->e_shoff + size_t{header->e_shnum} * header->e_shentsize});

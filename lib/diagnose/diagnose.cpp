@@ -31,6 +31,13 @@ std::string kind_of_wait(const Observed& sleep) {
     }
 }
 
+bool matches_anything(const Scene& scene) {
+    return std::ranges::any_of(scene.profile.tables, [&](const Table& table) {
+        return !scene.conditions_for(scene.profile, table.event).empty() &&
+               !scene.report(scene.profile, table.event, {"host"}).rows.empty();
+    });
+}
+
 Overview overview_of(const Scene& scene) {
     Overview overview;
     // Cycles cannot be told as time.
@@ -69,6 +76,9 @@ StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
             "only iolens's own profiles have the waits and locks that an explanation needs");
     RETURN_IF_ERROR(check_keys({.where = where}, {profile.tables.begin(), profile.tables.end()}));
 
+    if (!where.empty() && !matches_anything({profile, previous, where}))
+        return error(Code::kNotFound, "nothing that was measured matches --where");
+
     Diagnosis diagnosis{profile.coverage, overview_of({profile, previous, where})};
     if (!previous.tables.empty()) diagnosis.before = overview_of({previous, previous, where});
     for (const char* event : kEvents)
@@ -88,10 +98,15 @@ StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
             diagnosis.findings.push_back(std::move(finding));
         }
     }
-    std::ranges::sort(diagnosis.findings, std::greater{}, [](const Finding& finding) {
-        return std::tie(finding.cost, finding.summary);
-    });
+    rank(diagnosis.findings);
     return diagnosis;
+}
+
+void rank(std::vector<Finding>& findings) {
+    std::ranges::sort(findings, std::greater{}, [](const Finding& finding) {
+        return std::tuple(finding.cause == "io-errors", finding.cost,
+                          std::string_view(finding.summary));
+    });
 }
 
 }  // namespace iolens

@@ -47,4 +47,7 @@ struct Diagnosis {
 StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
                              const std::vector<Condition>& where);
 
+/// Errors first, and then by cost.
+void rank(std::vector<Finding>& findings);
+
 }  // namespace iolens

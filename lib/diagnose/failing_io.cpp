@@ -9,7 +9,7 @@ void find_stuck_io(const Scene& scene, Findings& findings) {
          scene.tally_by("block.stuck", [](const Observed& io) { return io.label("device"); })) {
         Finding& finding = findings.emplace_back(finding_from("stuck-io", stuck));
         finding.summary =
-            fmt::format("A {} on {} has been in flight for {}.", stuck.most("op"), device,
+            fmt::format("A {} on {} was in flight for {} or more.", stuck.most("op"), device,
                         format_nanoseconds(static_cast<double>(stuck.measure().max)));
         finding.evidence = {fmt::format("It started at {}; requests that were stuck: {}",
                                         stuck.most("since"),

@@ -31,7 +31,7 @@ class DwarfCursor {
     T fixed() {
         T value = 0;
         if (const std::string_view taken = bytes(sizeof value); !taken.empty())
-            std::memcpy(&value, taken.data(), sizeof value);
+            std::memcpy(&value, taken.data(), taken.size());
         return value;
     }
 

@@ -70,7 +70,8 @@ std::string ElfFile::build_id() const {
         for (size_t at = 0, name = 0, value = 0;
              notes && (at = gelf_getnote(notes->data, at, &note, &name, &value)) != 0;)
             if (note.n_type == NT_GNU_BUILD_ID &&
-                notes->bytes().substr(name, note.n_namesz) == std::string_view("GNU", 4))
+                notes->bytes().substr(name, note.n_namesz) ==
+                    std::string_view(ELF_NOTE_GNU, sizeof ELF_NOTE_GNU))
                 return absl::BytesToHexString(
                     {notes->bytes().data() + value, std::min<size_t>(note.n_descsz, 64)});
     }

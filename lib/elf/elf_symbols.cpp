@@ -124,8 +124,9 @@ ElfSymbols read_elf_symbols(const ElfFile& file, const std::string& path, const 
 ElfSymbols read_perf_map(std::string_view text) {
     ElfSymbols symbols;
     // The last line may be half written.
+    const std::string_view whole = text.substr(0, text.rfind('\n') + 1);
     for (const absl::string_view line :
-         absl::StrSplit(absl::string_view(text.data(), text.rfind('\n') + 1), '\n')) {
+         absl::StrSplit(absl::string_view(whole.data(), whole.size()), '\n')) {
         const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
         uint64_t start = 0;
         uint32_t size = 0;

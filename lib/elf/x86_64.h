@@ -18,6 +18,7 @@ inline constexpr uint64_t kReturnAddress = 16;
 
 // What linkers write for a PLT: rsp + 8 + (((rip & 15) >= N) << 3), with DW_OP_litN between these.
 inline constexpr std::string_view kPltBefore{"\x77\x08\x80\x00\x3f\x1a", 6};
+// NOLINTNEXTLINE(modernize-raw-string-literal): opcodes, not text
 inline constexpr std::string_view kPltAfter{"\x2a\x33\x24\x22"};
 
 }  // namespace iolens::x86_64

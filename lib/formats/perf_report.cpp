@@ -146,7 +146,8 @@ class ReportReader {
             table_.emplace(result_.profile, event_);
             self_so_far_ = 0;
         }
-        if ((self_so_far_ += *self) > kMostSelf)
+        self_so_far_ += *self;
+        if (self_so_far_ > kMostSelf)
             return lines_.failure(
                 "the rows add up to more than 100%: put a blank line between two reports");
         last_order_ = *order;

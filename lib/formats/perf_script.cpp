@@ -140,7 +140,8 @@ class ScriptReader {
 
     Status finish_sample(const Lines& lines) {
         if (!sample_) return {};
-        SampleLine sample = *std::exchange(sample_, std::nullopt);
+        SampleLine sample = *sample_;
+        sample_.reset();
         if (const auto own =
                 stack_.empty() ? parse_frame(sample.rest, has_modules_ || sample.rest.find(' ') < 5)
                                : std::nullopt)

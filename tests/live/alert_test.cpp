@@ -11,8 +11,6 @@
 namespace iolens::test {
 namespace {
 
-using testing::HasSubstr;
-
 Time time_of(const Json& text) {
     Time time;
     EXPECT_TRUE(absl::ParseTime(absl::RFC3339_full, text.get<std::string>(), &time, nullptr));
@@ -67,7 +65,7 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     load.reset();
     await_state(daemon, "lock-growth", "resolved");
     await("the follower",
-          [&] { return follower.out().find("\"state\":\"resolved\"") != std::string::npos; });
+          [&] { return follower.out().find(R"("state":"resolved")") != std::string::npos; });
     EXPECT_EQ(sh(fmt::format("grep -c lock-growth <<'END'\n{}END", follower.out())), "2\n");
     const Json replayed = alerts_of(daemon, "lock-growth", "alerts replay --since 10m");
     ASSERT_EQ(replayed.size(), 1U);

@@ -131,9 +131,10 @@ TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
     expect_refusal("iolens report --frobnicate", 2, "--frobnicate");
     expect_refusal(daemon.cli("report -e blokc"), 2, "the events are block");
     expect_refusal(daemon.cli("report -e cpu"), 1, "not in --events");
-    expect_refusal(daemon.cli("report -e block --sort colour"), 2, "comm, device");
-    expect_refusal(daemon.cli("watch -e block --sort colour"), 2, "comm, device");
-    expect_refusal(daemon.cli("record --where devcie=sda -o " + file), 2, "comm, device");
+    expect_refusal(daemon.cli("report -e block --sort colour"), 2, "comm, container, device");
+    expect_refusal(daemon.cli("watch -e block --sort colour"), 2, "comm, container, device");
+    expect_refusal(daemon.cli("record --where devcie=sda -o " + file), 2,
+                   "comm, container, device");
     expect_refusal(daemon.cli("report -e block --where device"), 2, "LABEL=VALUE");
     expect_refusal(daemon.cli("record -o /nonexistent/file"), 1, "cannot write /nonexistent/file");
     expect_refusal(daemon.cli("record -o " + file + " -- no-such-program"), 1,

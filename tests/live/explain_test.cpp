@@ -40,6 +40,22 @@ TEST_F(HostExplain, AnIdleHostHasNothingWrong) {
     EXPECT_THAT(sh(daemon.cli("explain --since 1s")), testing::HasSubstr("Nothing is wrong"));
 }
 
+TEST_F(HostExplain, ConditionsThatMatchNothingAreNoCleanBill) {
+    EXPECT_THAT(attempt(daemon.cli("explain --where comm=nosuch")).err,
+                testing::HasSubstr("matches --where"));
+}
+
+TEST_F(HostExplain, AHostThatMeasuresLessDoesNotChangeAnothersNumbers) {
+    const Daemon other("--events block --interval 200ms");
+    sh("convoy shared 2");
+    const auto cost = [&](const std::string& flags) {
+        return daemon.json("explain --since 1h" + flags)["findings"].at(0)["cost"].get<double>();
+    };
+    const std::string until =
+        " --until " + daemon.json("status")["durable_until"].get<std::string>();
+    EXPECT_NEAR(cost(until + " --host " + other.address()) / cost(until), 1, 0.2);
+}
+
 TEST_F(HostExplain, InodeLock) {
     EXPECT_THAT(causes(scene.inode_load("two", 2)), IsEmpty());
     EXPECT_EQ(first(scene.inode_load("one", 2)), "inode-lock");

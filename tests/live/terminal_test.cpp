@@ -128,7 +128,7 @@ TEST_F(HostTerminal, TheManualAndCompletionsKnowEveryFlag) {
         const Terminal terminal("HISTFILE=/dev/null " + shell);
         terminal.press("'echo $((6 * 7))-ready' Enter");
         terminal.await_text("42-ready");
-        terminal.press("'iolens exp' Tab ' --form' Tab ht Tab");
+        terminal.press("'iolens expo' Tab ' --form' Tab ht Tab");
         terminal.await_text("--format html");
     }
 }

@@ -127,13 +127,14 @@ Traces perf_traces(const std::string& data) {
 void expect_as_good_as_perf(const std::string& command) {
     const TempDir directory;
     const Daemon daemon("--events cpu --frequency 499");
-    sh(command + " >/dev/null 2>&1");  // so that both start with the files in memory, and we with
-                                       // their tables
+    // So that both start with the files in memory, and we with their tables.
+    sh(command + " >/dev/null 2>&1");
+    // With perf's largest copy of the stack, and no shell between: its default cuts most of these
+    // short, and so does an exec.
     const std::string pid = sh(fmt::format(
-        "perf record -q -N -F 199 -m 32M --call-graph dwarf,65528 -o {} sh -c 'echo $$; exec {} "
-        ">/dev/null 2>&1'",
+        "perf record -q -N -F 199 -m 32M --call-graph dwarf,65528 -o {0} {1} >/dev/null 2>&1; "
+        "perf script -G -F pid -i {0} | awk 'NR == 1 {{ print $1 }}'",
         directory / "data", command));
-    // With the largest copy of the stack that it can take: its default cuts most of these short.
     const Traces theirs = perf_traces(directory / "data");
     const Json ours =
         daemon.report("-e cpu --sort symbol --where pid=" + pid.substr(0, pid.size() - 1));

@@ -285,7 +285,7 @@ TEST_F(Stored, AnAlertsIntervalsOutliveTheirTierAndThenGoWithTheirHour) {
     EXPECT_EQ(requests(read(store, seconds(100, 200))), 300U) << "part of it was not kept";
     EXPECT_EQ(requests(read(store, kAllTime)), 300U + 59 * kHour);
 
-    for (int64_t start = 72 * kHour; start < 40 * 24 * kHour; start += 24 * kHour)
+    for (int64_t start = 72 * kHour; start < 24 * kHour * 40; start += 24 * kHour)
         append(store, interval(start, 24 * kHour));
     EXPECT_TRUE(store.tiers()[Tiers::kKept].empty());
 }
