@@ -138,7 +138,9 @@ class AddressSpaces::Cache {
                 mapping.identity = ProcessFiles::identify(
                     file.place = files->locate_mapping(mapping.start, mapping.end));
             }
-            if (!wanted || mapping.identity.empty() || binaries_->contains(mapping.identity))
+            // A wait's JIT frames are in the middle of its stack.
+            if (!(wanted || mapping.is_jit) || mapping.identity.empty() ||
+                binaries_->contains(mapping.identity))
                 continue;
             file.identity = mapping.identity;
             binaries_->request(std::move(file));

@@ -161,6 +161,12 @@ TEST(Demangle, ReadsRustAndStopsAtANameThatGrowsWithoutEnd) {
     for (const char earlier : std::string("123456789ABCDEFGHIJKLMNOPQRSTUVW"))
         name += fmt::format("S0_IS{0}_S{0}_E", earlier);
     EXPECT_EQ(demangle(name + "Evv").size(), 1024U);
+
+    std::string pack = "_Z1fIDp1AI1BIiiE";
+    for (const char earlier : std::string("23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+        pack += fmt::format("S1_IS{0}_S{0}_E", earlier);
+    EXPECT_EQ(demangle(pack + "EEvv"), pack + "EEvv");
+    EXPECT_EQ(demangle("_Z8dispatchIJicEEvDpT_"), "dispatch<int, char>");
 }
 
 TEST(Cgroup, HasItsUnitAndContainer) {
