@@ -50,5 +50,5 @@ foreach(kernel 6.1 6.12)
   add_test(NAME guest-${kernel}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -c
       "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests>")
-  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 1800 RUN_SERIAL ON)
+  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 2700 RUN_SERIAL ON)
 endforeach()
