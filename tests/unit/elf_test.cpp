@@ -142,8 +142,11 @@ TEST(ProcessFiles, OpensOnlyRegularFilesThatTheProcessCouldRead) {
 }
 
 TEST(Binaries, EvictsWhatWasUsedLeastLately) {
-    Binaries binaries(nullptr, 200 << 10);
     const auto files = std::make_shared<const ProcessFiles>(getpid());
+    // Room for three, whatever the build makes of the file's size. An entry itself counts 64 KiB.
+    const UniqueFd engine = files->open_for_reading(files->locate(kEngine));
+    const size_t symbols = read_elf_symbols(must(ElfFile::open(engine.get()))).functions.memory();
+    Binaries binaries(nullptr, 3 * (symbols + (64 << 10)));
     for (const char* identity : {"a", "b", "c", "d"}) {
         binaries.request({identity, kEngine, files->locate(kEngine), files});
         await("the file", [&] { return binaries.find(identity) != nullptr; });
