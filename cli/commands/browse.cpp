@@ -13,28 +13,30 @@ struct Notes {
     std::string last;
 };
 
+/// Of the hosts that answer.
+std::vector<Alert> alerts_until(Hosts& hosts, int64_t until) {
+    std::vector<Alert> alerts;
+    std::mutex mutex;
+    const auto keep = [&](const Alert& alert) {
+        const std::scoped_lock lock(mutex);
+        alerts.push_back(alert);
+        return Status();
+    };
+    hosts
+        .ask_each([&](const DaemonClient& client, size_t) {
+            return client.alerts({0, until}, nullptr, keep);
+        })
+        .IgnoreError();
+    return alerts;
+}
+
 StatusOr<Snapshot> fetch(Hosts& hosts, Notes& notes, const Request& request) {
     Snapshot snapshot;
     ASSIGN_OR_RETURN(Profile profile, hosts.query(request.selection, request.range));
     profile.coverage.unanswered = hosts.unanswered();
     snapshot.profile = std::make_shared<const Profile>(std::move(profile));
-    std::mutex mutex;
-    hosts
-        .ask_each([&](const DaemonClient& client, size_t) {
-            if (request.baselines) {
-                const StatusOr<LockBaselines> baselines = client.lock_baselines();
-                const std::scoped_lock lock(mutex);
-                if (baselines.ok()) snapshot.baselines.push_back(*baselines);
-            }
-            return !request.alerts
-                       ? Status()
-                       : client.alerts({0, request.range.until}, nullptr, [&](const Alert& alert) {
-                             const std::scoped_lock lock(mutex);
-                             snapshot.alerts.push_back(alert);
-                             return Status();
-                         });
-        })
-        .IgnoreError();
+    if (request.baselines) snapshot.baselines = load_lock_baselines(hosts);
+    if (request.alerts) snapshot.alerts = alerts_until(hosts, request.range.until);
     const std::scoped_lock lock(notes.mutex);
     snapshot.note = std::exchange(notes.last, "");
     return snapshot;

@@ -16,8 +16,8 @@ std::optional<double> count_ios(const Comparison::Side& side, const Report& repo
 
     // The same intervals again, now that "the last five minutes" has moved on.
     Arguments again = side.arguments;
-    again.since = format_rfc3339(report.coverage.extent().start + absl::Milliseconds(2));
-    again.until = format_rfc3339(report.coverage.extent().end - absl::Milliseconds(2));
+    again.since = format_rfc3339(report.coverage.extent().inside().start);
+    again.until = format_rfc3339(report.coverage.extent().inside().end);
     const StatusOr<Profile> asked =
         again.input.empty() ? load_profile(again, spec.selection()) : absl::NotFoundError("");
     const StatusOr<Report> block = make_report(asked.ok() ? *asked : side.profile, spec);

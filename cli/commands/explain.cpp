@@ -15,10 +15,9 @@ std::string same_profile(const Arguments& arguments, const Coverage& coverage) {
                                      {"cert", arguments.tls.cert},
                                      {"key", arguments.tls.key}})
         if (!file.empty()) flags += fmt::format(" --tls-{} {}", flag, shell_word(file));
-    constexpr Duration kMargin = absl::Milliseconds(2);
-    return flags + fmt::format(" --since {} --until {}",
-                               format_rfc3339(coverage.extent().start + kMargin),
-                               format_rfc3339(coverage.extent().end - kMargin));
+    const Span span = coverage.extent().inside();
+    return flags + fmt::format(" --since {} --until {}", format_rfc3339(span.start),
+                               format_rfc3339(span.end));
 }
 
 StatusOr<Diagnosis> diagnosis_of(const Arguments& arguments) {

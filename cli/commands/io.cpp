@@ -107,6 +107,20 @@ StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spe
     return heatmap;
 }
 
+std::vector<LockBaselines> load_lock_baselines(Hosts& hosts) {
+    std::vector<LockBaselines> all;
+    std::mutex mutex;
+    hosts
+        .ask_each([&](const DaemonClient& client, size_t) {
+            const StatusOr<LockBaselines> baselines = client.lock_baselines();
+            const std::scoped_lock lock(mutex);
+            if (baselines.ok()) all.push_back(*baselines);
+            return Status();
+        })
+        .IgnoreError();
+    return all;
+}
+
 ReportSpec report_for(const Arguments& arguments, const Profile& profile) {
     ReportSpec spec = arguments.report;
     if (!arguments.keys_given) spec.keys = keys_with_values(profile, spec.event, spec.keys);

@@ -21,6 +21,9 @@ StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& sele
 
 StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps);
 
+/// Of the hosts that answer.
+std::vector<LockBaselines> load_lock_baselines(Hosts& hosts);
+
 /// The report that was asked for, with default keys that suit the profile.
 ReportSpec report_for(const Arguments& arguments, const Profile& profile);
 

@@ -11,15 +11,7 @@ void add_baselines(const Arguments& arguments, LockView& view) {
     if (!arguments.input.empty() || !arguments.report.where.empty()) return;
     StatusOr<Hosts> hosts = connect(arguments);
     if (!hosts.ok()) return;
-    std::mutex mutex;
-    hosts
-        ->ask_each([&](const DaemonClient& client, size_t) {
-            const StatusOr<LockBaselines> baselines = client.lock_baselines();
-            const std::scoped_lock lock(mutex);
-            if (baselines.ok()) baselines->apply(view);
-            return Status();
-        })
-        .IgnoreError();
+    for (const LockBaselines& baselines : load_lock_baselines(*hosts)) baselines.apply(view);
 }
 
 /// Those of a whole name or class, or else those that have the text in their name.

@@ -1,6 +1,7 @@
 #include "cli/render/alerts_text.h"
 
 #include "cli/render/columns.h"
+#include "cli/render/phrases.h"
 #include "lib/base/text.h"
 
 namespace iolens {
@@ -10,12 +11,7 @@ constexpr size_t kShownInFull = 5;
 constexpr size_t kFramesShown = 8;
 
 std::string chain(const auto& frames) {
-    std::vector<std::string> shown(frames.begin(), frames.end());
-    if (shown.size() > kFramesShown) {
-        shown.resize(kFramesShown);
-        shown.emplace_back("...");
-    }
-    return fmt::to_string(fmt::join(shown, " < "));
+    return describe_frames({frames.begin(), frames.end()}, kFramesShown);
 }
 
 std::string lasted(const Alert& alert) {

@@ -41,10 +41,9 @@ std::string devices_text(const Diagnosis& diagnosis) {
         for (const DeviceLoad& earlier :
              diagnosis.before ? diagnosis.before->devices : std::vector<DeviceLoad>())
             if (earlier.device == load.device)
-                before = fmt::format("{:.0f} IOPS, p99 {}", earlier.iops,
-                                     format_nanoseconds(static_cast<double>(earlier.p99)));
+                before = fmt::format("{:.0f} IOPS, p99 {}", earlier.iops, time_of(earlier.p99));
         table.add({load.device, fmt::format("{:.0f}", load.iops), fmt::format("{:.2f}", load.depth),
-                   format_nanoseconds(static_cast<double>(load.p99)), before});
+                   time_of(load.p99), before});
     }
     return '\n' + table.text();
 }
@@ -62,9 +61,7 @@ std::string finding_text(const Finding& finding, size_t number, bool many_hosts)
         line(&evidence == finding.evidence.data() ? "Evidence" : "", evidence);
     line("Suffers", finding.victims);
     line("Caused by", finding.culprit);
-    line("Stack",
-         fmt::format("{}{}", fmt::join(finding.stack | std::views::take(kFramesShown), " < "),
-                     finding.stack.size() > kFramesShown ? " < ..." : ""));
+    line("Stack", describe_frames(finding.stack, kFramesShown));
     line("Try", finding.advice);
     line("See", finding.command);
     return text;

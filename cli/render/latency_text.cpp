@@ -16,10 +16,6 @@ constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kBarWidth = 40;
 constexpr size_t kStuckListed = 20;
 
-std::string time_of(auto nanoseconds) {
-    return format_nanoseconds(static_cast<double>(nanoseconds));
-}
-
 std::string rate(uint64_t count, double seconds) {
     const double value = static_cast<double>(count) / seconds;
     return fmt::format("{:.{}f}", value, value < 10 ? 2 : 0);

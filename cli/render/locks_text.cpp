@@ -12,10 +12,6 @@ constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kLocksListed = 30;
 constexpr size_t kCallersListed = 10;
 
-std::string time_of(auto nanoseconds) {
-    return format_nanoseconds(static_cast<double>(nanoseconds));
-}
-
 std::vector<Columns::Column> wait_columns(const std::vector<Columns::Column>& more) {
     std::vector<Columns::Column> columns = {{"contended", kRight, 10},
                                             {"total wait", kRight},

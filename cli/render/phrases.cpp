@@ -72,6 +72,11 @@ StackQuality quality_of(const v1::UserStacks& stacks) {
             stacks.named_frames()};
 }
 
+std::string describe_frames(const std::vector<std::string>& frames, size_t most) {
+    return fmt::format("{}{}", fmt::join(frames | std::views::take(most), " < "),
+                       frames.size() > most ? " < ..." : "");
+}
+
 double percent(uint64_t part, uint64_t whole) {
     return whole ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }

@@ -1,6 +1,7 @@
 // Wording that the text views share.
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/query/report.h"
 
 namespace iolens {
@@ -24,6 +25,13 @@ std::string describe_accuracy(const Report& report);
 /// The shares of whole and of named user stacks.
 std::string describe_stacks(const StackQuality& quality);
 StackQuality quality_of(const v1::UserStacks& stacks);
+
+std::string time_of(auto nanoseconds) {
+    return format_nanoseconds(static_cast<double>(nanoseconds));
+}
+
+/// "leaf < caller < ...", with at most so many frames.
+std::string describe_frames(const std::vector<std::string>& frames, size_t most);
 
 double percent(uint64_t part, uint64_t whole);
 

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::string_view kPerfMagic = "PERFILE2";
 
-std::string path_of(const UniqueFd& file) {
-    return fmt::format("/proc/self/fd/{}", file.get());
-}
-
 /// Only the perf that is installed is sure to know its format, and where the symbols are.
 StatusOr<std::string> run_perf_script(const std::string& path) {
     int ends[2];

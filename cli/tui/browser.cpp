@@ -85,9 +85,7 @@ ReportSpec Browser::spec_for(const Tab& tab) const {
     spec.where.insert(spec.where.end(), zoom_.begin(), zoom_.end());
     const Profile& profile = *snapshot_.value_or(Snapshot{}).profile;
     if (const Table* table = profile.find(tab.event)) {
-        std::erase_if(spec.where, [&](const Condition& condition) {
-            return !is_frame_key(condition.label) && !table->labels.contains(condition.label);
-        });
+        spec.where = conditions_on(*table, spec.where);
         if (!check_keys({.keys = spec.keys}, {*table}).ok()) spec.keys = ReportSpec().keys;
     }
     if (!keys_given_ || tab.event != spec_.event)

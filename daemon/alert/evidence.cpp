@@ -104,10 +104,8 @@ std::string diff_command(const std::string& event, const std::vector<Condition>&
                                  format_rfc3339(after.start), format_rfc3339(after.end));
 }
 
-/// So that it overlaps neither of the intervals next to it, even when rounded to milliseconds.
 Span inside(int64_t start_ns, int64_t end_ns) {
-    constexpr Duration kMargin = absl::Milliseconds(2);
-    return {absl::FromUnixNanos(start_ns) + kMargin, absl::FromUnixNanos(end_ns) - kMargin};
+    return Span{absl::FromUnixNanos(start_ns), absl::FromUnixNanos(end_ns)}.inside();
 }
 
 }  // namespace

@@ -51,8 +51,8 @@ class RuleWatcher {
     std::optional<Reading> read(const Profile& profile);
     Series& series_of(const Key& key);
     bool owns(const Alert& alert) const;
-    /// True if its state changes.
     double floor_of(const Key& key, const Reading& reading) const;
+    /// True if its state changes.
     bool judge(const Key& key, Series& series, const Reading& reading);
     bool fires(const Key& key, Series& series, const Reading& reading, double value);
 

@@ -10,6 +10,8 @@
 
 #include <fmt/format.h>
 
+#include "lib/base/file.h"
+
 namespace iolens {
 
 CgroupNames::CgroupNames() {
@@ -49,8 +51,7 @@ std::string CgroupNames::look_up(uint64_t id) const {
 
     const UniqueFd directory(open_by_handle_at(mount_.get(), handle, O_PATH | O_CLOEXEC));
     std::error_code failure;
-    const std::string path =
-        std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", directory.get()), failure);
+    const std::string path = std::filesystem::read_symlink(path_of(directory), failure);
     if (failure || !path.starts_with(mount_point_)) return id == 1 ? "/" : fmt::format("id:{}", id);
     return path == mount_point_ ? "/" : path.substr(mount_point_.size());
 }

@@ -35,9 +35,7 @@ struct Opened {
 ElfSymbols read_symbols(const Binaries::File& file) {
     const Opened opened(file);
     if (file.is_perf_map)
-        return read_perf_map(
-            read_file(fmt::format("/proc/self/fd/{}", opened.fd.get()), kLargestPerfMap)
-                .value_or(""));
+        return read_perf_map(read_file(path_of(opened.fd), kLargestPerfMap).value_or(""));
     if (!opened.elf.ok()) return {};
     return read_elf_symbols(*opened.elf, file.path, [&](const std::string& path) {
         UniqueFd place = file.owner->locate(path);

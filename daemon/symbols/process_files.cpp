@@ -82,8 +82,7 @@ UniqueFd ProcessFiles::open_for_reading(const UniqueFd& place) const {
                          : std::ranges::count(groups_, info->stx_gid) > 0 ? S_IRGRP
                                                                           : S_IROTH;
     if (user_ != 0 && !(info->stx_mode & right)) return UniqueFd();
-    return UniqueFd(open(fmt::format("/proc/self/fd/{}", place.get()).c_str(),
-                         O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    return UniqueFd(open(path_of(place).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
 }  // namespace iolens

@@ -24,12 +24,9 @@ class ProcessFiles {
 
     UniqueFd open_for_reading(const UniqueFd& place) const;
 
-    /// In its own PID namespace.
-    uint32_t own_pid() const { return own_pid_; }
-
   private:
     uint32_t pid_;
-    uint32_t own_pid_;
+    uint32_t own_pid_;  // in its own PID namespace
     uid_t user_ = -1;
     std::vector<gid_t> groups_;
     UniqueFd root_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/elf/demangle.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/stack_quality.h"
 

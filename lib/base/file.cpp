@@ -34,6 +34,10 @@ StatusOr<std::string> read_file(const fs::path& path, size_t limit) {
     return too_large();
 }
 
+std::string path_of(const UniqueFd& file) {
+    return fmt::format("/proc/self/fd/{}", file.get());
+}
+
 std::string read_attribute(const fs::path& path) {
     std::string text = read_file(path).value_or("");
     absl::StripTrailingAsciiWhitespace(&text);

@@ -15,6 +15,9 @@ StatusOr<std::string> read_file(const std::filesystem::path& path, size_t limit 
 /// A one-line file of /proc or /sys, without its newline. Empty if it cannot be read.
 std::string read_attribute(const std::filesystem::path& path);
 
+/// A path that opens a descriptor's file anew.
+std::string path_of(const UniqueFd& file);
+
 /// The names in a directory, sorted. Empty if it cannot be read.
 std::vector<std::string> list_directory(const std::filesystem::path& path);
 

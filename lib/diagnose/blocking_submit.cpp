@@ -6,11 +6,11 @@ namespace {
 void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
     // A wait that another cause names is that cause's.
     const auto unexplained = [](const Observed& sleep) {
-        const bool unnamed = sleep.wait() == Wait::kOther || sleep.wait() == Wait::kDirectIo ||
-                             sleep.wait() == Wait::kPageCache;
-        return sleep.label("syscall") == "io_submit" && unnamed
-                   ? std::string(wait_name(sleep.wait()))
-                   : "";
+        if (sleep.label("syscall") != "io_submit") return std::string();
+        const Wait wait = sleep.wait();
+        const bool unnamed =
+            wait == Wait::kOther || wait == Wait::kDirectIo || wait == Wait::kPageCache;
+        return std::string(unnamed ? wait_name(wait) : "");
     };
     for (const auto& [awaited, sleeps] : scene.tally_by("offcpu", unexplained)) {
         const bool direct = awaited == wait_name(Wait::kDirectIo);

@@ -8,10 +8,7 @@ void find_memory_reclaim(const Scene& scene, Findings& findings) {
     constexpr double kLeast = 50e6;
     const Tally slept = scene.sleeps(Wait::kReclaim);
     const Table* cpu = scene.profile.find("cpu");
-    const Tally worked =
-        scene.tally(cpu && cpu->unit == "ns" ? "cpu" : "offcpu", [&](const Observed& sample) {
-            return cpu && cpu->unit == "ns" && sample.is_user() && sample.wait() == Wait::kReclaim;
-        });
+    const Tally worked = cpu && cpu->unit == "ns" ? scene.in_wait("cpu", Wait::kReclaim) : Tally();
     if (slept.rate() + worked.rate() < kLeast || is_link_of_a_lock(scene, Wait::kReclaim, slept) ||
         worked.measure().samples + slept.measure().samples < 5)
         return;

@@ -20,11 +20,12 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
     const Tally& noise = loudest->second;
 
     // A writer's own writeback is no neighbour.
+    const bool is_writeback = noise.most("comm").starts_with("kworker");
     const auto is_victim = [&](const Observed& io) {
         const std::string name = on_device(io);
         return io.is_user() && !name.empty() && name != loudest->first &&
                tenants.at(name).rate() * kTimesTheVictims < noise.rate() &&
-               !(noise.most("comm").starts_with("kworker") && io.label("op") != "read");
+               !(is_writeback && io.label("op") != "read");
     };
     const Tally victims = scene.tally("block", is_victim);
     const Tally queued = scene.tally("block.stage", [&](const Observed& io) {

@@ -59,12 +59,8 @@ std::vector<std::string> Tally::stack() const {
 }
 
 std::vector<Condition> Scene::conditions_for(const Profile& of, const std::string& event) const {
-    std::vector<Condition> where = where_;
-    if (const Table* table = of.find(event))
-        std::erase_if(where, [&](const Condition& condition) {
-            return !is_frame_key(condition.label) && !table->labels.contains(condition.label);
-        });
-    return where;
+    const Table* table = of.find(event);
+    return table ? conditions_on(*table, where_) : where_;
 }
 
 Scene Scene::with_everyone() const {
@@ -82,9 +78,7 @@ std::map<std::string, Tally> Scene::tally_by(const std::string& event, const Nam
         select_samples(profile, ReportSpec::flat(event, conditions_for(profile, event),
                                                  {"symbol", has_devices ? "device" : "dso"}));
     if (!samples.ok() || samples->table.covered <= Duration()) return tallies;
-    const double seconds =
-        absl::ToDoubleSeconds(samples->table.covered) /
-        static_cast<double>(std::max<size_t>(profile.coverage.host_names().size(), 1));
+    const double seconds = absl::ToDoubleSeconds(profile.coverage.per_host(samples->table.covered));
     for (const Samples::Row& row : samples->rows) {
         const Observed sample{profile.dictionary, row.key, *row.measure};
         if (const std::string group = name(sample); !group.empty())
@@ -98,8 +92,8 @@ Tally Scene::tally(const std::string& event, const Test& test) const {
                     [&](const Observed& sample) { return test(sample) ? "all" : ""; })["all"];
 }
 
-Tally Scene::sleeps(Wait wait) const {
-    return tally("offcpu",
+Tally Scene::in_wait(const std::string& event, Wait wait) const {
+    return tally(event,
                  [&](const Observed& sample) { return sample.is_user() && sample.wait() == wait; });
 }
 

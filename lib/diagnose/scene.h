@@ -58,7 +58,9 @@ class Scene {
     Tally tally(const std::string& event, const Test& test) const;
     /// Samples with an empty name are left out.
     std::map<std::string, Tally> tally_by(const std::string& event, const Namer& name) const;
-    Tally sleeps(Wait wait) const;
+    /// Of user threads.
+    Tally in_wait(const std::string& event, Wait wait) const;
+    Tally sleeps(Wait wait) const { return in_wait("offcpu", wait); }
 
     /// Exact where the conditions allow. Empty if the event was not measured.
     Report report(const Profile& of, const std::string& event, std::vector<std::string> keys) const;

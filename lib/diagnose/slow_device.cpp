@@ -78,12 +78,11 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
         const bool than_before =
             past != before.end() && pace.latency > kTimesItsPast * pace.expected_from(*past);
         const bool than_peers = peer && pace.latency > kTimesItsPeers * pace.expected_from(*peer);
+        if (pace.latency < kLeastLatency || !(than_before || than_peers)) continue;
         const Tally requests = scene.tally("block", [&](const Observed& io) {
             return io.label("device") == pace.device && io.label("op") == pace.op;
         });
-        if (pace.latency < kLeastLatency || !(than_before || than_peers) ||
-            requests.rate() < kWorthMentioning || !done.insert(pace.device).second)
-            continue;
+        if (requests.rate() < kWorthMentioning || !done.insert(pace.device).second) continue;
 
         const Pace& usual = than_before ? *past : *peer;
         Finding& finding = findings.emplace_back(finding_from("slow-device", requests));

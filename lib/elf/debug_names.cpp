@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "lib/base/owned.h"
+#include "lib/elf/demangle.h"
 #include "lib/elf/elf_symbols.h"
 #include "lib/profile/merge.h"
 

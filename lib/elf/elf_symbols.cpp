@@ -7,14 +7,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include "lib/elf/demangle.h"
 
 namespace iolens {
 namespace {
 
 constexpr size_t kLargestTable = 40 << 20;
-constexpr size_t kLongestName = 1024;
 constexpr uint32_t kLongestUnsized = 256;
 constexpr size_t kLargestMiniDebugInfo = 32 << 20;
 constexpr off_t kLargestChecksummed = 1 << 30;
@@ -102,49 +100,6 @@ void add_mini_debug_info(const ElfFile& file, SymbolTable& functions) {
         add_functions(*inner, SHT_SYMTAB, functions);
 }
 
-/// The demangler searches a pack expansion without printing, and back-references can make that
-/// search exponential.
-bool has_endless_pack(const std::string& mangled) {
-    if (std::ranges::none_of(std::array{"Dp", "sp", "sP", "sZ"}, [&](const char* code) {
-            return mangled.find(code) != std::string::npos;
-        }))
-        return false;
-    void* memory = nullptr;
-    std::vector<const demangle_component*> pending = {
-        cplus_demangle_v3_components(mangled.c_str(), DMGL_NO_OPTS, &memory)};
-    if (!pending.front()) return true;
-    for (int budget = 20'000; budget > 0 && !pending.empty(); --budget) {
-        const demangle_component* node = pending.back();
-        pending.pop_back();
-        if (!node) continue;
-        switch (node->type) {
-            case DEMANGLE_COMPONENT_NAME:
-            case DEMANGLE_COMPONENT_OPERATOR:
-            case DEMANGLE_COMPONENT_BUILTIN_TYPE:
-            case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
-            case DEMANGLE_COMPONENT_FIXED_TYPE:
-            case DEMANGLE_COMPONENT_SUB_STD:
-            case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
-            case DEMANGLE_COMPONENT_FUNCTION_PARAM:
-            case DEMANGLE_COMPONENT_CHARACTER:
-            case DEMANGLE_COMPONENT_NUMBER:
-            case DEMANGLE_COMPONENT_UNNAMED_TYPE:
-            case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
-            case DEMANGLE_COMPONENT_CTOR:
-            case DEMANGLE_COMPONENT_DTOR:
-                break;
-            case DEMANGLE_COMPONENT_LAMBDA:
-            case DEMANGLE_COMPONENT_DEFAULT_ARG:
-                pending.push_back(node->u.s_unary_num.sub);
-                break;
-            default:
-                pending.insert(pending.end(), {node->u.s_binary.left, node->u.s_binary.right});
-        }
-    }
-    std::free(memory);
-    return !pending.empty();
-}
-
 }  // namespace
 
 uint64_t ElfSymbols::bias(uint64_t offset) const {
@@ -185,26 +140,6 @@ ElfSymbols read_perf_map(std::string_view text) {
 std::string build_id_path(const std::string& build_id) {
     return fmt::format(".build-id/{}/{}.debug", build_id.substr(0, 2),
                        build_id.substr(std::min<size_t>(2, build_id.size())));
-}
-
-std::string demangle(std::string_view name) {
-    std::string mangled(name);
-    if (!name.starts_with("_Z") && !name.starts_with("_R")) return mangled;
-    // A short name can stand for gigabytes. These allocate nothing, so they can be left midway.
-    const demangle_callbackref append = [](const char* part, size_t size, void* text) {
-        if (static_cast<std::string*>(text)->append(part, size).size() > kLongestName)
-            throw std::length_error("");
-    };
-    for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
-        if (demangler == cplus_demangle_v3_callback && has_endless_pack(mangled)) break;
-        std::string text;
-        try {
-            if (demangler(mangled.c_str(), DMGL_NO_OPTS, append, &text)) return text;
-        } catch (const std::length_error&) {
-            return text.substr(0, kLongestName);
-        }
-    }
-    return mangled;
 }
 
 }  // namespace iolens

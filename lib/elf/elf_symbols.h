@@ -29,7 +29,4 @@ ElfSymbols read_perf_map(std::string_view text);
 /// Under a debug directory: .build-id/ab/cdef.debug.
 std::string build_id_path(const std::string& build_id);
 
-/// A C++ or Rust name without its parameters, as perf shows it. Any other name as it is.
-std::string demangle(std::string_view name);
-
 }  // namespace iolens

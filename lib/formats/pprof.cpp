@@ -154,8 +154,8 @@ class PprofWriter {
         const bool counted = table.name != "samples";
         if (counted) add_type("samples", "count");
         add_type(table.name, unit);
-        out_.set_duration_nanos(absl::ToInt64Nanoseconds(
-            table.covered / std::max<size_t>(samples_.coverage.host_names().size(), 1)));
+        out_.set_duration_nanos(
+            absl::ToInt64Nanoseconds(samples_.coverage.per_host(table.covered)));
         if (!samples_.coverage.spans.empty())
             out_.set_time_nanos(absl::ToUnixNanos(samples_.coverage.extent().start));
 

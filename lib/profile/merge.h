@@ -10,8 +10,7 @@ namespace iolens {
 class Importer {
   public:
     /// Interns what is to stand for a frame, whose strings are already in the target dictionary,
-    /// and
-    /// adds that to the stack.
+    /// and adds that to the stack.
     using FrameEdit = std::function<void(Frame, Dictionary&, Stack&)>;
 
     Importer(const Dictionary& from, Dictionary& to, FrameEdit edit = nullptr);

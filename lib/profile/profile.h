@@ -56,8 +56,8 @@ struct TableHeader {
     Duration covered;
     Losses losses;
     uint64_t uncounted = 0;
-    uint32_t scale =
-        1;  // sums are in so many parts of the unit; only other tools' files have fractions
+    /// Sums are in so many parts of the unit. Only other tools' files have fractions.
+    uint32_t scale = 1;
 };
 
 struct Table : TableHeader {
@@ -72,6 +72,9 @@ struct Span {
 
     Duration length() const { return end - start; }
     bool overlaps(const Span& other) const { return start < other.end && other.start < end; }
+    /// A little less, so that it overlaps no interval next to it, even when rounded to
+    /// milliseconds.
+    Span inside() const { return {start + absl::Milliseconds(2), end - absl::Milliseconds(2)}; }
     bool operator==(const Span&) const = default;
 };
 
@@ -95,6 +98,10 @@ struct Coverage {
     Span extent() const { return {spans.front().start, spans.back().end}; }
     std::vector<Span> gaps() const;
     Names host_names() const;
+    /// Each host's share of a time that was added up over them.
+    Duration per_host(Duration covered) const {
+        return covered / std::max<size_t>(host_names().size(), 1);
+    }
 };
 
 struct Profile {

@@ -57,12 +57,9 @@ Status add_event(const Profile& profile, const std::string& event,
 }
 
 std::vector<Spinning> find_spinning(const Profile& profile, const Table& cpu,
-                                    std::vector<Condition> where) {
+                                    const std::vector<Condition>& where) {
     const Dictionary& dictionary = profile.dictionary;
-    std::erase_if(where, [&](const Condition& condition) {
-        return !cpu.labels.contains(condition.label) && !is_frame_key(condition.label);
-    });
-    RowFilter filter(dictionary, where);
+    RowFilter filter(dictionary, conditions_on(cpu, where));
     std::map<std::string, Measure> by_caller;
     double total = 0;
     for (const auto& [key, measure] : cpu.samples) {

@@ -215,7 +215,7 @@ class Grouper {
 }  // namespace
 
 Duration Report::duration() const {
-    return table.covered / std::max<size_t>(coverage.host_names().size(), 1);
+    return coverage.per_host(table.covered);
 }
 
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {

@@ -67,6 +67,13 @@ bool is_frame_key(std::string_view key) {
     return key == "symbol" || key == "dso" || key == "layer";
 }
 
+std::vector<Condition> conditions_on(const TableHeader& table, std::vector<Condition> where) {
+    std::erase_if(where, [&](const Condition& condition) {
+        return !is_frame_key(condition.label) && !table.labels.contains(condition.label);
+    });
+    return where;
+}
+
 std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key) {
     if (key == "layer") return std::string(layer_name(layer_of(dictionary, frame)));
     return key == "dso" ? dso_name(dictionary, frame) : symbol_name(dictionary, frame);

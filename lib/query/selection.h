@@ -42,6 +42,9 @@ StatusOr<std::string> parse_key(const std::string& text);
 bool is_frame_key(std::string_view key);
 std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key);
 
+/// Without those on labels that the table lacks.
+std::vector<Condition> conditions_on(const TableHeader& table, std::vector<Condition> where);
+
 /// What perf calls a frame at address 0.
 inline constexpr std::string_view kNullAddress = "0000000000000000";
 

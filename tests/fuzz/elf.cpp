@@ -1,4 +1,5 @@
 // All that the daemon does with a file that a process has mapped.
+#include "lib/elf/demangle.h"
 #include "lib/elf/elf_symbols.h"
 #include "lib/elf/unwind_table.h"
 

@@ -10,9 +10,7 @@ std::vector<std::string> causes_during(const Daemon& daemon, const std::string& 
         return (since = daemon.json("status")["durable_until"]).is_string() && since > asked;
     });
     sh(script);
-    const std::string explain = "explain --since " + since.get<std::string>();
-    const Json answer = daemon.json(explain);
-    if (std::getenv("SHOW_EXPLANATIONS")) fmt::print("{}", sh(daemon.cli(explain)));
+    const Json answer = daemon.json("explain --since " + since.get<std::string>());
     std::vector<std::string> causes;
     for (const Json& finding : answer["findings"]) {
         fmt::print("  {}: {}\n", finding["cause"].get<std::string>(),

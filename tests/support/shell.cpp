@@ -9,7 +9,7 @@ namespace iolens::test {
 namespace {
 
 std::string contents(const UniqueFd& file) {
-    return must(read_file(fmt::format("/proc/self/fd/{}", file.get())));
+    return must(read_file(path_of(file)));
 }
 
 std::string quoted(const std::string& text) {

@@ -11,6 +11,7 @@
 #include "daemon/collect/cgroup_names.h"
 #include "daemon/symbols/symbolizer.h"
 #include "lib/base/file.h"
+#include "lib/elf/demangle.h"
 #include "lib/elf/unwind_table.h"
 #include "tests/support/shell.h"
 

@@ -269,7 +269,6 @@ TEST(Fold, KeepsEveryTotalAndTheHeaviestStacks) {
     EXPECT_THAT(symbols, testing::IsSupersetOf({"heavy", "[other]"}));
 }
 
-/// The files are from a release: tests/fixtures/README.md says how they were made.
 TEST_F(Stored, AnAlertsIntervalsOutliveTheirTierAndThenGoWithTheirHour) {
     {
         Store store = open();
@@ -290,6 +289,7 @@ TEST_F(Stored, AnAlertsIntervalsOutliveTheirTierAndThenGoWithTheirHour) {
     EXPECT_TRUE(store.tiers()[Tiers::kKept].empty());
 }
 
+/// The files are from a release: tests/fixtures/README.md says how they were made.
 TEST_F(Stored, Format1IsMigratedAndTakesMore) {
     std::filesystem::copy(SOURCE_DIR "/tests/fixtures/format1/history.db", file);
     uint64_t before = 0;

@@ -9,6 +9,7 @@
 
 #include "daemon/symbols/symbolizer.h"
 #include "lib/base/file.h"
+#include "lib/elf/demangle.h"
 #include "tests/support/shell.h"
 
 namespace iolens::test {
