@@ -20,6 +20,7 @@ add_subdirectory(bpf)
 add_subdirectory(lib)
 add_subdirectory(daemon)
 add_subdirectory(cli)
+add_subdirectory(deploy)
 
 # The programs build without the test libraries; scripts/test installs them.
 find_package(GTest CONFIG QUIET)

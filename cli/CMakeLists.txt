@@ -1,5 +1,5 @@
-iolens_module(source source formats alerts proto_service)
-iolens_module(render render diagnose alerts proto_status)
+iolens_module(source source fleet formats alerts proto_service)
+iolens_module(render render diagnose fleet alerts proto_status)
 iolens_module(tui tui render ncursesw)
 iolens_module(commands commands source tui elf)
 

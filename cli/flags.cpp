@@ -61,6 +61,23 @@ class Flags {
             ->group("Connection");
     }
 
+    Flags& fleet() {
+        FleetAddress& fleet = arguments_.fleet;
+        add_parsed(command, "--fleet", "URL", "Ask this ClickHouse instead, about all its hosts",
+                   parse_fleet_url, [&fleet](std::string url) { fleet.url = std::move(url); })
+            ->excludes("--host")
+            ->group("Connection");
+        command.add_option("--fleet-credentials", fleet.credentials, "Its USER:PASSWORD")
+            ->type_name("FILE")
+            ->envname("IOLENS_FLEET_CREDENTIALS")
+            ->group("Connection");
+        command.add_option("--fleet-ca", fleet.ca, "The authority that signs its certificate")
+            ->type_name("FILE")
+            ->envname("IOLENS_FLEET_CA")
+            ->group("Connection");
+        return *this;
+    }
+
     Flags& format() {
         const auto parse = [](const std::string& text) -> StatusOr<Format> {
             if (text == "text") return Format::kText;
@@ -83,12 +100,13 @@ class Flags {
     }
 
     Flags& past() {
+        fleet();
         command
             .add_option("-i,--input", arguments_.input,
                         "Read a file instead: a recording, perf.data, perf script or report text, "
                         "opreport, folded stacks or pprof")
             ->type_name("FILE")
-            ->excludes("--host");
+            ->excludes("--host", "--fleet");
         if (command.get_name() != "latency") {
             command
                 .add_option(
@@ -116,7 +134,8 @@ class Flags {
     Flags& live() {
         add_parsed(command, "--interval", "SECONDS",
                    "Update this often; by default at the daemon's interval", parse_duration,
-                   [&to = arguments_](Duration period) { to.period = period; });
+                   [&to = arguments_](Duration period) { to.period = period; })
+            ->excludes("--fleet");
         return *this;
     }
 
@@ -231,6 +250,11 @@ class Flags {
         add("--baseline-host", baseline.hosts, "ADDR", "Or with this host; may be repeated")
             ->excludes(file)
             ->allow_extra_args(false);
+        add_parsed(
+            command, "--baseline-where", "LABEL=VALUE",
+            "Or with these rows, instead of --where's for that label", parse_condition,
+            [&baseline](Condition condition) { baseline.where.push_back(std::move(condition)); })
+            ->group("Baseline");
         add("--baseline-event", baseline.event, "EVENT",
             "The baseline's event, if it has another name");
         return *this;
@@ -335,6 +359,7 @@ class Flags {
 void add_commands(CLI::App& app, Arguments& arguments) {
     Flags(app, arguments, "status", run_status,
           "Show what the daemon measures, and what it has lost", "  iolens status")
+        .fleet()
         .format();
     Flags(
         app, arguments, "report", run_report, "Print a profile as perf report would",
@@ -342,6 +367,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         "  iolens report -e block --sort device,op --since 1m\n"
         "  iolens report -e block --where device=nvme0n1 --sort comm --since 03:10 --until 03:15\n"
         "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device\n"
+        "  iolens report -e block --fleet https://clickhouse:8443 --sort rack,host --since 1h\n"
         "  iolens report -e cpu --sort layer -g none\n"
         "  perf script | iolens report -i - --focus ext4 --tui")
         .past()
@@ -356,6 +382,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     Flags(app, arguments, "top", run_top, "Browse CPU, I/O, blocked time, locks and alerts, live",
           "  iolens top\n"
           "  iolens top --host db1:7400 --where device=nvme0n1")
+        .fleet()
         .tree();
     Flags(app, arguments, "diff", run_diff,
           "Compare two times, hosts or files; by default a time with the one before it",
@@ -375,6 +402,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         .to_export();
     Flags(app, arguments, "watch", run_watch, "Print a report for each interval, as it closes",
           "  iolens watch -e block --sort device,op --interval 1s")
+        .fleet()
         .live()
         .report();
     Flags(app, arguments, "latency", run_latency,

@@ -11,12 +11,12 @@ file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/syscall_names.inc CONTENT "${syscalls}
 
 iolens_module(store store query PkgConfig::sqlite)
 iolens_module(alert alert store alerts diagnose)
-iolens_module(export export alert PkgConfig::httplib PkgConfig::prometheus re2)
+iolens_module(export export alert fleet formats PkgConfig::prometheus)
 iolens_module(config config collect export manual tomlplusplus::tomlplusplus)
 iolens_module(rpc rpc config proto_service)
 
 add_executable(iolensd main.cpp daemon.cpp)
-target_link_libraries(iolensd PRIVATE rpc)
+target_link_libraries(iolensd PRIVATE rpc PkgConfig::systemd)
 target_precompile_headers(iolensd REUSE_FROM common_headers)
 # Reflection registers itself from a static initialiser, which --as-needed would drop.
 target_link_options(iolensd PRIVATE LINKER:--no-as-needed,-lgrpc++_reflection,--as-needed)

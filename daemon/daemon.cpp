@@ -1,5 +1,7 @@
 #include "daemon/daemon.h"
 
+#include <systemd/sd-daemon.h>
+
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
@@ -20,6 +22,12 @@ std::vector<Receiver::Address> receivers_of(const Options& options) {
     return addresses;
 }
 
+History::Finisher frame_namer(const Collector& collector) {
+    return [binaries = collector.symbols().binaries](Profile& profile) {
+        complete_names(*binaries, profile, absl::Milliseconds(500));
+    };
+}
+
 /// Puts back what cannot change while the daemon runs, and returns its names.
 std::vector<std::string> keep_fixed_options(Options& wanted, const Options& current) {
     std::vector<std::string> changed;
@@ -32,6 +40,8 @@ std::vector<std::string> keep_fixed_options(Options& wanted, const Options& curr
     keep(&Options::keep_history, "no_history");
     keep(&Options::host_name, "host_name");
     keep(&Options::http, "http");
+    keep(&Options::pprof, "pprof");
+    keep(&Options::fleet, "fleet, its files' paths or labels");
     return changed;
 }
 
@@ -53,28 +63,35 @@ Status Daemon::start_parts(const Options& options) {
     }
     RETURN_IF_ERROR(collector_->configure(options.events, options.sources));
     if (options.keep_history) {
-        const auto name_frames = [binaries = collector_->symbols().binaries](Profile& interval) {
-            complete_names(*binaries, interval, absl::Milliseconds(500));
-        };
-        ASSIGN_OR_RETURN(history_, History::open(options.history, timeline_, name_frames));
+        ASSIGN_OR_RETURN(history_,
+                         History::open(options.history, timeline_, frame_namer(*collector_)));
     }
+    if (!options.fleet.address.url.empty())
+        shipper_ = std::make_unique<Shipper>(options.fleet, collector_->host().name, *history_);
+    // Our own start has asked for libc's tables, among others. A workload's must not queue behind.
+    collector_->symbols().binaries->wait(absl::Seconds(2));
     collector_->drain();  // from which the sources count
     drains_ = std::make_unique<DrainLoop>(
         options.drain_period, options.interval, [this] { return collector_->drain(); },
         [this](const Slice& slice) {
             timeline_->add(slice.profile, slice.ends_interval);
             if (history_ && slice.ends_interval) history_->catch_up();
+            if (shipper_ && slice.ends_interval) shipper_->catch_up();
+            if (sd_watchdog_enabled(0, nullptr) > 0) sd_notify(0, "WATCHDOG=1");
         });
     delivery_.set_addresses(receivers_of(options));
     monitor_ = std::make_unique<Monitor>(*timeline_, history_.get(), alerts_, options.rules,
                                          [this](const Alert& alert) { delivery_.send(alert); });
+    if (options.pprof) http_->add_pprof(pprof_scraper());
     if (http_) http_->start(*timeline_, [this] { return gauges(); });
-    backend_ = std::make_unique<Backend>(Backend{*collector_, *drains_, *timeline_, history_.get(),
-                                                 options_, alerts_, *monitor_, delivery_});
+    backend_ =
+        std::make_unique<Backend>(Backend{*collector_, *drains_, *timeline_, history_.get(),
+                                          options_, alerts_, *monitor_, delivery_, shipper_.get()});
     RETURN_IF_ERROR(server_->start(*backend_));
     log_refusals();
     spdlog::info("iolensd {} is listening on {}", IOLENS_VERSION,
                  fmt::join(options.listen.addresses, ", "));
+    sd_notify(0, "READY=1");
     return {};
 }
 
@@ -82,6 +99,15 @@ Daemon::~Daemon() {
     if (drains_) drains_->stop();
     timeline_->close();
     if (server_) server_->stop();
+}
+
+PprofScraper Daemon::pprof_scraper() {
+    const auto tables = [this] {
+        Names names;
+        for (const TableHeader& table : collector_->tables()) names.insert(table.name);
+        return names;
+    };
+    return {*timeline_, [this] { drains_->flush(); }, tables, frame_namer(*collector_)};
 }
 
 std::vector<Gauge> Daemon::gauges() {
@@ -104,6 +130,13 @@ std::vector<Gauge> Daemon::gauges() {
             {"iolens_history_bytes", "Size of the history.", static_cast<double>(state.bytes)});
         gauges.push_back({"iolens_history_writable", "Whether the history is being written.",
                           state.health.ok() ? 1.0 : 0.0});
+    }
+    if (shipper_) {
+        const ShippingState state = shipper_->state();
+        gauges.push_back({"iolens_fleet_shipping", "Whether the fleet store takes profiles.",
+                          state.health.ok() ? 1.0 : 0.0});
+        gauges.push_back({"iolens_fleet_backlog", "Roll-ups that wait to be shipped.",
+                          static_cast<double>(state.backlog)});
     }
     return gauges;
 }

@@ -22,12 +22,14 @@ class Daemon {
     Status start_parts(const Options& options);
     Status apply(const Options& wanted, const Options& current);
     void log_refusals();
+    PprofScraper pprof_scraper();
     std::vector<Gauge> gauges();
 
     LiveOptions options_;
     std::unique_ptr<Collector> collector_;
     std::shared_ptr<Timeline> timeline_ = std::make_shared<Timeline>();
     std::unique_ptr<History> history_;
+    std::unique_ptr<Shipper> shipper_;
     std::unique_ptr<DrainLoop> drains_;
     AlertLog alerts_;
     Delivery delivery_{alerts_};

@@ -3,7 +3,7 @@ include(GoogleTest)
 # Running the real programs and workloads; bench/ uses it too.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(harness STATIC ${sources})
-target_link_libraries(harness PUBLIC base nlohmann_json::nlohmann_json GTest::gmock)
+target_link_libraries(harness PUBLIC profile nlohmann_json::nlohmann_json GTest::gmock)
 target_compile_definitions(harness PUBLIC
   BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(harness PRIVATE -O0)
@@ -31,7 +31,7 @@ endforeach()
 
 iolens_tests(unit render formats config rapidcheck bcc)
 add_dependencies(unit_tests engine)
-iolens_tests(live store)
+iolens_tests(live store fleet)
 iolens_tests(guest)
 
 foreach(name readers elf)
@@ -52,3 +52,6 @@ foreach(kernel 6.1 6.12)
       "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests>")
   set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 2700 RUN_SERIAL ON)
 endforeach()
+
+add_test(NAME guest-service COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check service)
+set_tests_properties(guest-service PROPERTIES LABELS guest TIMEOUT 900 RUN_SERIAL ON)

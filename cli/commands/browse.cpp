@@ -3,6 +3,7 @@
 
 #include "cli/commands/io.h"
 #include "cli/tui/terminal.h"
+#include "lib/fleet/schema.h"
 
 namespace iolens {
 namespace {
@@ -33,13 +34,31 @@ std::vector<Alert> alerts_until(Hosts& hosts, int64_t until) {
 StatusOr<Snapshot> fetch(Hosts& hosts, Notes& notes, const Request& request) {
     Snapshot snapshot;
     ASSIGN_OR_RETURN(Profile profile, hosts.query(request.selection, request.range));
-    profile.coverage.unanswered = hosts.unanswered();
     snapshot.profile = std::make_shared<const Profile>(std::move(profile));
     if (request.baselines) snapshot.baselines = load_lock_baselines(hosts);
     if (request.alerts) snapshot.alerts = alerts_until(hosts, request.range.until);
     const std::scoped_lock lock(notes.mutex);
     snapshot.note = std::exchange(notes.last, "");
     return snapshot;
+}
+
+/// A fleet changes once a minute, so it is browsed on a fixed range.
+Status browse_fleet(const Arguments& arguments, TimeRange range) {
+    ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+    const std::vector<Condition> hosts = on_hosts(arguments.report.where);
+    ASSIGN_OR_RETURN(const Profile first, fleet.query({{"block", "lock"}, hosts, {"host"}}, range));
+    if (first.coverage.spans.empty())
+        return error(Code::kNotFound, "neither block nor lock was measured in that time");
+    return run_terminal(
+        Browser::of_daemons(arguments.report, arguments.keys_given, first.coverage.extent()),
+        [fleet, hosts](Request request) -> StatusOr<Snapshot> {
+            request.selection.where = hosts;
+            ASSIGN_OR_RETURN(Profile profile, fleet.query(request.selection, request.range));
+            Snapshot snapshot{std::make_shared<const Profile>(std::move(profile))};
+            if (request.alerts)
+                snapshot.note = "a fleet store has no alerts: ask a daemon, or Alertmanager";
+            return snapshot;
+        });
 }
 
 }  // namespace
@@ -58,6 +77,7 @@ Status run_browser(const Arguments& arguments, bool live) {
         return error(
             Code::kInvalidArgument,
             "with --tui, --debug-dir and --inline need a recording: make one with iolens record");
+    if (arguments.asks_fleet()) return browse_fleet(arguments, range);
     if (!arguments.input.empty()) {
         ASSIGN_OR_RETURN(Profile loaded, load_profile(arguments, {}));
         const auto profile = std::make_shared<const Profile>(std::move(loaded));

@@ -4,6 +4,7 @@
 
 #include "cli/source/daemon_client.h"
 #include "lib/elf/debug_names.h"
+#include "lib/fleet/clickhouse.h"
 #include "lib/query/diff.h"
 
 namespace iolens {
@@ -17,6 +18,7 @@ struct Arguments {
     std::vector<std::string> hosts;  // none for the local daemon
     TlsFiles tls;
     bool insecure = false;
+    FleetAddress fleet;
     std::string input;
     std::string since;
     std::string until;
@@ -38,6 +40,7 @@ struct Arguments {
         std::string since;
         std::string until;
         std::string event;
+        std::vector<Condition> where;
     } baseline;
     std::vector<std::string> files;
     DiffMethod method;
@@ -53,6 +56,8 @@ struct Arguments {
     std::optional<Duration> duration;
     std::optional<uint32_t> frequency;
     bool whole_host = false;
+
+    bool asks_fleet() const { return input.empty() && !fleet.url.empty(); }
 };
 
 Status run_status(const Arguments& arguments);

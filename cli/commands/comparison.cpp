@@ -16,7 +16,7 @@ void ask_for_the_time_before(Span span, Arguments& arguments) {
 bool has_baseline(const Arguments& arguments) {
     const Arguments::Baseline& baseline = arguments.baseline;
     return !baseline.input.empty() || !baseline.hosts.empty() || !baseline.since.empty() ||
-           !baseline.until.empty();
+           !baseline.until.empty() || !baseline.where.empty();
 }
 
 StatusOr<Comparison> load_comparison(const Arguments& arguments, const Selection& selection) {
@@ -30,8 +30,13 @@ StatusOr<Comparison> load_comparison(const Arguments& arguments, const Selection
     if (both.other.profile.tables.empty())
         return error(Code::kNotFound, "nothing was measured in that time");
 
-    baseline.input = given.input;
-    if (!given.hosts.empty()) baseline.hosts = given.hosts;
+    if (!given.input.empty() || !given.hosts.empty() || !given.since.empty() ||
+        !given.until.empty())
+        baseline.input = given.input;
+    if (!given.hosts.empty()) {
+        baseline.hosts = given.hosts;
+        baseline.fleet = {};
+    }
     if (!given.input.empty() || !given.since.empty() || !given.until.empty()) {
         baseline.since = given.since;
         baseline.until = given.until;
@@ -43,6 +48,12 @@ StatusOr<Comparison> load_comparison(const Arguments& arguments, const Selection
         ask_for_the_time_before(both.other.profile.coverage.extent(), baseline);
     }
     Selection its_own = selection;
+    for (std::vector<Condition>* where : {&its_own.where, &baseline.report.where}) {
+        std::erase_if(*where, [&](const Condition& condition) {
+            return std::ranges::count(given.where, condition.label, &Condition::label);
+        });
+        where->insert(where->end(), given.where.begin(), given.where.end());
+    }
     if (!given.event.empty() && !its_own.events.empty()) its_own.events.push_back(given.event);
     StatusOr<Profile> before = load_profile(baseline, its_own);
     RETURN_IF_ERROR(in_context("the baseline", before.status()));

@@ -1,6 +1,7 @@
 #include "cli/commands/comparison.h"
 #include "cli/render/diff_text.h"
 #include "cli/render/json.h"
+#include "lib/fleet/schema.h"
 
 namespace iolens {
 namespace {
@@ -9,8 +10,9 @@ namespace {
 std::optional<double> count_ios(const Comparison::Side& side, const Report& report) {
     ReportSpec spec = ReportSpec::flat("block", {}, {"host"});
     for (const Condition& condition : report.spec.where)
-        if (condition.label == "host" || (report.table.labels.contains("device") &&
-                                          (condition.label == "device" || condition.label == "op")))
+        if (is_host_label(condition.label) ||
+            (report.table.labels.contains("device") &&
+             (condition.label == "device" || condition.label == "op")))
             spec.where.push_back(condition);
     if (report.coverage.spans.empty()) return std::nullopt;
 

@@ -46,7 +46,10 @@ StatusOr<std::string> make_file(const Arguments& arguments) {
         return error(Code::kInvalidArgument, "only --format html can show a baseline");
     ReportSpec spec = arguments.report;
     spec.keys = {"symbol"};
-    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, spec.selection()));
+    Selection selection = spec.selection();
+    if (arguments.asks_fleet())
+        selection.keys.emplace_back("comm");  // which a fleet would merge away
+    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, selection));
     ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
     return arguments.export_format == "pprof" ? write_pprof(samples) : write_folded(samples);
 }

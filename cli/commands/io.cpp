@@ -8,6 +8,7 @@
 #include "cli/render/csv.h"
 #include "cli/source/profile_file.h"
 #include "lib/base/text.h"
+#include "lib/fleet/schema.h"
 
 namespace iolens {
 
@@ -33,17 +34,34 @@ StatusOr<Profile> load_file(const Arguments& arguments, const Selection& selecti
 
 StatusOr<Profile> load_as_stored(const Arguments& arguments, const Selection& selection) {
     ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (arguments.asks_fleet()) {
+        ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+        return fleet.query(selection, range);
+    }
     if (arguments.input.empty()) {
         ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-        ASSIGN_OR_RETURN(Profile profile, hosts.query(selection, range));
-        profile.coverage.unanswered = hosts.unanswered();
-        return profile;
+        return hosts.query(selection, range);
     }
     if (range.since || range.until)
         return error(
             Code::kInvalidArgument,
             "a file is one profile, and cannot be cut by time: leave out --since and --until");
     return load_file(arguments, selection);
+}
+
+bool wants_debug_names(const Arguments& arguments) {
+    return !arguments.debug.directories.empty() || arguments.debug.inlined;
+}
+
+Status name_from_debug_files(const Arguments& arguments, Profile& profile) {
+    if (!profile.tables.empty() && profile.tables.front().scale != 1)
+        return {};  // which has no build IDs
+    ASSIGN_OR_RETURN(const Names missing, add_debug_names(profile, arguments.debug));
+    if (!missing.empty())
+        note(fmt::format("no debug file has all that is wanted of {}{}",
+                         fmt::join(missing | std::views::take(8), ", "),
+                         missing.size() > 8 ? " and others" : ""));
+    return {};
 }
 
 /// With LESS=FRSX, less ends at once if one screen is enough, and passes colour on.
@@ -74,28 +92,48 @@ StatusOr<TimeRange> time_range(const Arguments& arguments) {
 }
 
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection) {
-    if (arguments.debug.directories.empty() && !arguments.debug.inlined)
-        return load_as_stored(arguments, selection);
+    if (!wants_debug_names(arguments)) return load_as_stored(arguments, selection);
     // A daemon cannot filter by a name that it does not have.
     Selection wider = selection;
     if (std::erase_if(wider.where,
                       [](const Condition& condition) { return is_frame_key(condition.label); }))
         wider.keys.clear();
     ASSIGN_OR_RETURN(Profile profile, load_as_stored(arguments, wider));
-    if (!profile.tables.empty() && profile.tables.front().scale != 1)
-        return profile;  // which has no build IDs
-    ASSIGN_OR_RETURN(const Names missing, add_debug_names(profile, arguments.debug));
-    if (!missing.empty())
-        note(fmt::format("no debug file has all that is wanted of {}{}",
-                         fmt::join(missing | std::views::take(8), ", "),
-                         missing.size() > 8 ? " and others" : ""));
+    RETURN_IF_ERROR(name_from_debug_files(arguments, profile));
     return profile;
+}
+
+StatusOr<EachHost> load_each_host(const Arguments& arguments) {
+    EachHost each;
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    if (arguments.asks_fleet()) {
+        ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+        ASSIGN_OR_RETURN(each.profiles,
+                         fleet.query_each({.where = on_hosts(arguments.report.where)}, range));
+    } else if (arguments.input.empty()) {
+        ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+        ASSIGN_OR_RETURN(each.profiles, hosts.query_each({}, range));
+        each.unanswered = hosts.unanswered();
+    } else {
+        ASSIGN_OR_RETURN(each.profiles.emplace_back(), load_as_stored(arguments, {}));
+    }
+    if (wants_debug_names(arguments))
+        for (Profile& profile : each.profiles)
+            RETURN_IF_ERROR(name_from_debug_files(arguments, profile));
+    return each;
 }
 
 StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps) {
     ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
-    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
     Heatmap heatmap;
+    if (arguments.asks_fleet()) {
+        ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+        ASSIGN_OR_RETURN(const std::vector<Profile> profiles,
+                         fleet.query_steps(spec.selection(), range, steps));
+        for (const Profile& step : profiles) RETURN_IF_ERROR(heatmap.add(step, spec));
+        return heatmap;
+    }
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
     std::mutex mutex;
     RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
         return client.query(spec.selection(), range, steps, [&](const Profile& step) {

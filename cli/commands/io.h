@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "cli/source/fleet.h"
 #include "cli/source/hosts.h"
 #include "lib/query/latency.h"
 
@@ -18,6 +19,14 @@ StatusOr<TimeRange> time_range(const Arguments& arguments);
 
 /// At least the selected rows, from -i or else from the daemons.
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection);
+
+struct EachHost {
+    std::vector<Profile> profiles;
+    std::vector<std::string> unanswered;
+};
+
+/// Every row, with the hosts kept apart.
+StatusOr<EachHost> load_each_host(const Arguments& arguments);
 
 StatusOr<Heatmap> load_heatmap(const Arguments& arguments, const ReportSpec& spec, uint32_t steps);
 

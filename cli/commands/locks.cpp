@@ -2,16 +2,40 @@
 #include "cli/render/json.h"
 #include "cli/render/locks_text.h"
 #include "lib/base/text.h"
+#include "lib/fleet/schema.h"
+#include "lib/profile/merge.h"
 
 namespace iolens {
 namespace {
 
 void add_baselines(const Arguments& arguments, LockView& view) {
     // A part of a lock's waits cannot be set against the baseline of them all.
-    if (!arguments.input.empty() || !arguments.report.where.empty()) return;
+    if (!arguments.input.empty() || arguments.asks_fleet() || !arguments.report.where.empty())
+        return;
     StatusOr<Hosts> hosts = connect(arguments);
     if (!hosts.ok()) return;
     for (const LockBaselines& baselines : load_lock_baselines(*hosts)) baselines.apply(view);
+}
+
+/// A fleet has too many rows to fetch them all, so each event is merged down to what is shown of
+/// it.
+StatusOr<Profile> load_locks(const Arguments& arguments) {
+    if (!arguments.asks_fleet()) return load_profile(arguments, lock_selection());
+    const std::vector<Condition>& where = arguments.report.where;
+    Selection cpu{{"cpu"}, on_hosts(where), {"symbol"}};
+    for (const Condition& condition : where) cpu.keys.push_back(condition.label);
+    Selection waits = cpu;
+    waits.events = {"lock", "futex"};
+    waits.keys.insert(waits.keys.end(), {"host", "lock", "class", "type", "caller", "holder"});
+    if (!arguments.lock.empty()) waits.keys.insert(waits.keys.end(), {"comm", "pid", "state"});
+
+    ASSIGN_OR_RETURN(Profile profile, load_profile(arguments, waits));
+    const StatusOr<Profile> spinning = load_profile(arguments, cpu);
+    if (spinning.ok())
+        merge(profile, *spinning);
+    else if (spinning.status().code() != Code::kNotFound)
+        return spinning.status();
+    return profile;
 }
 
 /// Those of a whole name or class, or else those that have the text in their name.
@@ -39,7 +63,7 @@ StatusOr<std::vector<Report>> open_locks(const Profile& profile, const Arguments
 }  // namespace
 
 Status run_locks(const Arguments& arguments) {
-    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, lock_selection()));
+    ASSIGN_OR_RETURN(const Profile profile, load_locks(arguments));
     ASSIGN_OR_RETURN(LockView view,
                      make_lock_view(profile, arguments.report.event, arguments.report.where));
     add_baselines(arguments, view);

@@ -37,21 +37,25 @@ Status run_report(const Arguments& arguments) {
 }
 
 Status run_watch(const Arguments& arguments) {
-    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
     bool has_header = false;
-    return hosts.watch(
-        {arguments.report.selection(), arguments.period}, [&](const Profile& update) -> Status {
-            // An interval from before a restart may be without the event.
-            const std::string& event = arguments.report.event;
-            if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
-            ASSIGN_OR_RETURN(const Report report, report_of(arguments, update));
-            if (arguments.format == Format::kText)
-                return print(report_text(report, style_of(arguments)));
-            if (arguments.format == Format::kJson) return print(report_json(report));
-            return report.rows.empty() ? Status()
-                                       : print(csv_of(report_json(report), "rows",
-                                                      !std::exchange(has_header, true), "end"));
-        });
+    const auto print_update = [&](const Profile& update) -> Status {
+        // An interval from before a restart may be without the event.
+        const std::string& event = arguments.report.event;
+        if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
+        ASSIGN_OR_RETURN(const Report report, report_of(arguments, update));
+        if (arguments.format == Format::kText)
+            return print(report_text(report, style_of(arguments)));
+        if (arguments.format == Format::kJson) return print(report_json(report));
+        return report.rows.empty() ? Status()
+                                   : print(csv_of(report_json(report), "rows",
+                                                  !std::exchange(has_header, true), "end"));
+    };
+    if (arguments.asks_fleet()) {
+        ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+        return fleet.watch(arguments.report.selection(), note, print_update);
+    }
+    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
+    return hosts.watch({arguments.report.selection(), arguments.period}, print_update);
 }
 
 }  // namespace iolens

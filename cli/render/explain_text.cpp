@@ -11,6 +11,7 @@ constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kBarWidth = 30;
 constexpr size_t kDevicesListed = 5;
 constexpr size_t kFramesShown = 10;
+constexpr size_t kCaveatsListed = 8;
 
 std::string time_text(const Diagnosis& diagnosis) {
     const TimeSpent& now = diagnosis.now.time;
@@ -69,12 +70,17 @@ std::string finding_text(const Finding& finding, size_t number, bool many_hosts)
 
 }  // namespace
 
-std::string explain_text(const Diagnosis& diagnosis) {
+std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
     std::string text = describe_coverage(diagnosis.coverage);
     if (!diagnosis.not_measured.empty())
-        text += fmt::format(
-            "# Not measured, so nothing could be found in: {} (iolens status says why)\n",
-            fmt::join(diagnosis.not_measured, ", "));
+        text += fmt::format("# Not measured, so nothing could be found in: {}{}\n",
+                            fmt::join(diagnosis.not_measured, ", "),
+                            of_file ? "" : " (iolens status says why)");
+    for (const std::string& caveat : diagnosis.caveats | std::views::take(kCaveatsListed))
+        text += "# " + printable(caveat) + '\n';
+    if (diagnosis.caveats.size() > kCaveatsListed)
+        text += fmt::format("# And {} more caveats, in --format json\n",
+                            diagnosis.caveats.size() - kCaveatsListed);
     text += time_text(diagnosis) + devices_text(diagnosis);
     const auto missing = [&](const char* event) {
         return std::ranges::count(diagnosis.not_measured, event) > 0;
@@ -82,9 +88,10 @@ std::string explain_text(const Diagnosis& diagnosis) {
     if (diagnosis.findings.empty() && missing("block") && missing("offcpu"))
         return text + "\nToo little was measured to tell whether anything is wrong.\n";
     if (diagnosis.findings.empty())
-        return text +
-               "\nNothing is wrong that iolens can see. A short incident is diluted in a long "
-               "time: narrow it with --since and --until.\n";
+        return text + "\nNothing is wrong that iolens can see." +
+               (of_file ? "\n"
+                        : " A short incident is diluted in a long time: narrow it with --since and "
+                          "--until.\n");
     for (size_t i = 0; i < diagnosis.findings.size(); ++i)
         text +=
             finding_text(diagnosis.findings[i], i + 1, diagnosis.coverage.host_names().size() > 1);

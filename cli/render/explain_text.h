@@ -4,6 +4,6 @@
 
 namespace iolens {
 
-std::string explain_text(const Diagnosis& diagnosis);
+std::string explain_text(const Diagnosis& diagnosis, bool of_file);
 
 }  // namespace iolens

@@ -208,6 +208,7 @@ std::string explain_json(const Diagnosis& diagnosis) {
     };
     Json out{{"findings", Json::array()},
              {"not_measured", diagnosis.not_measured},
+             {"caveats", diagnosis.caveats},
              {"now", overview_json(diagnosis.now)},
              {"before", diagnosis.before ? overview_json(*diagnosis.before) : Json()}};
     add_coverage(diagnosis.coverage, out);
@@ -314,6 +315,15 @@ std::string alerts_json(const std::vector<Alert>& alerts) {
     return to_line({{"alerts", list}});
 }
 
+std::string fleet_json(const std::vector<FleetHost>& hosts) {
+    Json list = Json::array();
+    for (const auto& [host, until] : hosts)
+        list.push_back({{"host", host.name},
+                        {"kernel", host.kernel},
+                        {"shipped_until", format_rfc3339(until)}});
+    return to_line({{"hosts", std::move(list)}});
+}
+
 std::string status_json(const v1::DaemonStatus& status) {
     Json sources = Json::array();
     for (const v1::SourceStatus& source : status.sources())
@@ -321,6 +331,11 @@ std::string status_json(const v1::DaemonStatus& status) {
                            {"on", source.on()},
                            {"detail", source.detail()},
                            {"losses", Losses(source.losses().begin(), source.losses().end())}});
+    const v1::FleetStatus& fleet = status.fleet();
+    const Json shipping{{"url", fleet.url()},
+                        {"problem", fleet.problem()},
+                        {"shipped_until", exact_time(fleet.shipped_until_ns())},
+                        {"backlog", fleet.backlog()}};
     return to_line({{"version", status.version()},
                     {"host", status.host()},
                     {"kernel", status.kernel()},
@@ -331,6 +346,7 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"user_stacks", stacks_json(quality_of(status.user_stacks()))},
                     {"durable_until", exact_time(status.history().durable_until_ns())},
                     {"history", status.has_history() ? history_json(status.history()) : Json()},
+                    {"fleet", status.has_fleet() ? shipping : Json()},
                     {"warnings", std::vector(status.warnings().begin(), status.warnings().end())}});
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/diagnose/diagnose.h"
+#include "lib/fleet/fleet_query.h"
 #include "lib/query/diff.h"
 #include "lib/query/latency.h"
 #include "lib/query/locks.h"
@@ -20,6 +21,7 @@ std::string explain_json(const Diagnosis& diagnosis);
 std::string diff_json(const Diff& diff);
 std::string locks_json(const LockView& view, const std::vector<Report>& stacks);
 std::string alerts_json(const std::vector<v1::Alert>& alerts);
+std::string fleet_json(const std::vector<FleetHost>& hosts);
 std::string status_json(const v1::DaemonStatus& status);
 
 }  // namespace iolens

@@ -16,10 +16,12 @@ std::string describe_losses(const Losses& losses) {
 
 std::string describe_coverage(const Coverage& coverage) {
     constexpr size_t kGapsListed = 5;
+    constexpr size_t kHostsListed = 6;
     std::vector<std::string> hosts;
-    hosts.reserve(coverage.hosts.size());
-    for (const Host& host : coverage.hosts)
+    for (const Host& host : coverage.hosts | std::views::take(kHostsListed))
         hosts.push_back(printable(host.name + " (" + host.kernel + ")"));
+    if (coverage.hosts.size() > kHostsListed)
+        hosts.push_back(fmt::format("and {} more", coverage.hosts.size() - kHostsListed));
     std::string text = hosts.empty() ? "" : fmt::format("# Host: {}\n", fmt::join(hosts, ", "));
     for (const std::string& address : coverage.unanswered)
         text += printable("# No answer from " + address) + '\n';
@@ -40,9 +42,7 @@ std::string describe_coverage(const Coverage& coverage) {
 }
 
 std::string describe_part_time(const Report& report) {
-    Duration range;
-    for (const Span& span : report.coverage.spans) range += span.length();
-    if (report.duration() >= range * 0.95) return "";
+    if (!report.coverage.is_part_time(report.table.covered)) return "";
     return fmt::format("# {} was on for only {} of that time\n", printable(report.table.name),
                        format_duration(report.duration()));
 }

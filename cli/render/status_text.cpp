@@ -28,7 +28,27 @@ std::string history_text(const v1::DaemonStatus& status) {
     return text + '\n';
 }
 
+std::string shipping_text(const v1::FleetStatus& fleet) {
+    std::string text = "Fleet store " + printable(fleet.url()) + ": ";
+    text += fleet.shipped_until_ns()
+                ? "shipped until " + format_time(absl::FromUnixNanos(fleet.shipped_until_ns()))
+                : "nothing is known to be shipped";
+    if (!fleet.problem().empty())
+        text += fmt::format("\nProfiles are NOT being shipped, and {} wait in the history: {}",
+                            fleet.backlog(), printable(fleet.problem()));
+    else if (fleet.backlog())
+        text += fmt::format(", and {} wait", fleet.backlog());
+    return text + '\n';
+}
+
 }  // namespace
+
+std::string fleet_text(const std::vector<FleetHost>& hosts) {
+    Columns table({{"Host"}, {"Kernel"}, {"Shipped until"}});
+    for (const auto& [host, until] : hosts) table.add({host.name, host.kernel, format_time(until)});
+    return fmt::format("# Hosts that have shipped in the last day: {}\n", hosts.size()) +
+           (hosts.empty() ? "" : table.text());
+}
 
 std::string status_text(const v1::DaemonStatus& status) {
     std::string text = printable(fmt::format("iolensd {} on {}, kernel {}", status.version(),
@@ -38,6 +58,7 @@ std::string status_text(const v1::DaemonStatus& status) {
                         format_duration(absl::Nanoseconds(status.interval_ns())));
 
     text += history_text(status);
+    if (status.has_fleet()) text += shipping_text(status.fleet());
     if (status.alerts_firing())
         text += fmt::format("Alerts firing: {} (iolens alerts)\n", status.alerts_firing());
     text += '\n';

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include "lib/fleet/fleet_query.h"
 
 namespace iolens {
 
@@ -8,6 +8,7 @@ namespace v1 {
 class DaemonStatus;
 }
 
+std::string fleet_text(const std::vector<FleetHost>& hosts);
 std::string status_text(const v1::DaemonStatus& status);
 
 }  // namespace iolens

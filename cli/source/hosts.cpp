@@ -41,7 +41,7 @@ Status Hosts::ask_each(const std::function<Status(const DaemonClient&, size_t)>&
     return unanswered_.size() < size() ? Status() : error(Code::kUnavailable, "no host answered");
 }
 
-StatusOr<Profile> Hosts::query(const Selection& selection, TimeRange range) {
+StatusOr<std::vector<Profile>> Hosts::query_each(const Selection& selection, TimeRange range) {
     std::vector<Profile> answers(size());
     RETURN_IF_ERROR(ask_each([&](const DaemonClient& client, size_t i) {
         return client.query(selection, range, 1, [&](Profile profile) {
@@ -49,6 +49,11 @@ StatusOr<Profile> Hosts::query(const Selection& selection, TimeRange range) {
             return Status();
         });
     }));
+    return answers;
+}
+
+StatusOr<Profile> Hosts::query(const Selection& selection, TimeRange range) {
+    ASSIGN_OR_RETURN(std::vector<Profile> answers, query_each(selection, range));
     Profile merged = std::move(answers.front());
     for (size_t i = 1; i < size(); ++i) {
         for (const std::string& name : answers[i].coverage.host_names())
@@ -57,6 +62,7 @@ StatusOr<Profile> Hosts::query(const Selection& selection, TimeRange range) {
                                   clients_[i].address(), name));
         merge(merged, answers[i]);
     }
+    merged.coverage.unanswered = unanswered_;
     return merged;
 }
 

@@ -18,6 +18,8 @@ class Hosts {
     /// The addresses that the last question failed for.
     const std::vector<std::string>& unanswered() const { return unanswered_; }
 
+    StatusOr<std::vector<Profile>> query_each(const Selection& selection, TimeRange range);
+    /// Their merge.
     StatusOr<Profile> query(const Selection& selection, TimeRange range);
 
     /// Gives `take` each interval, merged over the hosts, until it fails. A lost connection is

@@ -66,7 +66,7 @@ std::optional<double> iops(Span span, const FetchProfile& fetch) {
 
 void add_findings(const Profile& before, const Profile& during, Alert& alert) {
     constexpr size_t kMost = 3;
-    const StatusOr<Diagnosis> diagnosis = diagnose(during, before, {});
+    const StatusOr<Diagnosis> diagnosis = diagnose({&during, 1}, {&before, 1}, {});
     if (!diagnosis.ok()) return;
     for (const Finding& finding : diagnosis->findings | std::views::take(kMost)) {
         v1::AlertFinding& out = *alert.add_findings();

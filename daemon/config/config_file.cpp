@@ -13,7 +13,24 @@ namespace {
 
 constexpr size_t kLargestConfig = 1 << 20;
 
+bool is_setting(std::string_view key) {
+    return std::ranges::count(settings(), absl::StrReplaceAll(std::string(key), {{"_", "-"}}),
+                              &Setting::name) > 0;
+}
+
 StatusOr<Setting::Values> values_of(const toml::node& node, const Setting& setting) {
+    if (const toml::table* labels = node.as_table(); labels && setting.name == "labels") {
+        Setting::Values values;
+        for (const auto& [name, value] : *labels) {
+            // Under [labels], TOML takes every later key for a label.
+            if (is_setting(name.str()))
+                return error(Code::kInvalidArgument, "{} is a setting: move it above [labels]",
+                             name.str());
+            ASSIGN_OR_RETURN(const std::string text, text_of(value));
+            values.push_back(fmt::format("{}={}", name.str(), text));
+        }
+        return values;
+    }
     if (setting.kind == Setting::Kind::kList) return list_of(node);
     ASSIGN_OR_RETURN(const std::string text, text_of(node));
     return Setting::Values{text};

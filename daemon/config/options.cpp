@@ -3,8 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
-#include "daemon/export/url.h"
 #include "lib/base/text.h"
+#include "lib/http/url.h"
 
 namespace iolens {
 namespace {
@@ -148,6 +148,19 @@ const std::vector<Setting>& settings() {
              check_url),
         value("http", "HOST:PORT", "Serve Prometheus metrics at /metrics", FIELD(http),
               host_and_port),
+        toggle("pprof", "Also serve each event, with its stacks, at /debug/pprof/", FIELD(pprof)),
+        value("fleet", "URL", "Ship each minute to this ClickHouse", FIELD(fleet.address.url),
+              parse_fleet_url),
+        value("fleet-credentials", "FILE", "Its USER:PASSWORD", FIELD(fleet.address.credentials),
+              any_text),
+        value("fleet-ca", "FILE", "The authority that signs its certificate (this machine's)",
+              FIELD(fleet.address.ca), any_text),
+        {"labels", Kind::kList, "NAME=VALUE",
+         "Sort keys of this host in the fleet, such as rack=r12",
+         [](const Values& values, Options& options) -> Status {
+             ASSIGN_OR_RETURN(options.fleet.labels, parse_static_labels(values));
+             return {};
+         }},
         toggle("verbose", "Also log libbpf's, the verifier's and gRPC's messages", FIELD(verbose)),
     };
     return all;
@@ -164,6 +177,14 @@ Status check_options(const Options& options) {
             return error(Code::kInvalidArgument,
                          "{}: the rule could never fire, because {} is not in events", place,
                          event);
+    if (options.pprof && options.http.empty())
+        return error(Code::kInvalidArgument, "pprof needs http, the address to serve it on");
+    if (!options.fleet.address.url.empty() && !options.keep_history)
+        return error(Code::kInvalidArgument,
+                     "fleet ships from the history, which no_history turns off");
+    if (!options.fleet.address.ca.empty() && options.fleet.address.url.starts_with("http:"))
+        return error(Code::kInvalidArgument,
+                     "fleet_ca is for TLS, but the fleet's URL is not https");
     if (listen.addresses.empty())
         return error(Code::kInvalidArgument, "listen is empty: nobody could ask");
     if (Names(listen.addresses.begin(), listen.addresses.end()).size() < listen.addresses.size())

@@ -4,7 +4,7 @@
 
 #include "daemon/alert/rule.h"
 #include "daemon/collect/catalogue.h"
-#include "daemon/store/history.h"
+#include "daemon/export/shipper.h"
 #include "lib/base/address.h"
 
 namespace iolens {
@@ -39,6 +39,8 @@ struct Options {
     std::vector<std::string> alertmanagers;
     std::vector<std::string> webhooks;
     std::string http;
+    bool pprof = false;
+    FleetOptions fleet;
 };
 
 /// One flag, which is also one key of the config file.

@@ -2,12 +2,19 @@
 
 #include <httplib.h>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/strip.h>
 
 namespace iolens {
+namespace {
+
+constexpr size_t kThreads = 4;
+constexpr size_t kMostScrapes = 16;
+constexpr const char* kText = "text/plain; charset=utf-8";
+
+}  // namespace
 
 HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()) {
-    constexpr size_t kThreads = 4;
     server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
     server_->set_payload_max_length(0);
     server_->set_keep_alive_max_count(1);
@@ -31,6 +38,30 @@ StatusOr<std::unique_ptr<HttpServer>> HttpServer::bind(const std::string& addres
             "cannot serve HTTP on {}: the port is in use, or the address is not this machine's",
             address);
     return http;
+}
+
+void HttpServer::add_pprof(const PprofScraper& scraper) {
+    // A scrape holds a thread for all its seconds, and must leave /metrics its own.
+    server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads + kMostScrapes); };
+    server_->Get("/debug/pprof/?", [scraper](const httplib::Request&, httplib::Response& response) {
+        response.set_content(scraper.index(), kText);
+    });
+    server_->Get("/debug/pprof/(.{1,200})", [this, scraper](const httplib::Request& request,
+                                                            httplib::Response& response) {
+        const absl::Cleanup leave = [this] { --scrapes_; };
+        const StatusOr<std::string> profile =
+            ++scrapes_ > kMostScrapes
+                ? error(Code::kResourceExhausted, "{} scrapes are running, which is the limit",
+                        kMostScrapes)
+                : scraper.scrape(request.matches[1], request.get_param_value("seconds"));
+        if (profile.ok()) return response.set_content(*profile, "application/octet-stream");
+        const Code code = profile.status().code();
+        response.status = code == Code::kNotFound          ? 404
+                          : code == Code::kInvalidArgument ? 400
+                                                           : 503;
+        response.set_header("X-Go-Pprof", "1");  // with which pprof shows the message
+        response.set_content(message(profile.status()) + '\n', kText);
+    });
 }
 
 void HttpServer::start(const Timeline& timeline, std::function<std::vector<Gauge>()> gauges) {

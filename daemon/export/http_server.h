@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/export/metrics.h"
+#include "daemon/export/pprof_scrape.h"
 
 namespace httplib {
 class Server;
@@ -14,6 +15,8 @@ class HttpServer {
     static StatusOr<std::unique_ptr<HttpServer>> bind(const std::string& address);
     ~HttpServer();
 
+    /// Before start().
+    void add_pprof(const PprofScraper& scraper);
     void start(const Timeline& timeline, std::function<std::vector<Gauge>()> gauges);
 
   private:
@@ -21,6 +24,7 @@ class HttpServer {
 
     std::unique_ptr<httplib::Server> server_;
     Metrics metrics_;
+    std::atomic<size_t> scrapes_ = 0;
     std::jthread listener_;
     std::jthread follower_;
 };

@@ -114,8 +114,10 @@ prometheus::ClientMetric::Histogram to_histogram(const Measure& measure) {
 
 void Metrics::add(const Profile& interval) {
     const std::scoped_lock lock(mutex_);
-    for (const Table& table : interval.tables)
+    for (const Table& table : interval.tables) {
+        losses_.try_emplace({table.name, "samples_full"});  // so that a first loss is an increase
         for (const auto& [cause, count] : table.losses) losses_[{table.name, cause}] += count;
+    }
     for (const Family& family : kFamilies) {
         const StatusOr<Report> report =
             make_report(interval, ReportSpec::flat(family.event, {}, family.keys));

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "lib/base/json.h"
+#include "lib/http/client.h"
 
 namespace iolens {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/export/url.h"
 #include "lib/alerts/alert.h"
 #include "lib/base/worker.h"
+#include "lib/http/url.h"
 
 namespace iolens {
 

@@ -41,6 +41,7 @@ struct Backend {
     const AlertLog& alerts;
     const Monitor& monitor;
     const Delivery& delivery;
+    const Shipper* shipper;  // null without a fleet
     Time started = wall_time();
 };
 

@@ -9,6 +9,7 @@
 #include <grpc/grpc_security_constants.h>
 
 #include "daemon/rpc/status_message.h"
+#include "lib/base/moment.h"
 #include "lib/base/text.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/fold.h"
@@ -18,7 +19,6 @@ namespace iolens {
 namespace {
 
 constexpr size_t kPartBytes = 2 << 20;
-constexpr Duration kDefaultRange = absl::Minutes(5);
 constexpr Duration kPatienceForSymbols = absl::Milliseconds(400);
 constexpr std::chrono::seconds kPatienceForTurn{10};
 
@@ -124,11 +124,8 @@ grpc::Status Service::admit(const Context& context, const std::function<Status()
 }
 
 StatusOr<Span> Service::resolve_span(int64_t since_ns, int64_t until_ns, Duration length) {
-    const Time now = wall_time();
-    const auto resolve = [&](int64_t ns) {
-        return ns <= 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
-    };
-    const Span span{since_ns ? resolve(since_ns) : resolve(until_ns) - length, resolve(until_ns)};
+    const auto [start, end] = TimeRange{since_ns, until_ns}.resolve(wall_time(), length);
+    const Span span{start, end};
     if (span.start < span.end) return span;
     return error(Code::kInvalidArgument,
                  "the range starts at {}, which is not before its end at {}",

@@ -18,6 +18,13 @@ void describe_history(const HistoryOptions& options, const HistoryState& state,
         status.add_warnings("a damaged history was set aside as " + state.set_aside);
 }
 
+void describe_shipping(const std::string& url, const ShippingState& state, v1::FleetStatus& out) {
+    out.set_url(url);
+    out.set_problem(message(state.health));
+    if (state.shipped_until) out.set_shipped_until_ns(absl::ToUnixNanos(*state.shipped_until));
+    out.set_backlog(state.backlog);
+}
+
 }  // namespace
 
 void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
@@ -42,6 +49,9 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
     stacks.set_frames(quality.frames);
     stacks.set_named_frames(quality.named_frames);
     if (backend.history) describe_history(options.history, backend.history->state(), status);
+    if (backend.shipper)
+        describe_shipping(options.fleet.address.url, backend.shipper->state(),
+                          *status.mutable_fleet());
     for (const std::string& warning : backend.collector.warnings()) status.add_warnings(warning);
     for (const std::string& problem : backend.delivery.problems()) status.add_warnings(problem);
     status.set_alerts_firing(backend.alerts.firing().size());

@@ -302,6 +302,19 @@ StatusOr<std::vector<std::string>> History::alerts() {
     return ask<std::vector<std::string>>(&Store::alerts);
 }
 
+StatusOr<std::vector<Entry>> History::roll_ups() {
+    return ask<std::vector<Entry>>([](Store& store) { return store.tiers().finest_roll_ups(); });
+}
+
+StatusOr<Profile> History::profile_of(const Entry& entry) {
+    ASSIGN_OR_RETURN(const Excerpt excerpt,
+                     ask<Excerpt>([entry](Store& store) { return store.read({entry}); }));
+    Profile profile;
+    ASSIGN_OR_RETURN(const size_t damaged,
+                     excerpt.decode({}, [&](Span) -> Profile& { return profile; }));
+    return damaged ? Profile() : std::move(profile);
+}
+
 StatusOr<PiecePtr> History::after(Cursor cursor) {
     ASSIGN_OR_RETURN(const Excerpt excerpt, ask<Excerpt>([cursor](Store& store) {
                          const Entry* entry = store.tiers().after(cursor);

@@ -62,6 +62,11 @@ class History {
     void put_alert(StoredAlert alert);
     StatusOr<std::vector<std::string>> alerts();
 
+    /// See Tiers::finest_roll_ups().
+    StatusOr<std::vector<Entry>> roll_ups();
+    /// Empty if it is damaged, or has expired.
+    StatusOr<Profile> profile_of(const Entry& entry);
+
     /// The stored interval that follows a cursor; null if there is none.
     StatusOr<PiecePtr> after(Cursor cursor);
 

@@ -143,6 +143,16 @@ bool Tiers::plan_kept(const Entry& entry, Span span, std::vector<Entry>& chosen)
     return true;
 }
 
+std::vector<Entry> Tiers::finest_roll_ups() const {
+    const auto &minutes = tiers_[1], &coarser = tiers_[2];
+    std::vector<Entry> entries(
+        coarser.begin(),
+        minutes.empty() ? coarser.end() : first_after(coarser, minutes.front().first - 1));
+    entries.insert(entries.end(), first_after(minutes, entries.empty() ? 0 : entries.back().last),
+                   minutes.end());
+    return entries;
+}
+
 const Entry* Tiers::after(Cursor cursor) const {
     bool in_run = false;
     for (const Entry& entry : tiers_[0]) {

@@ -65,6 +65,9 @@ class Tiers {
     /// the tiers allow. Where there is a choice, none is longer than `longest`.
     std::vector<Entry> plan(Span span, Duration longest) const;
 
+    /// The minutes, after the ten-minute entries of which some minutes have expired.
+    std::vector<Entry> finest_roll_ups() const;
+
     /// The first interval that ends past a cursor.
     const Entry* after(Cursor cursor) const;
 

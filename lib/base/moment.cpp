@@ -71,6 +71,13 @@ StatusOr<int64_t> parse_moment(std::string text, Time now, absl::TimeZone zone,
 
 }  // namespace
 
+std::pair<Time, Time> TimeRange::resolve(Time now, Duration length) const {
+    const auto moment = [&](int64_t ns) {
+        return ns <= 0 ? now + absl::Nanoseconds(ns) : absl::FromUnixNanos(ns);
+    };
+    return {since ? moment(since) : moment(until) - length, moment(until)};
+}
+
 StatusOr<TimeRange> parse_range(const std::string& since, const std::string& until, Time now,
                                 absl::TimeZone zone) {
     if (since == "now")

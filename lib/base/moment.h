@@ -4,11 +4,16 @@
 
 namespace iolens {
 
+inline constexpr Duration kDefaultRange = absl::Minutes(5);
+
 /// Nanoseconds since the Unix epoch or, if negative, before now; 0 is unset. An age stays relative
 /// so that the daemon's clock decides it, not the laptop's.
 struct TimeRange {
     int64_t since = 0;
     int64_t until = 0;
+
+    /// Its start and end. Without a start, it has that length.
+    std::pair<Time, Time> resolve(Time now, Duration length = kDefaultRange) const;
 };
 
 /// Each is empty, "now", an age (15m), a time of day (03:12, the latest there has been), a local

@@ -1,6 +1,8 @@
 #include "lib/diagnose/diagnose.h"
 
+#include "lib/base/text.h"
 #include "lib/diagnose/scene.h"
+#include "lib/profile/merge.h"
 
 namespace iolens {
 namespace {
@@ -65,10 +67,85 @@ Overview overview_of(const Scene& scene) {
     return overview;
 }
 
+const Profile& all_of(std::span<const Profile> parts, Profile& storage) {
+    if (parts.size() == 1) return parts.front();
+    for (const Profile& part : parts) merge(storage, part);
+    return storage;
+}
+
+bool is_chosen(const std::string& host, const std::vector<Condition>& where) {
+    return std::ranges::count(where, "host", &Condition::label) == 0 ||
+           std::ranges::count(where, Condition{"host", host}) > 0;
+}
+
+/// What one host's findings may have missed. `measured` has the events of all hosts.
+std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
+    std::vector<std::string> gaps;
+    for (const char* event : kEvents) {
+        const Table* table = host.find(event);
+        if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
+        if (!table) continue;
+        if (host.coverage.is_part_time(table->covered))
+            gaps.push_back(fmt::format("{} was on for only {} of that time", event,
+                                       format_duration(table->covered)));
+        // A stray miss in a million events changes no finding.
+        uint64_t seen = 0;
+        for (const auto& [key, measure] : table->samples) seen += measure.count;
+        for (const auto& [cause, count] : table->losses)
+            if (count * 100 > seen)
+                gaps.push_back(fmt::format("{} has losses: {} {}", event, cause, count));
+    }
+    return gaps;
+}
+
+void note_unfiltered(const Profile& profile, const std::vector<Condition>& where,
+                     std::vector<std::string>& caveats) {
+    for (const Condition& condition : where) {
+        std::vector<std::string> events;
+        for (const char* event : kEvents)
+            if (const Table* table = profile.find(event);
+                table && conditions_on(*table, {condition}).empty())
+                events.emplace_back(event);
+        if (!events.empty())
+            caveats.push_back(fmt::format("{}={} does not narrow {}, which have no such label",
+                                          condition.label, condition.value,
+                                          fmt::join(events, ", ")));
+    }
+}
+
+/// Only conditions that every event takes can follow any command.
+std::string narrowing(const std::vector<Condition>& where) {
+    static const Names of_tasks = {"comm", "pid", "cgroup", "unit", "container"};
+    std::string flags;
+    for (const auto& [label, value] : where)
+        if (of_tasks.contains(label))
+            flags += " --where " + shell_word(fmt::format("{}={}", label, value));
+    return flags;
+}
+
+Findings findings_on(const std::string& host, const Profile& profile,
+                     std::span<const Profile> previous, std::vector<Condition> where) {
+    const auto before = std::ranges::find_if(
+        previous, [&](const Profile& one) { return one.coverage.host_names().contains(host); });
+    const Profile nothing;
+    std::erase_if(where, [](const Condition& condition) { return condition.label == "host"; });
+    where.push_back({"host", host});
+    Findings findings;
+    for (const auto rule : kRules)
+        rule({profile, before == previous.end() ? nothing : *before, where}, findings);
+    for (Finding& finding : findings) {
+        finding.host = host;
+        if (!finding.shows_others) finding.command += narrowing(where);
+    }
+    return findings;
+}
+
 }  // namespace
 
-StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
+StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Profile> previous,
                              const std::vector<Condition>& where) {
+    Profile merged, merged_before;
+    const Profile &profile = all_of(hosts, merged), &before = all_of(previous, merged_before);
     if (profile.tables.empty()) return error(Code::kNotFound, "nothing was measured in that time");
     if (profile.coverage.hosts.empty())
         return error(
@@ -76,37 +153,31 @@ StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
             "only iolens's own profiles have the waits and locks that an explanation needs");
     RETURN_IF_ERROR(check_keys({.where = where}, {profile.tables.begin(), profile.tables.end()}));
 
-    if (!where.empty() && !matches_anything({profile, previous, where}))
+    if (!where.empty() && !matches_anything({profile, before, where}))
         return error(Code::kNotFound, "nothing that was measured matches --where");
 
-    Diagnosis diagnosis{profile.coverage, overview_of({profile, previous, where})};
-    if (!previous.tables.empty()) diagnosis.before = overview_of({previous, previous, where});
+    Diagnosis diagnosis{profile.coverage, overview_of({profile, before, where})};
+    if (!before.tables.empty()) diagnosis.before = overview_of({before, before, where});
     for (const char* event : kEvents)
         if (!profile.find(event)) diagnosis.not_measured.emplace_back(event);
+    note_unfiltered(profile, where, diagnosis.caveats);
 
-    for (const std::string& host : profile.coverage.host_names()) {
-        std::vector<Condition> here = where;
-        if (std::erase_if(here,
-                          [](const Condition& condition) { return condition.label == "host"; }) &&
-            std::ranges::count(where, Condition{"host", host}) == 0)
-            continue;
-        here.push_back({"host", host});
-        Findings findings;
-        for (const auto rule : kRules) rule({profile, previous, here}, findings);
-        for (Finding& finding : findings) {
-            finding.host = host;
-            diagnosis.findings.push_back(std::move(finding));
+    const bool many = profile.coverage.host_names().size() > 1;
+    for (const Profile& part : hosts)
+        for (const std::string& host : part.coverage.host_names()) {
+            if (!is_chosen(host, where)) continue;
+            for (const std::string& gap : gaps_in(part, profile))
+                diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, gap) : gap);
+            for (Finding& finding : findings_on(host, part, previous, where)) {
+                if (many) finding.command += " --where " + shell_word("host=" + host);
+                diagnosis.findings.push_back(std::move(finding));
+            }
         }
-    }
-    rank(diagnosis.findings);
-    return diagnosis;
-}
-
-void rank(std::vector<Finding>& findings) {
-    std::ranges::sort(findings, std::greater{}, [](const Finding& finding) {
+    std::ranges::sort(diagnosis.findings, std::greater{}, [](const Finding& finding) {
         return std::tuple(finding.cause == "io-errors", finding.cost,
                           std::string_view(finding.summary));
     });
+    return diagnosis;
 }
 
 }  // namespace iolens

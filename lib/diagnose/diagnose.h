@@ -16,7 +16,8 @@ struct Finding {
     std::string culprit;             // empty if nobody else is to blame
     std::vector<std::string> stack;  // leaf first
     std::string advice;
-    std::string command;  // without the time and the source, which the caller knows
+    std::string command;        // without the time and the source, which the caller knows
+    bool shows_others = false;  // the command must not be narrowed to the victims
 };
 
 /// Nanoseconds per second, by what threads were doing.
@@ -38,16 +39,15 @@ struct Diagnosis {
     Coverage coverage;
     Overview now;
     std::optional<Overview> before;
-    std::vector<Finding> findings;  // worst first
-    std::vector<std::string> not_measured;
+    std::vector<Finding> findings;          // worst first
+    std::vector<std::string> not_measured;  // on any host
+    std::vector<std::string> caveats;       // what else limits the findings
 };
 
-/// `previous` is the period before, and may be empty. A condition applies to the events that have
-/// its label; one that none has is a failure.
-StatusOr<Diagnosis> diagnose(const Profile& profile, const Profile& previous,
+/// `hosts` has a profile for each: in a merged one, a rate is an average, also over hosts that did
+/// not measure it. `previous` is the period before, and may be empty. A condition applies to the
+/// events that have its label; one that none has is a failure.
+StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Profile> previous,
                              const std::vector<Condition>& where);
-
-/// Errors first, and then by cost.
-void rank(std::vector<Finding>& findings);
 
 }  // namespace iolens

@@ -7,6 +7,24 @@ namespace {
 // The neighbour keeps this many requests in flight, and this many times the victim's.
 constexpr double kLeastDepth = 4;
 constexpr double kTimesTheVictims = 6;
+constexpr double kLeastSlowdown = 1.5;
+
+/// The victims' mean latency in the period before, if the neighbour was quiet then.
+std::optional<double> latency_without(const Scene& scene, const std::string& device,
+                                      const Tally& noise, const Tally& victims) {
+    const Scene earlier = scene.with_everyone().before();
+    const auto like = [&](const Tally& now) {
+        const std::string comm = now.most("comm"), cgroup = now.most("cgroup");
+        return earlier.tally("block", [&](const Observed& io) {
+            return io.label("device") == device && io.label("comm") == comm &&
+                   io.label("cgroup") == cgroup;
+        });
+    };
+    const Tally calm = like(victims);
+    if (calm.measure().count == 0 || like(noise).rate() * kTimesTheVictims > noise.rate())
+        return std::nullopt;
+    return calm.measure().mean();
+}
 
 bool find_among(const Scene& scene, const std::string& device, const Scene::Namer& tenant,
                 Findings& findings) {
@@ -32,6 +50,10 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
         return io.label("stage") == "tag" && tenants.contains(on_device(io)) && is_victim(io);
     });
     if (victims.rate() + queued.rate() < kWorthMentioning) return false;
+    const std::optional<double> usual = latency_without(scene, device, noise, victims);
+    if (usual && queued.rate() < kWorthMentioning &&
+        victims.measure().mean() < kLeastSlowdown * *usual)
+        return false;
 
     Finding& finding = findings.emplace_back(finding_from("noisy-neighbour", victims));
     finding.cost =
@@ -44,6 +66,13 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
     finding.evidence.push_back(
         fmt::format("The neighbour, in the cgroup {}, sends {:.0f} requests a second, mostly {}s",
                     noise.most("cgroup"), noise.events_per_second(), noise.most("op")));
+    if (usual)
+        finding.evidence.push_back(fmt::format(
+            "Without it, in the period before, a request took {}", format_nanoseconds(*usual)));
+    if (const std::string unit = noise.most("unit"); !unit.empty() && unit == victims.most("unit"))
+        finding.evidence.push_back("Both belong to " + unit +
+                                   ", so the cure may be in its own settings");
+    finding.shows_others = true;
     finding.advice =
         "Limit the neighbour with io.max or io.weight, protect the victim with io.latency, or give "
         "them a device each";

@@ -111,6 +111,12 @@ std::string per_second(double nanoseconds) {
     return format_value(nanoseconds, "ns/s");
 }
 
+void note_blocked_submits(const Tally& waits, Finding& finding) {
+    if (waits.most("syscall") == "io_submit")
+        finding.evidence.emplace_back(
+            "The waits are inside io_submit, which is meant not to block");
+}
+
 Finding finding_from(std::string cause, const Tally& waits) {
     Finding finding{.cause = std::move(cause),
                     .cost = waits.rate(),
@@ -121,9 +127,7 @@ Finding finding_from(std::string cause, const Tally& waits) {
             fmt::format("{:.0f} waits a second, of {} on average and {} at most",
                         waits.events_per_second(), format_nanoseconds(waits.measure().mean()),
                         format_nanoseconds(static_cast<double>(waits.measure().max))));
-    if (waits.most("syscall") == "io_submit" && finding.cause != "blocking-submit")
-        finding.evidence.emplace_back(
-            "The waits are inside io_submit, which is meant not to block");
+    if (finding.cause != "blocking-submit") note_blocked_submits(waits, finding);
     return finding;
 }
 

@@ -67,6 +67,7 @@ class Scene {
     std::vector<Condition> conditions_for(const Profile& of, const std::string& event) const;
     /// The same host, with every task: a culprit need not match the conditions that a victim does.
     Scene with_everyone() const;
+    Scene before() const { return {previous, previous, where_}; }
 
     const Profile& profile;
     const Profile& previous;
@@ -77,6 +78,9 @@ class Scene {
 
 double seconds_of(const Report& report);
 std::string per_second(double nanoseconds);
+
+/// Adds to the evidence if the waits are mostly in io_submit.
+void note_blocked_submits(const Tally& waits, Finding& finding);
 
 /// With the cost, the victims, the stack and a line of numbers filled in.
 Finding finding_from(std::string cause, const Tally& waits);

@@ -44,7 +44,8 @@ std::vector<Pace> paces(const Report& block) {
     return all;
 }
 
-/// Devices of the same driver. Failing those, and a past of its own, any other will do.
+/// Devices of the same driver. Failing those, and a past of its own, any other will do. A device
+/// that has kept its pace is likelier a slower kind than broken, so it takes two to outvote it.
 const Pace* typical_peer(const Pace& pace, const std::vector<Pace>& all, bool has_past) {
     std::vector<const Pace*> peers;
     for (const bool same_driver : {true, false}) {
@@ -55,7 +56,7 @@ const Pace* typical_peer(const Pace& pace, const std::vector<Pace>& all, bool ha
         if (!peers.empty()) break;
     }
     std::ranges::sort(peers, {}, &Pace::latency);
-    return peers.empty() ? nullptr : peers[(peers.size() - 1) / 2];
+    return peers.size() < (has_past ? 2 : 1) ? nullptr : peers[(peers.size() - 1) / 2];
 }
 
 }  // namespace
@@ -98,8 +99,13 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
                         pace.depth, usual.depth));
         if (!than_before && usual.driver() != pace.driver())
             finding.evidence.emplace_back("That is a device of another kind, so this may be usual");
+        if (!than_before && past != before.end())
+            finding.evidence.push_back(
+                fmt::format("It took {} in the period before, so it may be a slower model",
+                            format_nanoseconds(past->latency)));
         finding.advice =
             "Check the kernel log, the device's health and, for a stacked device, its layers";
+        finding.shows_others = true;
         finding.command = "iolens latency --heatmap --where " + shell_word("device=" + pace.device);
     }
 }

@@ -40,6 +40,12 @@ Names Coverage::host_names() const {
     return names;
 }
 
+bool Coverage::is_part_time(Duration covered) const {
+    Duration range;
+    for (const Span& span : spans) range += span.length();
+    return per_host(covered) < range * 0.95;
+}
+
 Table& Profile::add_table(const TableHeader& header) {
     const auto table = std::ranges::find_if(tables, [&](const Table& other) {
         return other.name == header.name && other.unit == header.unit;

@@ -98,6 +98,8 @@ struct Coverage {
     Span extent() const { return {spans.front().start, spans.back().end}; }
     std::vector<Span> gaps() const;
     Names host_names() const;
+    /// Whether an event that was measured for so long, over all hosts, missed a part of the spans.
+    bool is_part_time(Duration covered) const;
     /// Each host's share of a time that was added up over them.
     Duration per_host(Duration covered) const {
         return covered / std::max<size_t>(host_names().size(), 1);

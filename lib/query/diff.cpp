@@ -131,8 +131,8 @@ StatusOr<DiffMethod> DiffMethod::parse(const std::string& text) {
 }
 
 std::optional<double> DiffSide::seconds() const {
-    return report.duration() > Duration() ? std::optional(absl::ToDoubleSeconds(report.duration()))
-                                          : std::nullopt;
+    const Duration covered = report.table.covered;
+    return covered > Duration() ? std::optional(absl::ToDoubleSeconds(covered)) : std::nullopt;
 }
 
 StatusOr<Diff> make_diff(DiffSide baseline, DiffSide other, const DiffMethod& method) {

@@ -19,6 +19,7 @@ struct DiffSide {
     Report report;
     std::optional<double> ios;  // block requests in the same time
 
+    /// Summed over hosts, so that groups of different sizes compare.
     std::optional<double> seconds() const;
 };
 

@@ -36,4 +36,18 @@ echo $? >/run/exchange/status
 dmesg >/run/exchange/dmesg
 busybox poweroff -f
 END
-exec switch_root /new /bin/sh /run/main
+# The kernel passes on the parameters that it does not know.
+[ "${init_system:-}" = systemd ] || exec switch_root /new /bin/sh /run/main
+
+# Nothing that this machine enables may start, and it is no container.
+rm -rf /new/etc/systemd/system /new/etc/fstab /new/.dockerenv
+mkdir -p /new/etc/systemd/system
+for unit in sysinit.target basic.target; do
+    printf '[Unit]\nWants=systemd-journald.service\n' >"/new/etc/systemd/system/$unit"
+    mkdir "/new/etc/systemd/system/$unit.wants"
+    for wanted in "/new/usr/lib/systemd/system/$unit.wants"/*; do
+        ln -s /dev/null "/new/etc/systemd/system/$unit.wants/${wanted##*/}"
+    done
+done
+printf '[Service]\nExecStart=/bin/sh /run/main\n' >/new/etc/systemd/system/main.service
+exec switch_root /new /usr/lib/systemd/systemd --unit=main.service --show-status=no

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <fstream>
 
 #include <gmock/gmock.h>
@@ -88,10 +86,7 @@ TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
 /// Servers on the loopback of a network namespace of the test's own, so that their ports are free.
 class HostDelivery : public testing::Test {
   protected:
-    HostDelivery() {
-        if (unshare(CLONE_NEWNET) != 0) throw std::runtime_error("cannot make a network namespace");
-        sh("ip link set lo up");
-    }
+    HostDelivery() { enter_private_network(); }
 
     std::string write(const std::string& name, const std::string& text) const {
         std::ofstream(directory / name) << text;

@@ -29,8 +29,9 @@ TEST(Daemon, RunsEverySourceAndLeavesNothingAttachedWhenKilled) {
         EXPECT_TRUE(source["on"] || (refused && source["event"] == "aio" && !in_guest())) << source;
     }
 
+    // cat goes on past a descriptor that has closed since it was listed.
     const std::string programs =
-        sh(fmt::format("awk '/^prog_id/ {{ printf \"%s:|\", $2 }}' /proc/{}/fdinfo/*",
+        sh(fmt::format("cat /proc/{}/fdinfo/* | awk '/^prog_id/ {{ printf \"%s:|\", $2 }}'",
                        daemon.job().process().pid()));
     const std::string any_loaded = "bpftool prog show | grep -E '^(" + programs + "none)'";
     ASSERT_EQ(attempt(any_loaded).code, 0);

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <fstream>
 
 #include <gmock/gmock.h>
@@ -59,8 +57,7 @@ TEST(HostExport, DiffComparesTimesPerIo) {
 class HostPage : public testing::Test {
   protected:
     HostPage() {
-        if (unshare(CLONE_NEWNET) != 0) throw std::runtime_error("cannot make a network namespace");
-        sh("ip link set lo up");
+        enter_private_network();
         driver.emplace("chromedriver --port=9515");
         await("chromedriver",
               [&] { return driver->out().find("successfully") != std::string::npos; });

@@ -102,8 +102,9 @@ TEST(Futex, AConvoyIsTimedAndAnIdleConditionVariableIsNot) {
     };
     const auto [seconds, report] = waited("shared");
     ASSERT_GT(seconds, 1);
-    EXPECT_NEAR(row(report, {{"type", "mutex"}})["self"].get<double>() / 1e9, seconds,
-                0.15 * seconds);
+    // The heaviest: libc's own locks can be contended too, as threads start.
+    EXPECT_EQ(report["rows"][0]["type"], "mutex");
+    EXPECT_NEAR(report["rows"][0]["self"].get<double>() / 1e9, seconds, 0.15 * seconds);
     EXPECT_THAT(report["rows"][0]["lock"].get<std::string>(),
                 testing::MatchesRegex("futex [0-9]+:0x[0-9a-f]+"));
     EXPECT_LT(waited("private").second["total"], 0.1e9);

@@ -8,7 +8,10 @@ namespace {
 
 TEST(Stages, ADepthAboveTheTagCountIsATagWait) {
     const Daemon daemon("--events block,block.stage");
-    const std::string load = "--ioengine=libaio --iodepth=64 --bs=64k --time_based --runtime=2";
+    // In batches, or the loop's worker could keep up by preempting each submission.
+    const std::string load =
+        "--ioengine=libaio --iodepth=64 --iodepth_batch=32 --iodepth_low=16 --bs=64k --time_based "
+        "--runtime=2";
     const LoopDisk starved, calm;
     starved.set("scheduler", "none");
     starved.set("nr_requests", "4");

@@ -9,7 +9,7 @@ const char* file_size() {
 
 }  // namespace
 
-Contention::Contention() {
+Contention::Contention(const std::string& type) : filesystem(disk, type) {
     for (const char* name : {"one", "two"})
         sh(fmt::format("head -c {0} /dev/zero >{1}; sync {1}", file_size(), filesystem / name));
 }

@@ -8,9 +8,10 @@ namespace iolens::test {
 /// A file system with the files `one` and `two`, of 64 MiB (less in a guest).
 class Contention {
   public:
-    Contention();
+    explicit Contention(const std::string& type = "ext4");
 
     /// Two readers of `one`, and a writer that appends to `appended`, 500 times a second.
+    /// Options that follow are the writer's.
     std::string inode_load(const std::string& appended, int seconds) const;
     /// `contexts` is shared or private. It prints the reads per second.
     std::string aio_load(const std::string& contexts, int seconds) const;
@@ -19,7 +20,7 @@ class Contention {
     std::string inode_lock() const;
 
     LoopDisk disk{"2G"};
-    Filesystem filesystem{disk};
+    Filesystem filesystem;
 };
 
 }  // namespace iolens::test

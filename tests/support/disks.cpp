@@ -89,14 +89,14 @@ std::string NullDisk::completing_in(int microseconds) {
     return fmt::format("irqmode=2 completion_nsec={}000", microseconds);
 }
 
-Filesystem::Filesystem(const Disk& disk) {
+Filesystem::Filesystem(const Disk& disk, const std::string& type) {
     if (unshare(CLONE_NEWNS) != 0 ||
         mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
         throw std::runtime_error("cannot enter a private mount namespace");
-    sh(
-        fmt::format("mkfs.ext4 -q -F -b 4096 -E lazy_itable_init=0,lazy_journal_init=0,nodiscard "
-                    "{0}; mount {0} {1}",
-                    disk.path(), path()));
+    const char* options =
+        type == "ext4" ? "-F -b 4096 -E lazy_itable_init=0,lazy_journal_init=0,nodiscard" : "-f -K";
+    sh(fmt::format("mkfs.{0} -q {1} {2}; mount -t {0} {2} {3}", type, options, disk.path(),
+                   path()));
 }
 
 Filesystem::~Filesystem() {

@@ -63,10 +63,11 @@ class NullDisk : public Disk {
     std::string directory_;
 };
 
-/// A new ext4 on a disk, mounted in a mount namespace that the test process moves into.
+/// A new file system on a disk, mounted in a mount namespace that the test process moves into.
 class Filesystem {
   public:
-    explicit Filesystem(const Disk& disk);
+    /// `type` is ext4, xfs or btrfs.
+    explicit Filesystem(const Disk& disk, const std::string& type = "ext4");
     ~Filesystem();
 
     std::string path() const { return directory_.path(); }

@@ -1,5 +1,6 @@
 #include "tests/support/shell.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "lib/base/file.h"
@@ -57,6 +58,11 @@ void await(const std::string& what, const std::function<bool()>& condition) {
         if (monotonic_time() > deadline) throw std::runtime_error("gave up waiting for " + what);
         absl::SleepFor(absl::Milliseconds(20));
     }
+}
+
+void enter_private_network() {
+    if (unshare(CLONE_NEWNET) != 0) throw std::runtime_error("cannot enter a network namespace");
+    sh("ip link set lo up");
 }
 
 bool in_guest() {

@@ -53,6 +53,9 @@ void await(const std::string& what, const std::function<bool()>& condition);
 
 bool in_guest();
 
+/// Moves the test into a network of its own, where every port is free.
+void enter_private_network();
+
 class TempDir {
   public:
     TempDir();

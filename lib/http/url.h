@@ -14,8 +14,4 @@ struct Url {
     bool operator==(const Url&) const = default;
 };
 
-/// Fails, in a few seconds at most, unless the answer is 2xx. Messages name the origin alone: a
-/// webhook's path is often its secret.
-Status post_json(const Url& url, const std::string& body);
-
 }  // namespace iolens

@@ -1,0 +1,61 @@
+#include "daemon/export/pprof_scrape.h"
+
+#include <absl/strings/numbers.h>
+
+#include "daemon/store/archive.h"
+#include "lib/formats/formats.h"
+#include "lib/profile/fold.h"
+
+namespace iolens {
+namespace {
+
+constexpr int kDefaultSeconds = 30;
+constexpr size_t kMostStacks = 20'000;
+
+}  // namespace
+
+std::string PprofScraper::index() const {
+    std::string text;
+    for (const std::string& name : tables())
+        text += fmt::format("/debug/pprof/{}?seconds={}\n", name, kDefaultSeconds);
+    return text;
+}
+
+StatusOr<std::string> PprofScraper::scrape(const std::string& name,
+                                           const std::string& seconds) const {
+    const ReportSpec spec{.event = name == "profile" ? "cpu" : name, .keys = {"symbol"}};
+    if (const Names known = tables(); !known.contains(spec.event))
+        return error(Code::kNotFound, "that event is not being measured; these are: {}",
+                     fmt::join(known, ", "));
+    int length = kDefaultSeconds;
+    if (!seconds.empty() &&
+        (!absl::SimpleAtoi(seconds, &length) || length < 1 || length > kMostSeconds))
+        return error(Code::kInvalidArgument, "seconds is a whole number from 1 to {}",
+                     kMostSeconds);
+
+    const Duration end = monotonic_time() + absl::Seconds(length);
+    timeline.want_slices();
+    drain_now();
+    const Archive archive(timeline, nullptr);
+    Cursor cursor = timeline.cursor();
+    Profile profile;
+    for (uint64_t last = UINT64_MAX; cursor.position < last;) {
+        if (timeline.closed()) return error(Code::kUnavailable, "the daemon is stopping");
+        if (last == UINT64_MAX && monotonic_time() >= end) {
+            drain_now();
+            last = timeline.cursor().position;
+        }
+        const PiecePtr piece = archive.next(
+            Timeline::Grain::kSlice, cursor,
+            std::clamp(end - monotonic_time(), absl::Milliseconds(1), absl::Seconds(1)));
+        if (!piece) continue;
+        ASSIGN_OR_RETURN(const auto slice, piece->open());
+        merge_selected(profile, *slice, spec.selection());
+        fold_rare_rows(profile, kMostStacks);
+    }
+    name_frames(profile);
+    ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
+    return write_pprof(samples);
+}
+
+}  // namespace iolens

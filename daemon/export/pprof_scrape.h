@@ -1,0 +1,22 @@
+#pragma once
+
+#include "daemon/store/timeline.h"
+
+namespace iolens {
+
+/// The next few seconds of an event as pprof, which is what Go's /debug/pprof/ gives.
+struct PprofScraper {
+    static constexpr int kMostSeconds = 300;
+
+    const Timeline& timeline;
+    std::function<void()> drain_now;
+    std::function<Names()> tables;
+    std::function<void(Profile&)> name_frames;
+
+    std::string index() const;
+
+    /// `name` is a table's, or "profile" for cpu. `seconds` is as the client wrote it.
+    StatusOr<std::string> scrape(const std::string& name, const std::string& seconds) const;
+};
+
+}  // namespace iolens

@@ -1,0 +1,102 @@
+#include "lib/fleet/fleet_sql.h"
+
+#include "lib/fleet/schema.h"
+
+namespace iolens {
+namespace {
+
+// A shipment is filed under the minute that it starts in, and is at most an interval longer than
+// ten.
+constexpr Duration kLongestShipment = absl::Minutes(71);
+
+/// A label's name becomes SQL only if it is one of ours.
+std::string value_of(const std::string& label) {
+    return has_column(label)
+               ? fmt::format("`{}`", label)
+               : fmt::format("label_values[indexOf(label_names, {})]", sql_text(label));
+}
+
+/// Conditions on one label are alternatives. Frames are not here to be tested.
+std::string matches(const std::vector<Condition>& where, bool of_hosts) {
+    std::map<std::string, std::vector<std::string>> values;
+    for (const auto& [label, value] : where)
+        if (!is_frame_key(label) && is_host_label(label) == of_hosts)
+            values[label].push_back(sql_text(value));
+    std::string sql = "1";
+    for (const auto& [label, allowed] : values)
+        sql += fmt::format(" AND {} IN ({})", value_of(label), fmt::join(allowed, ", "));
+    return sql;
+}
+
+std::string chosen_shipments(const FleetQuery& query) {
+    return fmt::format("{} AND start_ns < {} AND end_ns > {} AND {}",
+                       minutes_in({query.span.start - kLongestShipment, query.span.end}),
+                       absl::ToUnixNanos(query.span.end), absl::ToUnixNanos(query.span.start),
+                       matches(query.selection.where, true));
+}
+
+}  // namespace
+
+std::string spans_sql(const FleetQuery& query) {
+    return fmt::format(
+        "SELECT minute, {0}min(starts), max(ends), max(resolution_ns) FROM iolens.shipments "
+        "ARRAY JOIN span_starts AS starts, span_ends AS ends WHERE {1} "
+        "GROUP BY minute, {0}intDiv(starts, 1000000000), intDiv(ends, 1000000000)",
+        query.by_host ? "host, " : "", chosen_shipments(query));
+}
+
+std::vector<std::string> kept_labels(const FleetQuery& query) {
+    const Selection& selection = query.selection;
+    if (selection.keys.empty()) return {kLabelColumns.begin(), kLabelColumns.end()};
+    Names labels(selection.keys.begin(), selection.keys.end());
+    labels.insert("level");  // layers of a stacked device must not be added up
+    if (query.by_host) labels.insert("host");
+    for (const Condition& condition : selection.where) labels.insert(condition.label);
+    std::erase_if(labels, is_frame_key);
+    return {labels.begin(), labels.end()};
+}
+
+uint64_t step_of(Time minute, Span minutes, uint32_t steps) {
+    return (minute - minutes.start) * steps / (minutes.length() + absl::Minutes(1));
+}
+
+std::string measures_sql(const FleetQuery& query, Span minutes, bool with_samples,
+                         size_t most_rows) {
+    const Selection& selection = query.selection;
+    std::vector<std::string> keys;
+    if (query.steps > 1)
+        keys.push_back(fmt::format("toUInt64(intDiv((toUInt32(minute) - {}) * {}, {}))",
+                                   absl::ToUnixSeconds(minutes.start), query.steps,
+                                   absl::ToInt64Seconds(minutes.length() + absl::Minutes(1))));
+    keys.insert(keys.end(), {"table_name", "value_unit", "part", "detail", "stack"});
+    std::ranges::transform(kept_labels(query), std::back_inserter(keys), value_of);
+    if (selection.keys.empty()) keys.insert(keys.end(), {"label_names", "label_values"});
+
+    std::string where =
+        fmt::format("{} AND {} AND (part IN ('header', 'loss') OR ({}))", minutes_in(minutes),
+                    matches(selection.where, true), matches(selection.where, false));
+    if (!with_samples) where += " AND part IN ('header', 'loss', 'total')";
+    if (!selection.events.empty()) {
+        std::vector<std::string> events;
+        std::ranges::transform(selection.events, std::back_inserter(events), sql_text);
+        where +=
+            fmt::format(" AND (event IN ({0}) OR table_name IN ({0}))", fmt::join(events, ", "));
+    }
+    return fmt::format(
+        "SELECT {0}, sum(events), sum(total), max(largest), sum(samples), sum(bytes), sum(errors), "
+        "sumMap(buckets, bucket_counts), sum(toFloat64(total)) FROM iolens.measures WHERE {1} AND "
+        "batch GLOBAL IN "
+        "(SELECT max(batch) FROM iolens.shipments WHERE {2} GROUP BY host, start_ns) GROUP BY {0} "
+        "LIMIT {3}",
+        fmt::join(keys, ", "), where, chosen_shipments(query), most_rows);
+}
+
+std::string stacks_sql(std::span<const uint64_t> ids) {
+    return fmt::format(
+        "SELECT id, modules, build_ids, symbols, offsets, biases, namesakes, in_kernel FROM "
+        "iolens.stacks "
+        "WHERE id IN ({}) LIMIT 1 BY id",
+        fmt::join(ids, ","));
+}
+
+}  // namespace iolens

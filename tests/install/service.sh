@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# In a guest under systemd, in a directory with the packages.
+set -euo pipefail
+trap 'echo "line $LINENO failed"; journalctl -u iolensd --no-pager | tail -30' ERR
+
+property() { systemctl show iolensd --value -p "$1"; }
+field() { python3 -c "import json, sys; answer = json.load(sys.stdin); print($1)"; }
+reads() { iolens report -e block --where device=nullb0 --where comm=dd --since 1h --sort "$1" --format json; }
+await() { timeout 300 bash -c "until $1; do sleep 0.5; done"; }
+
+rm -f /usr/sbin/policy-rc.d # with which an image forbids services to start
+modprobe null_blk
+chgrp disk /dev/nullb0
+chmod g+r /dev/nullb0
+sysctl -q kernel.perf_event_paranoid=3 kernel.kptr_restrict=1
+dpkg --no-triggers -i ./*.deb >/dev/null
+[[ $(property ActiveState) == active && $(systemctl is-enabled iolensd) == enabled ]]
+
+iolens status
+[[ $(iolens status --format json | field '[s for s in answer["sources"] if not s["on"]] + answer["warnings"]') == '[]' ]]
+[[ $(stat -c %G:%a /run/iolens/iolensd.sock) == iolens:660 ]]
+setpriv --reuid nobody --regid iolens --clear-groups iolens status >/dev/null
+# A hook in a module, and a tracepoint, are attached on request.
+iolens record --host unix:/run/iolens/iolensd.sock -a -e func:null_queue_rq -e block:block_getrq -o /tmp/probes --duration 1s
+
+# Another user's process, in a service of its own.
+systemd-run --quiet --service-type oneshot --unit reader -p User=nobody -p Group=disk -p DefaultDependencies=no \
+    dd if=/dev/nullb0 of=/dev/null iflag=direct bs=4k count=300
+[[ $(reads op | field 'answer["count"]') == 300 ]]
+systemd-run --quiet --unit burner -p User=nobody -p DefaultDependencies=no sha256sum /dev/zero
+await "iolens report -e cpu --where unit=burner.service | grep -q __libc_start_main"
+systemctl stop burner
+reads symbol | grep -q blkdev_read_iter
+
+now=$(date -u +%FT%T)
+await "[[ \$(iolens status --format json | python3 -c 'import json, sys; print(json.load(sys.stdin)[\"durable_until\"] or 0)') > ${now}Z ]]"
+[[ $(property WatchdogTimestampMonotonic) -gt $(property ActiveEnterTimestampMonotonic) ]]
+kill -KILL "$(property MainPID)"
+await "[[ \$(systemctl show iolensd --value -p NRestarts) == 1 ]] && systemctl -q is-active iolensd"
+[[ $(reads op | field 'answer["count"]') == 300 ]]
+
+echo 'interval = "5s"' >>/etc/iolens/iolensd.toml
+systemctl reload iolensd
+await "iolens status | grep -q 'every 5s'"
+
+dpkg --no-triggers --purge iolensd >/dev/null
+[[ $(property ActiveState) == inactive && -s /var/lib/iolens/history.db ]]

@@ -1,0 +1,73 @@
+#include "lib/diagnose/diagnose.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/shell.h"
+#include "tests/unit/sample_profile.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct Load {
+    std::string device;
+    std::string comm;
+    double milliseconds;
+    double depth = 1;
+};
+
+/// Ten seconds of reads.
+Profile reading(const std::vector<Load>& loads) {
+    Profile profile = empty_block_profile();
+    Table& block = profile.tables[0];
+    block.total_labels = {"host", "device", "op"};
+    block.labels = {"host", "device", "op", "comm", "pid"};
+    for (const auto& [device, comm, milliseconds, depth] : loads) {
+        const Measure measure{.count = static_cast<uint64_t>(1e4 * depth / milliseconds),
+                              .sum = static_cast<uint64_t>(1e10 * depth)};
+        Labels labels{{"host", "db1"}, {"device", device}, {"op", "read"}};
+        block.totals[{.labels = profile.dictionary.intern(labels)}].merge(measure);
+        labels.insert(labels.end(), {{"comm", comm}, {"pid", comm}});
+        block.samples[{.labels = profile.dictionary.intern(labels)}].merge(measure);
+    }
+    return profile;
+}
+
+std::vector<std::string> causes(const std::vector<Load>& before, const std::vector<Load>& now) {
+    const Profile earlier = reading(before), later = reading(now);
+    std::vector<std::string> found;
+    for (const Finding& finding : must(diagnose({&later, 1}, {&earlier, 1}, {})).findings)
+        found.push_back(finding.cause);
+    return found;
+}
+
+TEST(Diagnose, ADiskBesideOneFasterModelIsSlowOnlyIfItHasSlowedOrIsOutvoted) {
+    std::vector<Load> mixed = {{"sda", "db", 0.2}, {"sdb", "db", 8}};
+    EXPECT_THAT(causes(mixed, mixed), IsEmpty());
+    EXPECT_THAT(causes(mixed, {{"sda", "db", 0.2}, {"sdb", "db", 80}}), ElementsAre("slow-device"));
+    mixed.push_back({"sdc", "db", 0.2});
+    EXPECT_THAT(causes(mixed, mixed), ElementsAre("slow-device"));
+}
+
+TEST(Diagnose, ANeighbourIsNoisyOnlyIfItsVictimIsSlower) {
+    const std::vector<Load> alone = {{"sda", "db", 0.1}};
+    EXPECT_THAT(causes(alone, {{"sda", "db", 0.1}, {"sda", "backup", 0.1, 32}}), IsEmpty());
+    EXPECT_THAT(causes(alone, {{"sda", "db", 0.9}, {"sda", "backup", 0.9, 32}}),
+                ElementsAre("noisy-neighbour"));
+}
+
+TEST(Diagnose, SaysWhatLimitsItsFindings) {
+    Profile profile = reading({{"sda", "db", 1}});
+    profile.tables[0].losses = {{"samples_full", 5000}, {"recursion", 1}};
+    profile.add_table({"offcpu", "offcpu", "ns", {"host"}, {}, absl::Seconds(2)});
+    EXPECT_THAT(
+        must(diagnose({&profile, 1}, {}, {{"device", "sda"}})).caveats,
+        ElementsAre(HasSubstr("device=sda does not narrow offcpu"), HasSubstr("samples_full 5000"),
+                    HasSubstr("offcpu was on for only 2s")));
+}
+
+}  // namespace
+}  // namespace iolens::test
