@@ -1,111 +1,215 @@
-// BPF time per I/O on the reference load, beside biolatency's.
+// What each tool costs on each load, side by side. Arguments choose loads and tools by name.
 //
-// The load's own throughput varies too much to show a cost, so it is read from the kernel's
+// A load's throughput varies too much to show a small cost, so BPF time is read from the kernel's
 // accounting. Tools take turns: attached together, the first would pay the second's cache misses.
-#include <algorithm>
-#include <iostream>
+#include <cmath>
+#include <numeric>
 
 #include <bpf/bpf.h>
 
+#include "bench/judge.h"
+#include "lib/profile/profile.h"
+#include "tests/support/contention.h"
 #include "tests/support/daemon.h"
-#include "tests/support/disks.h"
 
 namespace iolens::test {
 namespace {
 
-constexpr int kRounds = 5;
-constexpr double kTarget = 0.5;
+constexpr int kPairs = 6;
+constexpr double kStudentsT = 2.571;  // for 95%, with that many
+constexpr int kSecondsToSettle = 4;
+constexpr int kSteadySeconds = 10;  // one interval
 
-/// Of all the programs that a process holds.
-double run_time_ns(pid_t pid) {
-    return std::stod(
-        sh(fmt::format("cat /proc/{}/fdinfo/* 2>/dev/null | awk '/^run_time_ns/ {{ sum += $2 }} "
-                       "END {{ printf \"%.0f\", sum }}'",
-                       pid)));
+struct Work {
+    double rate = 0;  // operations a second
+    double p99 = 0;
+};
+using Load = std::function<Work(int seconds)>;
+
+/// A running tool, which ends with this.
+struct Attached {
+    std::shared_ptr<void> owner;
+    pid_t pid;
+};
+using Tool = std::function<Attached()>;
+
+Tool iolensd(const std::string& flags) {
+    return [flags] {
+        const auto daemon = std::make_shared<Daemon>("--stack-budget 0.5% " + flags);
+        return Attached{daemon, daemon->job().process().pid()};
+    };
 }
 
-struct Result {
-    double ns_per_io;
-    double iops;
+/// It is attached once it has written something.
+Tool peer(const std::string& command) {
+    return [command] {
+        const auto job = std::make_shared<Job>(
+            "unshare -m sh -c \"mount -t tracefs none /sys/kernel/tracing; exec stdbuf -oL " +
+            command + '"');
+        await(command, [&] {
+            if (!job->process().running())
+                throw std::runtime_error(command + " ended: " + job->err());
+            return !job->out().empty();
+        });
+        return Attached{job, job->process().pid()};
+    };
+}
+
+/// A field that is summed over some of a process's files.
+double total(pid_t pid, const std::string& files, const std::string& awk) {
+    return std::stod(sh(fmt::format(
+        "cat /proc/{}/{} 2>/dev/null | awk '{} END {{ printf \"%.0f\", sum }}'", pid, files, awk)));
+}
+
+struct Cost {
+    double bpf_ns = 0;  // for each operation, or each second without any
+    double cpu_percent = 0;
+    double megabytes = 0;
 };
 
-Result measure(const Disk& disk, pid_t tool) {
-    const double before = run_time_ns(tool);
-    const Json read = fio_result(sh(disk.fio(
-        "--thread=0 --ioengine=libaio --iodepth=32 --numjobs=2 --time_based --runtime=4")))["read"];
-    return {(run_time_ns(tool) - before) / read["total_ios"].get<double>(), read["iops"]};
-}
-
-Result measure_biolatency(const Disk& disk) {
-    Job tool(
-        "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; exec stdbuf -oL biolatency "
-        "-D'");
-    await("biolatency to attach", [&] {
-        if (!tool.process().running()) throw std::runtime_error("biolatency ended: " + tool.err());
-        return !tool.out().empty();
-    });
-    return measure(disk, tool.process().pid());
-}
-
-Result measure_iolens(const Disk& disk, const std::string& flags) {
-    Daemon daemon(flags);
-    return measure(disk, daemon.job().process().pid());
-}
-
-double median(std::vector<Result> results, double Result::* field) {
-    std::ranges::sort(results, {}, field);
-    return results[results.size() / 2].*field;
-}
-
-bool run(const std::vector<std::string>& configurations) {
+Cost steady_cost(const Load& load, const Tool& tool) {
+    const Attached attached = tool();
+    const auto bpf_ns = [&] {
+        return total(attached.pid, "fdinfo/*", "/^run_time_ns/ { sum += $2 }");
+    };
+    const auto cpu_ns = [&] { return total(attached.pid, "task/*/schedstat", "{ sum += $1 }"); };
+    load(kSecondsToSettle);
     const UniqueFd accounting(bpf_enable_stats(BPF_STATS_RUN_TIME));
     if (!accounting) throw std::runtime_error("BPF_ENABLE_STATS needs root");
-    const LoopDisk disk("1G");
-    sh(disk.fio("--rw=write --bs=1m"));
+    const double bpf_before = bpf_ns(), cpu_before = cpu_ns();
+    const Duration start = monotonic_time();
+    const Work work = load(kSteadySeconds);
+    const double elapsed = absl::ToDoubleNanoseconds(monotonic_time() - start);
+    // Arrays that a tool maps are resident too, and must not count twice.
+    const double resident =
+        total(attached.pid, "smaps",
+              "/^[0-9a-f]+-/ { map = /bpf-map/ } /^Rss:/ && !map { sum += $2 * 1024 }");
+    return {(bpf_ns() - bpf_before) / kSteadySeconds / std::max(work.rate, 1.0),
+            100 * (cpu_ns() - cpu_before) / elapsed,
+            (resident + total(attached.pid, "fdinfo/*", "/^memlock/ { sum += $2 }")) / 1e6};
+}
 
-    std::vector<Result> peer;
-    std::map<std::string, std::vector<Result>> ours;
-    for (int round = 0; round < kRounds; ++round) {
-        peer.push_back(measure_biolatency(disk));
-        for (const std::string& events : configurations)
-            ours[events].push_back(measure_iolens(disk, "--events " + events));
+std::string change_of(const std::vector<double>& ratios) {
+    const double mean = std::reduce(ratios.begin(), ratios.end()) / kPairs;
+    double squares = 0;
+    for (const double ratio : ratios) squares += (ratio - mean) * (ratio - mean);
+    if (!std::isfinite(mean)) return "-";
+    return fmt::format("{:+.0f}% ± {:.0f}", 100 * (mean - 1),
+                       100 * kStudentsT * std::sqrt(squares / (kPairs - 1) / kPairs));
+}
+
+/// Of throughput and of p99, with their 95% confidence intervals.
+std::pair<std::string, std::string> changes(const Load& load, const Tool& tool) {
+    std::vector<double> rates, tails;
+    for (int pair = 0; pair < kPairs; ++pair) {
+        const Work off = load(1);
+        const Attached attached = tool();
+        const Work on = load(1);
+        rates.push_back(on.rate / off.rate);
+        tails.push_back(on.p99 / off.p99);
     }
+    return {change_of(rates), change_of(tails)};
+}
 
-    const auto print = [&](const std::string& name, const std::vector<Result>& results) {
-        const auto [least, most] = std::ranges::minmax(results, {}, &Result::ns_per_io);
-        const double cost = median(results, &Result::ns_per_io);
-        const double ratio = cost / median(peer, &Result::ns_per_io);
-        fmt::print("{:<58} {:>6.0f} {:>5.0f}-{:<5.0f} {:>6.2f} {:>8.0f}\n", name, cost,
-                   least.ns_per_io, most.ns_per_io, ratio, median(results, &Result::iops));
-        return ratio;
+Load fio(const std::string& command, const std::string& op) {
+    return [=](int seconds) {
+        const Json result =
+            fio_result(sh(fmt::format("{} --time_based --runtime={}", command, seconds)))[op];
+        return Work{result["iops"], result["clat_ns"]["percentile"]["99.000000"]};
     };
-    fmt::print("{:<58} {:>6} {:^11} {:>6} {:>8}\n", "Median of 5 rounds", "ns/IO", "range", "ratio",
-               "IOPS");
-    print("biolatency -D", peer);
+}
+
+Work switch_storm(int seconds) {
+    constexpr int kRounds = 20'000;
+    double rounds = 0, elapsed = 0;
+    for (; elapsed < seconds; rounds += kRounds)
+        elapsed += std::stod(
+            sh(fmt::format("taskset -c 0 perf bench --format=simple sched pipe -l {}", kRounds)));
+    return {rounds / elapsed};
+}
+
+/// Those that the arguments name, or all if they name none.
+template <typename T>
+std::vector<std::pair<std::string, T>> chosen(std::vector<std::pair<std::string, T>> all,
+                                              Names& arguments) {
+    auto some = all;
+    std::erase_if(some, [&](const auto& one) { return arguments.erase(one.first) == 0; });
+    return some.empty() ? all : some;
+}
+
+bool meets_targets(const std::map<std::pair<std::string, std::string>, Cost>& costs) {
     bool met = true;
-    for (const std::string& events : configurations)
-        if (print("iolensd --events " + events, ours[events]) > kTarget && events == "block")
-            met = false;
-    if (!met) fmt::print("MISSED: block must cost at most {} times biolatency\n", kTarget);
+    const auto find = [&](const char* load, const char* tool) {
+        return costs.contains({load, tool}) ? &costs.at({load, tool}) : nullptr;
+    };
+    for (const auto& [tool, target] : {std::pair("block", 0.5), std::pair("default", 1.0)})
+        if (find("reference", tool) && find("reference", "biolatency"))
+            met &= judge(fmt::format("{}, in times biolatency's BPF time", tool),
+                         find("reference", tool)->bpf_ns / find("reference", "biolatency")->bpf_ns,
+                         target, "");
+    if (const Cost* busy = find("reference", "default")) {
+        met &= judge("the daemon's CPU under load", busy->cpu_percent, 0.5, "%");
+        met &= judge("its memory, with its maps", busy->megabytes, 100, "MB");
+    }
+    if (const Cost* idle = find("idle", "default"))
+        met &= judge("its CPU when idle", idle->cpu_percent, 0.1, "%");
     return met;
+}
+
+bool run(Names arguments) {
+    const Contention scene;
+    const LoopDisk disk("1G");
+    const std::string deep = "--thread=0 --iodepth=32 --numjobs=2 --ioengine=";
+    const auto loads = chosen<Load>(
+        {{"reference", fio(disk.fio(deep + "libaio"), "read")},
+         {"io_uring", fio(disk.fio(deep + "io_uring"), "read")},
+         {"fsync", fio("fio --output-format=json --name=job --rw=randwrite --bs=4k --size=64m "
+                       "--fsync=8 --filename=" +
+                           scene.filesystem / "one",
+                       "write")},
+         {"locks",
+          [&](int seconds) { return Work{std::stod(sh(scene.aio_load("shared", seconds)))}; }},
+         {"switches", switch_storm},
+         {"idle",
+          [](int seconds) {
+              absl::SleepFor(absl::Seconds(seconds));
+              return Work{};
+          }}},
+        arguments);
+    std::vector<std::pair<std::string, Tool>> all = {
+        {"biolatency", peer("biolatency -D")},
+        {"bpftrace", peer("bpftrace " SOURCE_DIR "/bench/latency_by_stack.bt")},
+        {"perf", peer("perf record -a -q -N -B -g -e block:block_getrq -o /dev/null -- sh -c 'echo "
+                      "attached; exec sleep 600'")},
+        {"default", iolensd("")}};
+    for (const char* event : {"cpu", "block", "block.stage", "uring", "offcpu", "futex", "lock"})
+        all.emplace_back(event, iolensd(std::string("--events ") + event));
+    const auto tools = chosen(all, arguments);
+    if (!arguments.empty())
+        throw std::runtime_error("there is no load or tool called " + *arguments.begin());
+
+    sh(disk.fio("--rw=write --bs=1m"));
+    std::map<std::pair<std::string, std::string>, Cost> costs;
+    fmt::print("{:<10} {:<12} {:>10} {:>6} {:>5} {:>12} {:>12}\n", "Load", "Tool", "BPF ns/op",
+               "CPU %", "MB", "Throughput", "p99");
+    for (const auto& [load_name, load] : loads)
+        for (const auto& [tool_name, tool] : tools) {
+            const Cost cost = costs[{load_name, tool_name}] = steady_cost(load, tool);
+            const auto [rate, tail] = load_name == "idle"
+                                          ? std::pair<std::string, std::string>("-", "-")
+                                          : changes(load, tool);
+            fmt::print("{:<10} {:<12} {:>10.0f} {:>6.2f} {:>5.0f} {:>12} {:>12}\n", load_name,
+                       tool_name, cost.bpf_ns, cost.cpu_percent, cost.megabytes, rate, tail);
+            std::fflush(stdout);
+        }
+    return meets_targets(costs);
 }
 
 }  // namespace
 }  // namespace iolens::test
 
-/// Each argument is a list for --events.
 int main(int argc, char** argv) try {
-    std::vector<std::string> configurations(argv + 1, argv + argc);
-    if (configurations.empty())
-        configurations = {"block",
-                          "block,block.stage",
-                          "cpu",
-                          "uring",
-                          "offcpu,futex",
-                          "lock",
-                          "block:block_getrq",
-                          "cpu,block,block.stage,aio,uring,offcpu,futex,lock"};
-    return iolens::test::run(configurations) ? 0 : 1;
+    return iolens::test::run({argv + 1, argv + argc}) ? 0 : 1;
 } catch (const std::exception& failure) {
     std::cerr << failure.what() << '\n';
     return 1;

@@ -111,6 +111,7 @@ enum {
 
 struct losses {
     __u64 count[MAX_TABLES][LOSS_CAUSES];
+    __u64 capture_ns; /* the CPU time that stacks took */
 };
 
 /* An operation in flight, from the hook that starts it to the one that ends it. */

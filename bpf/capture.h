@@ -73,7 +73,10 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     struct capture* capture = element(&scratch, scratch_slot);
     struct origin_log* log = element(&origin_logs, control.generation & 1);
     if (!capture || !log) return 0;
+    u64 started = capture->origin.id;
     u64 id = capture->origin.id = hash_capture(scratch_slot);
+    struct losses* here = element(&losses, 0);
+    if (here) __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
     u64 size = capture_size(capture);
 
     bool fresh = false;
@@ -120,6 +123,7 @@ struct capture_request {
 static __always_inline u64 capture_origin(void* ctx, struct capture_request request) {
     struct capture* capture = element(&scratch, request.scratch_slot);
     if (!capture) return 0;
+    capture->origin.id = bpf_ktime_get_ns(); /* until log_origin(), which times the capture */
 
     struct task_struct* task = request.other ?: bpf_get_current_task_btf();
     struct origin* origin = &capture->origin;

@@ -48,15 +48,13 @@ class Flags {
                    "unix:PATH or HOST:PORT; may be repeated; by default the local daemon")
             ->type_name("ADDR")
             ->allow_extra_args(false);
-        connection("--tls-ca", arguments.tls.ca, "The authority that signs daemons' certificates")
-            ->type_name("FILE")
-            ->envname("IOLENS_TLS_CA");
-        connection("--tls-cert", arguments.tls.cert, "Your certificate")
-            ->type_name("FILE")
-            ->envname("IOLENS_TLS_CERT");
-        connection("--tls-key", arguments.tls.key, "Its private key")
-            ->type_name("FILE")
-            ->envname("IOLENS_TLS_KEY");
+        connection("--tls-ca", arguments.tls.ca,
+                   "The authority that signs daemons' certificates ($IOLENS_TLS_CA)")
+            ->type_name("FILE");
+        connection("--tls-cert", arguments.tls.cert, "Your certificate ($IOLENS_TLS_CERT)")
+            ->type_name("FILE");
+        connection("--tls-key", arguments.tls.key, "Its private key ($IOLENS_TLS_KEY)")
+            ->type_name("FILE");
         command.add_flag("--insecure", arguments.insecure, "Ask HOST:PORT without TLS")
             ->group("Connection");
     }
@@ -67,14 +65,24 @@ class Flags {
                    parse_fleet_url, [&fleet](std::string url) { fleet.url = std::move(url); })
             ->excludes("--host")
             ->group("Connection");
-        command.add_option("--fleet-credentials", fleet.credentials, "Its USER:PASSWORD")
+        command
+            .add_option("--fleet-credentials", fleet.credentials,
+                        "Its USER:PASSWORD ($IOLENS_FLEET_CREDENTIALS)")
             ->type_name("FILE")
-            ->envname("IOLENS_FLEET_CREDENTIALS")
             ->group("Connection");
-        command.add_option("--fleet-ca", fleet.ca, "The authority that signs its certificate")
+        command
+            .add_option("--fleet-ca", fleet.ca,
+                        "The authority that signs its certificate ($IOLENS_FLEET_CA)")
             ->type_name("FILE")
-            ->envname("IOLENS_FLEET_CA")
             ->group("Connection");
+        return *this;
+    }
+
+    Flags& no_fleet() {
+        command.add_option("--fleet")->group("")->check(
+            [name = command.get_name()](const std::string&) {
+                return name + " needs a daemon: name one with --host";
+            });
         return *this;
     }
 
@@ -422,11 +430,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
           "  iolens alerts --since 1d\n"
           "  iolens alerts --follow --format json\n"
           "  iolens alerts replay --since 7d --rules new-rules.toml")
+        .no_fleet()
         .alerts();
     Flags(app, arguments, "record", run_record,
           "Write one profile to a file, from --host or a private daemon",
           "  iolens record -o host.iolens --duration 30s\n"
           "  iolens record -o job.iolens -e block -- fio job.fio")
+        .no_fleet()
         .record();
 }
 
@@ -434,6 +444,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
 StatusOr<Arguments> parse_flags(int argc, char** argv) {
     Arguments arguments;
+    // Not CLI11's envname(), with which a command that is not chosen overrides the flag.
+    for (const auto& [name, file] : {std::pair("IOLENS_TLS_CA", &arguments.tls.ca),
+                                     {"IOLENS_TLS_CERT", &arguments.tls.cert},
+                                     {"IOLENS_TLS_KEY", &arguments.tls.key},
+                                     {"IOLENS_FLEET_CREDENTIALS", &arguments.fleet.credentials},
+                                     {"IOLENS_FLEET_CA", &arguments.fleet.ca}})
+        if (const char* value = std::getenv(name)) *file = value;
     CLI::App app("What the storage stack is doing, or was doing.", "iolens");
     app.set_version_flag("--version", "iolens " IOLENS_VERSION);
     app.require_subcommand(0, 1);

@@ -68,8 +68,6 @@ Status Daemon::start_parts(const Options& options) {
     }
     if (!options.fleet.address.url.empty())
         shipper_ = std::make_unique<Shipper>(options.fleet, collector_->host().name, *history_);
-    // Our own start has asked for libc's tables, among others. A workload's must not queue behind.
-    collector_->symbols().binaries->wait(absl::Seconds(2));
     collector_->drain();  // from which the sources count
     drains_ = std::make_unique<DrainLoop>(
         options.drain_period, options.interval, [this] { return collector_->drain(); },
@@ -117,6 +115,13 @@ std::vector<Gauge> Daemon::gauges() {
                           "Whether an event is being measured.",
                           state.on ? 1.0 : 0.0,
                           {{"event", state.event}}});
+    const StackCost stacks = collector_->stack_cost();
+    gauges.push_back({"iolens_stack_cpu_ratio",
+                      "Share of the host's CPU that stacks took in the last second.",
+                      stacks.share});
+    gauges.push_back({"iolens_stack_limit",
+                      "Stacks a second that the budget holds each source to; 0 for no thinning.",
+                      static_cast<double>(stacks.limit)});
     const std::vector<Alert> firing = alerts_.firing();
     const std::vector<Rule> rules = options_.get().options.rules;
     for (const Rule& rule : rules)

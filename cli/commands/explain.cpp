@@ -17,7 +17,8 @@ std::string same_profile(const Arguments& arguments, const Coverage& coverage) {
                                       {"fleet", arguments.fleet.url},
                                       {"fleet-credentials", arguments.fleet.credentials},
                                       {"fleet-ca", arguments.fleet.ca}})
-        if (!value.empty()) flags += fmt::format(" --{} {}", flag, shell_word(value));
+        if (!value.empty() && std::string_view(flag).starts_with("fleet") == arguments.asks_fleet())
+            flags += fmt::format(" --{} {}", flag, shell_word(value));
     const Span span = coverage.extent().inside();
     return flags + fmt::format(" --since {} --until {}", format_rfc3339(span.start),
                                format_rfc3339(span.end));
@@ -40,8 +41,11 @@ Status run_explain(const Arguments& arguments) {
         Diagnosis diagnosis,
         diagnose(now.profiles, period_before(arguments, now.profiles), arguments.report.where));
     diagnosis.coverage.unanswered = now.unanswered;
-    for (Finding& finding : diagnosis.findings)
+    for (Finding& finding : diagnosis.findings) {
+        if (arguments.asks_fleet() || arguments.hosts.size() > 1)
+            finding.command += " --where " + shell_word("host=" + finding.host);
         finding.command += same_profile(arguments, diagnosis.coverage);
+    }
     return show(
         arguments, [&] { return explain_text(diagnosis, !arguments.input.empty()); },
         [&] { return explain_json(diagnosis); }, "findings");

@@ -139,6 +139,8 @@ std::string report_json(const Report& report) {
         {"total", value_json(report.pasted() ? report.listed : report.total.sum, report.table)}};
     if (!report.from_totals) out["samples"] = report.total.samples;
     out["losses"] = report.table.losses;
+    if (!report.from_totals && report.table.thinned > Duration())
+        out["thinned_ns"] = absl::ToInt64Nanoseconds(report.table.thinned);
     if (report.user_stacks.stacks) out["user_stacks"] = stacks_json(report.user_stacks);
     out["covered_ns"] = absl::ToInt64Nanoseconds(report.duration());
     add_coverage(report.coverage, out);
@@ -159,7 +161,7 @@ std::string latency_json(const LatencyView& view) {
     for (const char* list : {"devices", "stuck", "async", "blocked_submits"})
         out[list] = Json::array();
     for (const DeviceLatency& one : view.devices)
-        out["devices"].push_back(device_json(one, seconds));
+        out["devices"].push_back(device_json(one, view.block.seconds_of(one.host)));
     for (const StuckRequest& one : view.stuck)
         out["stuck"].push_back({{"host", one.host},
                                 {"device", one.device},
@@ -343,6 +345,8 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"interval_ns", status.interval_ns()},
                     {"sources", std::move(sources)},
                     {"alerts_firing", status.alerts_firing()},
+                    {"stack_cpu_share", status.stack_cpu_share()},
+                    {"stack_limit", status.stack_limit()},
                     {"user_stacks", stacks_json(quality_of(status.user_stacks()))},
                     {"durable_until", exact_time(status.history().durable_until_ns())},
                     {"history", status.has_history() ? history_json(status.history()) : Json()},

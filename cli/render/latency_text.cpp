@@ -110,11 +110,12 @@ class LatencyWriter {
                         {last, kRight}});
     }
 
-    std::vector<std::string> timing_row(const std::string& what, const std::string& op,
-                                        const Measure& measure, const std::string& last) const {
+    static std::vector<std::string> timing_row(const std::string& what, const std::string& op,
+                                               const Measure& measure, const std::string& last,
+                                               double seconds) {
         std::vector<std::string> cells = {
-            what, op, rate(measure.count, seconds_),
-            format_bytes(static_cast<double>(measure.bytes) / seconds_) + "/s"};
+            what, op, rate(measure.count, seconds),
+            format_bytes(static_cast<double>(measure.bytes) / seconds) + "/s"};
         add_quantiles(cells, measure);
         cells.push_back(last);
         return cells;
@@ -126,10 +127,13 @@ class LatencyWriter {
                                                   : "No I/O that matches --where completed; "
                                                     "without it, every device is listed.\n";
         Columns table = timing_table("Device", "Depth");
-        for (const DeviceLatency& one : view_.devices)
+        for (const DeviceLatency& one : view_.devices) {
+            const double seconds = view_.block.seconds_of(one.host);
             table.add(timing_row(
                 place(one.host, one.device), one.op, one.requests,
-                fmt::format("{:.2f}", static_cast<double>(one.requests.sum) / 1e9 / seconds_)));
+                fmt::format("{:.2f}", static_cast<double>(one.requests.sum) / 1e9 / seconds),
+                seconds));
+        }
         return table.text();
     }
 
@@ -141,7 +145,8 @@ class LatencyWriter {
                 timing_row(one.event, one.op, one.operations,
                            one.event == "uring"
                                ? fmt::format("{:.0f}%", percent(one.punted, one.operations.count))
-                               : "-"));
+                               : "-",
+                           seconds_));
         return '\n' + table.text();
     }
 
@@ -189,7 +194,8 @@ class LatencyWriter {
                                 format_bytes(device.sizes.mean()),
                                 format_bytes(static_cast<double>(device.sizes.max)));
             for (const auto& [action, count] : device.actions)
-                text += fmt::format("; {} {}s/s", rate(count, seconds_), action);
+                text += fmt::format("; {} {}s/s", rate(count, view_.block.seconds_of(device.host)),
+                                    action);
             text += '\n';
         }
         std::vector<std::string> submitters;

@@ -52,11 +52,11 @@ std::string types_text(const LockView& view) {
     Columns table(wait_columns({{"per second", kRight}, {many_hosts ? "host" : ""}}));
     for (const Report& types : view.types) {
         for (const ReportRow& row : types.rows) {
-            std::vector<std::string> cells =
-                wait_cells(row.self, {(types.table.name == "futex" ? "user " : "") + row.keys[1],
-                                      time_of(static_cast<double>(row.self.sum) /
-                                              absl::ToDoubleSeconds(types.duration())) +
-                                          "/s"});
+            std::vector<std::string> cells = wait_cells(
+                row.self,
+                {(types.table.name == "futex" ? "user " : "") + row.keys[1],
+                 time_of(static_cast<double>(row.self.sum) / types.seconds_of(row.keys[0])) +
+                     "/s"});
             if (many_hosts) cells.push_back(row.keys[0]);
             table.add(std::move(cells));
         }

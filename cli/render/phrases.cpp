@@ -43,8 +43,9 @@ std::string describe_coverage(const Coverage& coverage) {
 
 std::string describe_part_time(const Report& report) {
     if (!report.coverage.is_part_time(report.table.covered)) return "";
-    return fmt::format("# {} was on for only {} of that time\n", printable(report.table.name),
-                       format_duration(report.duration()));
+    return fmt::format("# {} was on for only {} of that time{}\n", printable(report.table.name),
+                       format_duration(report.duration()),
+                       report.coverage.host_names().size() > 1 ? ", on the average host" : "");
 }
 
 std::string describe_accuracy(const Report& report) {
@@ -56,7 +57,10 @@ std::string describe_accuracy(const Report& report) {
     if (report.exact()) return "Exact: every event was counted";
     if (report.from_totals)
         return fmt::format("Not exact: up to {} events were not counted", report.table.uncounted);
-    return fmt::format("Estimate from {} samples", report.total.samples);
+    return fmt::format("Estimate from {} samples{}", report.total.samples,
+                       report.table.thinned > Duration() ? ", thinned by --stack-budget for " +
+                                                               format_duration(report.table.thinned)
+                                                         : "");
 }
 
 std::string describe_stacks(const StackQuality& quality) {

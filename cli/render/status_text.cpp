@@ -70,8 +70,13 @@ std::string status_text(const v1::DaemonStatus& status) {
              source.on() ? describe_losses({source.losses().begin(), source.losses().end()}) : "-",
              source.detail()});
     text += sources.text();
+    text += fmt::format("\nStacks take {:.2f}% of the host's CPU", 100 * status.stack_cpu_share());
+    if (status.stack_limit())
+        text += fmt::format(", and are thinned to {} a second for each source (--stack-budget)",
+                            status.stack_limit());
+    text += '\n';
     if (status.user_stacks().stacks())
-        text += '\n' + describe_stacks(quality_of(status.user_stacks())) + '\n';
+        text += describe_stacks(quality_of(status.user_stacks())) + '\n';
     if (!status.warnings().empty()) text += '\n';
     for (const std::string& warning : status.warnings())
         text += "Warning: " + printable(warning) + '\n';

@@ -38,6 +38,7 @@ StatusOr<std::optional<Profile>> read_profile(const Connection& connection, Part
             connection.options.note(connection.address + ": " + warning);
         if (!message.last()) continue;
         if (cursor) *cursor = message.cursor();
+        decoder.profile.note_covered_by_host();
         return std::move(decoder.profile);
     }
     return std::nullopt;

@@ -40,10 +40,8 @@ Status Fleet::watch(const Selection& selection, const std::function<void(std::st
         absl::UnixEpoch() + absl::Floor(wall_time() - kTimeToShip - absl::UnixEpoch(), kMinute);
     for (bool answered = false;; answered = true) {
         absl::SleepFor(end + kTimeToShip - wall_time());
-        // A host's minute ends a moment after the clock's.
         StatusOr<Profile> minute =
-            query(selection,
-                  {absl::ToUnixNanos(end - kMinute + absl::Seconds(5)), absl::ToUnixNanos(end)});
+            query(selection, {absl::ToUnixNanos(end - kMinute), absl::ToUnixNanos(end)});
         if (minute.ok()) {
             RETURN_IF_ERROR(take(*std::move(minute)));
         } else if (minute.status().code() == Code::kNotFound) {

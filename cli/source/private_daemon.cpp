@@ -29,9 +29,11 @@ StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::start(
 
     const fs::path log_path = daemon->directory_ / "log";
     const UniqueFd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    // Frequent drains see the mappings of short-lived processes.
-    std::vector<std::string> command = {find_daemon(),  "--listen",       daemon->address(),
-                                        "--no-history", "--drain-period", "100ms"};
+    // Frequent drains see the mappings of short-lived processes. A recording is asked for, and
+    // ends.
+    std::vector<std::string> command = {
+        find_daemon(),    "--listen", daemon->address(), "--no-history",
+        "--drain-period", "100ms",    "--stack-budget",  "100%"};
     command.insert(command.end(), flags.begin(), flags.end());
     ASSIGN_OR_RETURN(Process started, Process::start(command, {log.get(), log.get(), true}));
     Process& process = daemon->process_.emplace(std::move(started));

@@ -59,20 +59,18 @@ void Channel::flip() {
     source_->probe().flip();
     const Duration now = monotonic_time();
     covered_ = now - std::exchange(flipped_at_, now);
-    if (now - epoch_started_ > absl::Milliseconds(900)) advance_epoch(now);
 }
 
 /// With many busy devices, each one's quota shrinks to hold the source within its limit.
-void Channel::advance_epoch(Duration now) {
+void Channel::advance_epoch(uint32_t stack_limit) {
     constexpr uint64_t kLeastQuota = 10;
     volatile abi::control& control = source_->probe().control();
-    const uint64_t taken = std::max<uint64_t>(std::exchange(stacks_this_epoch_, 0), 1);
+    const uint64_t taken = std::max<uint64_t>(std::exchange(spent_, {}).stacks, 1);
     const uint64_t quota = control.stack_quota;
-    const uint64_t fitting =
-        std::clamp(quota * settings_.stack_limit() / taken, kLeastQuota, 2 * quota);
+    const uint64_t fitting = std::clamp(quota * stack_limit / taken, kLeastQuota, 2 * quota);
     control.stack_quota = std::min<uint64_t>(fitting, settings_.stack_rate);
+    thinned_ = stack_limit < settings_.stack_limit() && fitting < settings_.stack_rate;
     control.epoch = control.epoch + 1;
-    epoch_started_ = now;
 }
 
 void Channel::harvest(const KernelSymbols& symbols,
@@ -80,6 +78,7 @@ void Channel::harvest(const KernelSymbols& symbols,
     ++drains_;
     harvest_ = source_->probe().harvest();
     source_->update(harvest_, symbols);
+    spent_.time += absl::Nanoseconds(harvest_.losses.capture_ns);
 
     const auto use = [&](KnownOrigin& known) {
         const Origin& origin = known.origin;
@@ -92,8 +91,8 @@ void Channel::harvest(const KernelSymbols& symbols,
         use(known);
     }
     for (const abi::sample_row& sample : harvest_.samples) {
-        if (sample.series.table == 0)
-            stacks_this_epoch_ += sample.taken;  // other tables share its stacks
+        if (sample.series.table == 0 && source_->has_budget())
+            spent_.stacks += sample.taken;  // other tables share its stacks
         if (const auto known = origins_.find(sample.origin); known != origins_.end())
             use(known->second);
     }
@@ -114,6 +113,7 @@ void Channel::publish(Assembly& assembly) {
 TableHeader Channel::header(size_t table) const {
     TableHeader header = source_->tables()[table].header();
     header.covered = covered_;
+    if (thinned_) header.thinned = covered_;
 
     const auto& lost = harvest_.losses.count[table];
     for (size_t cause = 0; cause < abi::LOSS_CAUSES; ++cause)

@@ -30,6 +30,15 @@ class Channel {
     void mark_trees(const std::multiset<uint32_t>& roots);
     void flip();
 
+    struct Spent {
+        uint64_t stacks = 0;
+        Duration time;
+    };
+    /// On stacks, in this epoch.
+    const Spent& spent() const { return spent_; }
+    /// Once a second. The limit is for all of the source's devices and operations together.
+    void advance_epoch(uint32_t stack_limit);
+
     /// Adds the user stacks that publish() will name to `wanted`.
     void harvest(const KernelSymbols& symbols, std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
     void publish(Assembly& assembly);
@@ -40,7 +49,6 @@ class Channel {
         uint64_t last_drain = 0;
     };
 
-    void advance_epoch(Duration now);
     TableHeader header(size_t table) const;
     void add_rows(size_t table, Table& rows, Assembly& assembly);
     void forget_unused_origins();
@@ -55,8 +63,8 @@ class Channel {
     Harvest harvest_;
     uint64_t drains_ = 0;
 
-    Duration epoch_started_ = flipped_at_;
-    uint64_t stacks_this_epoch_ = 0;
+    Spent spent_;
+    bool thinned_ = false;
 
     // An operation may end many drains after its origin was logged.
     absl::node_hash_map<uint64_t, KnownOrigin> origins_;

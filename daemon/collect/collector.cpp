@@ -84,6 +84,7 @@ Status Collector::configure(const std::vector<std::string>& events,
 
     const std::scoped_lock lock(mutex_);
     incoming_ = std::move(started);
+    governor_.configure(settings.stack_budget, settings.stack_limit());
     symbols_.kernel.invalidate();  // for the names of the new programs
     return {};
 }
@@ -149,6 +150,25 @@ Status Collector::mark_tree(uint32_t root, Lease& lease) {
     return {};
 }
 
+void Collector::advance_epoch(const Channels& channels, Duration now) {
+    const Duration length = now - epoch_started_;
+    if (length < absl::Milliseconds(900)) return;
+    epoch_started_ = now;
+    Duration time;
+    uint64_t most = 0;
+    for (const auto& channel : channels) {
+        time += channel->spent().time;
+        most = std::max(most, channel->spent().stacks);
+    }
+    governor_.observe(absl::FDivDuration(time, length * sysconf(_SC_NPROCESSORS_ONLN)), most);
+    for (const auto& channel : channels) channel->advance_epoch(governor_.limit());
+}
+
+StackCost Collector::stack_cost() {
+    const std::scoped_lock lock(mutex_);
+    return governor_.cost();
+}
+
 Profile Collector::drain() {
     const std::scoped_lock lock(mutex_);
     const auto channels = running();
@@ -173,6 +193,7 @@ Profile Collector::drain() {
     std::map<ProcessKey, AddressSpaces::Stacks> wanted;
     for (const auto& channel : channels) channel->harvest(symbols_.kernel, wanted);
     for (const auto& channel : newcomers) channel->harvest(symbols_.kernel, wanted);
+    advance_epoch(channels, now_monotonic);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     symbols_.binaries->wait_for_new(kPatienceForSymbols);

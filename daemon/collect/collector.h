@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "daemon/collect/channel.h"
+#include "daemon/collect/governor.h"
 #include "daemon/kernel/grace_period.h"
 #include "lib/profile/stack_quality.h"
 
@@ -48,6 +49,7 @@ class Collector {
     std::vector<TableHeader> tables();
     /// Since the start, and as they were drained: names that came later are not counted.
     StackQuality user_stacks();
+    StackCost stack_cost();
 
     const Host& host() const { return host_; }
     const Symbolizer& symbols() const { return symbols_; }
@@ -66,6 +68,7 @@ class Collector {
     Channels running();
     void enlist(const Channels& channels);
     void take_over(Started incoming);
+    void advance_epoch(const Channels& channels, Duration now);
 
     const GracePeriod grace_;
     const Host host_;
@@ -81,6 +84,8 @@ class Collector {
     std::multiset<uint32_t> trees_;
     Symbolizer symbols_{KernelSymbols(), unwind_};
     StackQuality user_stacks_;
+    Governor governor_;
+    Duration epoch_started_ = monotonic_time();
     CgroupNames cgroups_;
     Time drained_at_ = wall_time();
     Duration drained_at_monotonic_ = monotonic_time();

@@ -15,7 +15,8 @@ namespace iolens {
 
 struct SourceSettings {
     uint32_t frequency = 49;
-    uint32_t stack_rate = 500;  // a second, for each device and operation
+    uint32_t stack_rate = 500;    // a second, for each device and operation
+    double stack_budget = 0.005;  // of the host's CPU time
     Duration stuck_after = absl::Seconds(2);
     bool all_sleeps = false;
     bool function_hooks = true;
@@ -72,6 +73,9 @@ class Source {
 
     /// For `status`: how the event is measured, and what is missing from it.
     virtual std::string detail(const std::string& /*event*/) const { return detail_; }
+
+    /// False if its rate of stacks is fixed.
+    virtual bool has_budget() const { return true; }
 
     /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
     virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}

@@ -67,6 +67,16 @@ auto number_from(uint32_t least, uint32_t most) {
     };
 }
 
+StatusOr<double> percentage(const std::string& text) {
+    // Without its sign, 0.01 could mean one percent.
+    if (double percent = 0; text.ends_with('%') &&
+                            absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) &&
+                            percent > 0 && percent <= 100)
+        return percent / 100;
+    return error(Code::kInvalidArgument,
+                 "'{}' is not a percentage such as 0.5%, above 0% and up to 100%", text);
+}
+
 StatusOr<int64_t> history_size(const std::string& text) {
     static const std::map<std::string, double> units = {
         {"", 1},       {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
@@ -116,6 +126,8 @@ const std::vector<Setting>& settings() {
               number_from(1, 10000)),
         value("stack-rate", "N", "Stacks a second for each device and operation (500)",
               FIELD(sources.stack_rate), number_from(10, 20000)),
+        value("stack-budget", "PERCENT", "The share of the host's CPU that stacks may take (0.5%)",
+              FIELD(sources.stack_budget), percentage),
         value("stuck-after", "DURATION", "List I/O that is in flight for longer (2s)",
               FIELD(sources.stuck_after), duration_from(absl::Milliseconds(10), absl::Hours(1))),
         toggle("all-sleeps", "Let offcpu cover idle sleeps too", FIELD(sources.all_sleeps)),

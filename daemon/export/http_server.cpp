@@ -2,7 +2,6 @@
 
 #include <httplib.h>
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/strip.h>
 
 namespace iolens {
@@ -12,9 +11,15 @@ constexpr size_t kThreads = 4;
 constexpr size_t kMostScrapes = 16;
 constexpr const char* kText = "text/plain; charset=utf-8";
 
+void refuse(httplib::Response& response, int status, const std::string& reason) {
+    response.status = status;
+    response.set_header("X-Go-Pprof", "1");  // with which pprof shows the reason
+    response.set_content(reason + '\n', kText);
+}
+
 }  // namespace
 
-HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()) {
+HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()), scrapes_(kMostScrapes) {
     server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
     server_->set_payload_max_length(0);
     server_->set_keep_alive_max_count(1);
@@ -48,19 +53,22 @@ void HttpServer::add_pprof(const PprofScraper& scraper) {
     });
     server_->Get("/debug/pprof/(.{1,200})", [this, scraper](const httplib::Request& request,
                                                             httplib::Response& response) {
-        const absl::Cleanup leave = [this] { --scrapes_; };
-        const StatusOr<std::string> profile =
-            ++scrapes_ > kMostScrapes
-                ? error(Code::kResourceExhausted, "{} scrapes are running, which is the limit",
-                        kMostScrapes)
-                : scraper.scrape(request.matches[1], request.get_param_value("seconds"));
-        if (profile.ok()) return response.set_content(*profile, "application/octet-stream");
-        const Code code = profile.status().code();
-        response.status = code == Code::kNotFound          ? 404
-                          : code == Code::kInvalidArgument ? 400
-                                                           : 503;
-        response.set_header("X-Go-Pprof", "1");  // with which pprof shows the message
-        response.set_content(message(profile.status()) + '\n', kText);
+        const auto wanted = scraper.parse(request.matches[1], request.get_param_value("seconds"));
+        if (!wanted.ok())
+            return refuse(response, wanted.status().code() == Code::kNotFound ? 404 : 400,
+                          message(wanted.status()));
+        const std::shared_ptr<void> place = scrapes_.take();
+        if (!place)
+            return refuse(response, 503,
+                          fmt::format("{} scrapes are running, which is the limit", kMostScrapes));
+        // Only a provider can see that its client has gone.
+        response.set_chunked_content_provider(
+            "application/octet-stream", [scraper, wanted, place](size_t, httplib::DataSink& sink) {
+                const StatusOr<std::string> profile = scraper.scrape(*wanted, sink.is_writable);
+                if (!profile.ok() || !sink.write(profile->data(), profile->size())) return false;
+                sink.done();
+                return true;
+            });
     });
 }
 

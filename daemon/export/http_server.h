@@ -2,6 +2,7 @@
 
 #include "daemon/export/metrics.h"
 #include "daemon/export/pprof_scrape.h"
+#include "lib/base/allowance.h"
 
 namespace httplib {
 class Server;
@@ -24,7 +25,7 @@ class HttpServer {
 
     std::unique_ptr<httplib::Server> server_;
     Metrics metrics_;
-    std::atomic<size_t> scrapes_ = 0;
+    Allowance scrapes_;
     std::jthread listener_;
     std::jthread follower_;
 };

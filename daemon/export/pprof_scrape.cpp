@@ -21,10 +21,10 @@ std::string PprofScraper::index() const {
     return text;
 }
 
-StatusOr<std::string> PprofScraper::scrape(const std::string& name,
-                                           const std::string& seconds) const {
-    const ReportSpec spec{.event = name == "profile" ? "cpu" : name, .keys = {"symbol"}};
-    if (const Names known = tables(); !known.contains(spec.event))
+StatusOr<PprofScraper::Request> PprofScraper::parse(const std::string& name,
+                                                    const std::string& seconds) const {
+    const std::string table = name == "profile" ? "cpu" : name;
+    if (const Names known = tables(); !known.contains(table))
         return error(Code::kNotFound, "that event is not being measured; these are: {}",
                      fmt::join(known, ", "));
     int length = kDefaultSeconds;
@@ -32,15 +32,20 @@ StatusOr<std::string> PprofScraper::scrape(const std::string& name,
         (!absl::SimpleAtoi(seconds, &length) || length < 1 || length > kMostSeconds))
         return error(Code::kInvalidArgument, "seconds is a whole number from 1 to {}",
                      kMostSeconds);
+    return Request{table, absl::Seconds(length)};
+}
 
-    const Duration end = monotonic_time() + absl::Seconds(length);
+StatusOr<std::string> PprofScraper::scrape(const Request& request,
+                                           const std::function<bool()>& still_wanted) const {
+    const ReportSpec spec{.event = request.table, .keys = {"symbol"}};
+    const Duration end = monotonic_time() + request.length;
     timeline.want_slices();
     drain_now();
     const Archive archive(timeline, nullptr);
     Cursor cursor = timeline.cursor();
     Profile profile;
     for (uint64_t last = UINT64_MAX; cursor.position < last;) {
-        if (timeline.closed()) return error(Code::kUnavailable, "the daemon is stopping");
+        if (timeline.closed() || !still_wanted()) return absl::CancelledError();
         if (last == UINT64_MAX && monotonic_time() >= end) {
             drain_now();
             last = timeline.cursor().position;

@@ -15,8 +15,14 @@ struct PprofScraper {
 
     std::string index() const;
 
+    struct Request {
+        std::string table;
+        Duration length;
+    };
     /// `name` is a table's, or "profile" for cpu. `seconds` is as the client wrote it.
-    StatusOr<std::string> scrape(const std::string& name, const std::string& seconds) const;
+    StatusOr<Request> parse(const std::string& name, const std::string& seconds) const;
+    StatusOr<std::string> scrape(const Request& request,
+                                 const std::function<bool()>& still_wanted) const;
 };
 
 }  // namespace iolens

@@ -58,7 +58,7 @@ void Shipper::run(const std::stop_token& stop) {
         if (before.code() != result.code())
             spdlog::error("profiles are not being shipped: {}", message(result));
         shipment_ = {};
-        in_step_ = false;
+        known_hosts_.clear();
         pause(stop, std::exchange(retry, std::min(2 * retry, kLongestRetry)));
     }
 }
@@ -87,8 +87,9 @@ Status Shipper::ship_backlog(const std::stop_token& stop) {
     for (const Entry& entry : *roll_ups) oldest = std::min(oldest, entry.span.start);
     shipped_.erase(shipped_.begin(), shipped_.lower_bound(oldest));
     note_progress(*roll_ups);
-    if (in_step_ && state().backlog == 0) return {};
-    if (in_step_)
+    const bool in_step = !known_hosts_.empty();
+    if (in_step && state().backlog == 0) return {};
+    if (in_step)
         pause(stop, absl::Milliseconds(std::hash<std::string>()(host_) % kSpreadMilliseconds));
 
     // Made anew each time, so that the credentials can change.
@@ -99,18 +100,27 @@ Status Shipper::ship_backlog(const std::stop_token& stop) {
         busy_since_ = monotonic_time();
         return stop.stop_requested() ? absl::CancelledError() : Status();
     };
-    if (!in_step_) {
+    const auto ask_about = [&](const std::string& host) -> Status {
+        if (known_hosts_.contains(host)) return {};
         RETURN_IF_ERROR(begin_call());
-        ASSIGN_OR_RETURN(shipped_, shipped_starts(server, host_, oldest));
-        in_step_ = true;
-    }
+        ASSIGN_OR_RETURN(std::set<Time> starts, shipped_starts(server, host, oldest));
+        shipped_.merge(starts);
+        known_hosts_.insert(host);
+        return {};
+    };
+    if (known_hosts_.empty()) shipped_.clear();
+    RETURN_IF_ERROR(ask_about(host_));
 
     std::vector<Time> batch;
     for (const Entry& entry : *roll_ups) {
         if (!is_shipped(entry)) {
             ASSIGN_OR_RETURN(const Profile profile, history_.profile_of(entry));
             // One that is damaged, or has just expired, is a gap.
-            if (!profile.coverage.hosts.empty()) shipment_.add(profile, options_.labels);
+            if (!profile.coverage.hosts.empty()) {
+                RETURN_IF_ERROR(
+                    ask_about(profile.coverage.hosts.begin()->name));  // perhaps a former name
+                if (!is_shipped(entry)) shipment_.add(profile, options_.labels);
+            }
             batch.push_back(entry.span.start);
         }
         if (shipment_.bytes() < kBatchBytes && &entry != &roll_ups->back()) continue;

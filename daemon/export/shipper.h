@@ -39,7 +39,7 @@ class Shipper {
     History& history_;
     Shipment shipment_;
     std::set<Time> shipped_;  // by start
-    bool in_step_ = false;    // with what the store has
+    Names known_hosts_;       // whose shipments the store has listed since its last failure
 
     mutable std::mutex mutex_;
     std::condition_variable_any woken_;

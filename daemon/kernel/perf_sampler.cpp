@@ -1,6 +1,7 @@
 #include "daemon/kernel/perf_sampler.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <set>
@@ -13,16 +14,23 @@
 namespace iolens {
 namespace {
 
-std::set<int> online_cpus() {
+/// An event does not come back with its CPU. The CPU's topology directory does, as a new inode.
+std::pair<int, ino_t> incarnation_of(int cpu) {
+    struct stat topology{};
+    stat(fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu).c_str(), &topology);
+    return {cpu, topology.st_ino};
+}
+
+std::set<std::pair<int, ino_t>> online_cpus() {
     const std::string list = read_attribute("/sys/devices/system/cpu/online");
-    std::set<int> cpus;
+    std::set<std::pair<int, ino_t>> cpus;
     for (const absl::string_view range : absl::StrSplit(list, ',')) {
         const std::vector<absl::string_view> ends = absl::StrSplit(range, '-');
         int first = 0;
         int last = 0;
         if (!absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last))
             continue;
-        for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+        for (int cpu = first; cpu <= last; ++cpu) cpus.insert(incarnation_of(cpu));
     }
     return cpus;
 }
@@ -61,15 +69,18 @@ Status PerfSampler::check(const perf_event_attr& event) {
 }
 
 Status PerfSampler::follow_online_cpus(BpfObject& object) {
-    const std::set<int> online = online_cpus();
+    const std::string uevents = read_attribute("/sys/kernel/uevent_seqnum");
+    if (!uevents.empty() && uevents == uevents_) return {};
+    const auto online = online_cpus();
     std::erase_if(links_, [&](const auto& link) { return !online.contains(link.first); });
-    for (const int cpu : online) {
+    for (const auto& cpu : online) {
         if (links_.contains(cpu)) continue;
-        ASSIGN_OR_RETURN(UniqueFd fd, open_event(event_, cpu));
+        ASSIGN_OR_RETURN(UniqueFd fd, open_event(event_, cpu.first));
         ASSIGN_OR_RETURN(Link link, object.attach_to_perf_event(program_, fd.get()));
         fd.release();
         links_[cpu] = std::move(link);
     }
+    uevents_ = uevents;
     return {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include <map>
 
@@ -22,7 +23,8 @@ class PerfSampler {
   private:
     perf_event_attr event_;
     std::string program_;
-    std::map<int, Link> links_;
+    std::map<std::pair<int, ino_t>, Link> links_;  // by CPU and its time online
+    std::string uevents_;  // the kernel's count of them, when all CPUs were last followed
 };
 
 }  // namespace iolens

@@ -118,6 +118,9 @@ void Probe::count_losses(Harvest& harvest) {
                 total - std::exchange(losses_.count[table][cause], total);
         }
     }
+    uint64_t capture_ns = 0;
+    for (const abi::losses& cpu : cpus) capture_ns += cpu.capture_ns;
+    harvest.losses.capture_ns = capture_ns - std::exchange(losses_.capture_ns, capture_ns);
     for (const Hook& hook : hooks_) {
         const uint64_t total = object_.recursion_misses(hook.program);
         const uint64_t missed = total - std::exchange(misses_[hook.program], total);

@@ -3,9 +3,9 @@
 #include <semaphore>
 
 #include "daemon/config/access.h"
-#include "daemon/rpc/allowance.h"
 #include "daemon/rpc/backend.h"
 #include "iolens/v1/service.grpc.pb.h"
+#include "lib/base/allowance.h"
 
 namespace iolens {
 

@@ -48,6 +48,9 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
     stacks.set_named(quality.named);
     stacks.set_frames(quality.frames);
     stacks.set_named_frames(quality.named_frames);
+    const StackCost cost = backend.collector.stack_cost();
+    status.set_stack_cpu_share(cost.share);
+    status.set_stack_limit(cost.limit);
     if (backend.history) describe_history(options.history, backend.history->state(), status);
     if (backend.shipper)
         describe_shipping(options.fleet.address.url, backend.shipper->state(),

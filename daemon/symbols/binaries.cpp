@@ -1,7 +1,9 @@
 #include "daemon/symbols/binaries.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include "lib/base/file.h"
 #include "lib/elf/unwind_table.h"
@@ -11,7 +13,7 @@ namespace {
 
 constexpr size_t kEntryBytes = 64 << 10;  // which also bounds the number of entries
 constexpr size_t kLargestPerfMap = 32 << 20;
-constexpr size_t kLargeFile = 4 << 20;
+constexpr size_t kLargeFile = 3 << 20;
 
 /// Every 64-bit process has the same as ours.
 StatusOr<ElfFile> own_vdso() {
@@ -109,22 +111,26 @@ Binaries::Binaries(std::shared_ptr<const UnwindMaps> maps, size_t limit_bytes)
     cache_->limit = limit_bytes;
 }
 
-/// A name can be filled in later, but a stack cannot, so tables have a thread to themselves.
+/// A name can be filled in later, but a stack cannot, so tables have threads to themselves.
 void Binaries::request(File wanted) {
     const auto file = std::make_shared<const File>(std::move(wanted));
+    struct statx about{};
+    statx(file->place.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &about);
+    Worker& compiler = about.stx_size > kLargeFile ? slow_compiler_ : compiler_;
     const std::scoped_lock lock(cache_->mutex);
     if (cache_->entries.contains(file->identity)) return;
     const auto read = [cache = cache_, namer = namer_, file] {
         cache->compile(*file);
         if (!namer->post([cache, file] { cache->name(*file); })) cache->name(*file);
     };
-    if (compiler_.post(read)) cache_->entries[file->identity] = {};
+    if (compiler.post(read)) cache_->entries[file->identity] = {};
     requested_ = true;
 }
 
 Duration Binaries::wait_for_tables(Duration patience) {
     const Duration start = monotonic_time();
     compiler_.wait_until_idle(patience);
+    slow_compiler_.wait_until_idle(start + patience - monotonic_time());
     return monotonic_time() - start;
 }
 

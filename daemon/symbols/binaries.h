@@ -56,6 +56,7 @@ class Binaries {
     std::atomic<bool> requested_ = false;
     std::shared_ptr<Worker> namer_ = std::make_shared<Worker>(256);
     Worker compiler_{256};
+    Worker slow_compiler_{256};  // so that no small file waits behind a large one
 };
 
 }  // namespace iolens

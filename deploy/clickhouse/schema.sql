@@ -21,7 +21,8 @@ PARTITION BY toYYYYMMDD(minute)
 ORDER BY (toStartOfHour(minute), host, start_ns);
 
 -- The rows of profile.proto. A table's header and losses are rows too, so that one query gives
--- sums and the time that they cover from the same shipments.
+-- sums and the time that they cover from the same shipments. In a header, `total` is that time,
+-- `events` those uncounted, `samples` the time thinned and `largest` the table's place.
 CREATE TABLE IF NOT EXISTS measures
 (
     minute DateTime,

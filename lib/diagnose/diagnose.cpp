@@ -40,7 +40,7 @@ bool matches_anything(const Scene& scene) {
     });
 }
 
-Overview overview_of(const Scene& scene) {
+Overview overview_of(const Scene& scene, bool many_hosts) {
     Overview overview;
     // Cycles cannot be told as time.
     if (const Table* cpu = scene.profile.find("cpu"); cpu && cpu->unit == "ns")
@@ -58,13 +58,28 @@ Overview overview_of(const Scene& scene) {
         if (scene.profile.find("offcpu")) overview.time.emplace_back(kind, waits[kind]);
 
     const Report block = scene.report(scene.profile, "block", {"host", "device"});
-    const bool many_hosts = scene.profile.coverage.host_names().size() > 1;
     for (const ReportRow& row : block.rows)
         overview.devices.push_back({many_hosts ? row.keys[0] + ":" + row.keys[1] : row.keys[1],
                                     static_cast<double>(row.self.count) / seconds_of(block),
                                     static_cast<double>(row.self.sum) / 1e9 / seconds_of(block),
                                     row.self.quantile(0.99)});
     return overview;
+}
+
+/// Each host's rates are of its own time.
+Overview overview_of(std::span<const Profile> hosts, const std::vector<Condition>& where,
+                     bool many_hosts) {
+    Overview all;
+    for (const Profile& host : hosts) {
+        const Overview one = overview_of({host, host, where}, many_hosts);
+        all.devices.insert(all.devices.end(), one.devices.begin(), one.devices.end());
+        for (const auto& [kind, rate] : one.time) {
+            const auto known = std::ranges::find(all.time, kind, &TimeSpent::value_type::first);
+            (known == all.time.end() ? all.time.emplace_back(kind, 0) : *known).second += rate;
+        }
+    }
+    std::ranges::sort(all.devices, std::greater{}, &DeviceLoad::depth);
+    return all;
 }
 
 const Profile& all_of(std::span<const Profile> parts, Profile& storage) {
@@ -144,8 +159,8 @@ Findings findings_on(const std::string& host, const Profile& profile,
 
 StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Profile> previous,
                              const std::vector<Condition>& where) {
-    Profile merged, merged_before;
-    const Profile &profile = all_of(hosts, merged), &before = all_of(previous, merged_before);
+    Profile merged;
+    const Profile& profile = all_of(hosts, merged);
     if (profile.tables.empty()) return error(Code::kNotFound, "nothing was measured in that time");
     if (profile.coverage.hosts.empty())
         return error(
@@ -153,25 +168,24 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
             "only iolens's own profiles have the waits and locks that an explanation needs");
     RETURN_IF_ERROR(check_keys({.where = where}, {profile.tables.begin(), profile.tables.end()}));
 
-    if (!where.empty() && !matches_anything({profile, before, where}))
+    if (!where.empty() && !matches_anything({profile, profile, where}))
         return error(Code::kNotFound, "nothing that was measured matches --where");
 
-    Diagnosis diagnosis{profile.coverage, overview_of({profile, before, where})};
-    if (!before.tables.empty()) diagnosis.before = overview_of({before, before, where});
+    const bool many = profile.coverage.host_names().size() > 1;
+    Diagnosis diagnosis{profile.coverage, overview_of(hosts, where, many)};
+    if (std::ranges::any_of(previous, [](const Profile& one) { return !one.tables.empty(); }))
+        diagnosis.before = overview_of(previous, where, many);
     for (const char* event : kEvents)
         if (!profile.find(event)) diagnosis.not_measured.emplace_back(event);
     note_unfiltered(profile, where, diagnosis.caveats);
 
-    const bool many = profile.coverage.host_names().size() > 1;
     for (const Profile& part : hosts)
         for (const std::string& host : part.coverage.host_names()) {
             if (!is_chosen(host, where)) continue;
             for (const std::string& gap : gaps_in(part, profile))
                 diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, gap) : gap);
-            for (Finding& finding : findings_on(host, part, previous, where)) {
-                if (many) finding.command += " --where " + shell_word("host=" + host);
-                diagnosis.findings.push_back(std::move(finding));
-            }
+            std::ranges::move(findings_on(host, part, previous, where),
+                              std::back_inserter(diagnosis.findings));
         }
     std::ranges::sort(diagnosis.findings, std::greater{}, [](const Finding& finding) {
         return std::tuple(finding.cause == "io-errors", finding.cost,

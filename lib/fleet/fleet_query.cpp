@@ -1,6 +1,7 @@
 #include "lib/fleet/fleet_query.h"
 
 #include "iolens/v1/profile.pb.h"
+#include "lib/base/text.h"
 #include "lib/fleet/fleet_sql.h"
 #include "lib/fleet/row_binary.h"
 #include "lib/fleet/schema.h"
@@ -90,6 +91,8 @@ Status add_header(const std::string& described, const Measure& measure, Profile&
     Table& table = decoder.profile.tables.front();
     table.covered = absl::Nanoseconds(measure.sum);
     table.uncounted = measure.count;
+    table.thinned = absl::Nanoseconds(measure.samples);
+    decoder.profile.note_covered_by_host();
     headers.coverage.merge(decoder.profile.coverage);
     headers.add_table(table);
     return {};
@@ -234,21 +237,26 @@ std::vector<Profile> Answer::assemble() {
     return profiles;
 }
 
+Status nothing_shipped(const std::vector<Condition>& where) {
+    std::vector<std::string> choice;
+    std::string hint = "; a minute is shipped once it has ended";
+    for (const auto& [label, value] : on_hosts(where)) {
+        choice.push_back(fmt::format(" with {}={}", label, value));
+        if (!has_column(label))
+            hint = fmt::format("; '{}' is not built in, so it is taken for a static label{}", label,
+                               suggest(label, {kLabelColumns.begin(), kLabelColumns.end()}));
+    }
+    return error(Code::kNotFound, "no host{} has shipped anything of that time{}",
+                 fmt::join(choice, " and"), hint);
+}
+
 }  // namespace
 
 StatusOr<std::vector<Profile>> query_fleet(const ClickHouse& server, const FleetQuery& query) {
     const Selection& selection = query.selection;
     Answer answer(server, query);
     RETURN_IF_ERROR(answer.fetch_spans());
-    if (answer.empty()) {
-        std::vector<std::string> choice;
-        for (const auto& [label, value] : selection.where)
-            if (is_host_label(label)) choice.push_back(fmt::format(" with {}={}", label, value));
-        return error(
-            Code::kNotFound,
-            "no host{} has shipped anything of that time; a minute is shipped once it has ended",
-            fmt::join(choice, " and"));
-    }
+    if (answer.empty()) return nothing_shipped(selection.where);
     // Totals are few, and only their headers tell whether they will do.
     const bool totals_may_do =
         !selection.keys.empty() && std::ranges::none_of(selection.keys, is_frame_key);

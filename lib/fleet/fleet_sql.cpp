@@ -29,10 +29,15 @@ std::string matches(const std::vector<Condition>& where, bool of_hosts) {
 }
 
 std::string chosen_shipments(const FleetQuery& query) {
-    return fmt::format("{} AND start_ns < {} AND end_ns > {} AND {}",
-                       minutes_in({query.span.start - kLongestShipment, query.span.end}),
-                       absl::ToUnixNanos(query.span.end), absl::ToUnixNanos(query.span.start),
-                       matches(query.selection.where, true));
+    // A host's minute ends a moment after the clock's, and that must not bring it in.
+    const Span span = query.span;
+    const Duration slack = std::min(absl::Seconds(2), span.length() / 4);
+    return fmt::format(
+        "{0} AND end_ns > {1} AND start_ns < {2} AND (end_ns > {1} + {3} OR start_ns > {1} - {3}) "
+        "AND (start_ns < {2} - {3} OR end_ns < {2} + {3}) AND {4}",
+        minutes_in({span.start - kLongestShipment, span.end}), absl::ToUnixNanos(span.start),
+        absl::ToUnixNanos(span.end), absl::ToInt64Nanoseconds(slack),
+        matches(query.selection.where, true));
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 
 #include <random>
 
-#include <absl/strings/ascii.h>
-
 #include "iolens/v1/profile.pb.h"
 #include "lib/fleet/schema.h"
 #include "lib/profile/codec.h"
@@ -49,17 +47,17 @@ std::string describe(const TableHeader& table, const Host& host, const LabelMap&
 }  // namespace
 
 StatusOr<StaticLabels> parse_static_labels(const std::vector<std::string>& texts) {
-    static const RE2 form(R"(\s*([a-zA-Z_]\w{0,62})\s*=\s*(.{1,255}?)\s*)");
+    static const RE2 form(R"(\s*([a-zA-Z_][\w.-]{0,62})\s*=\s*([^\s\p{Cc}]\P{Cc}{0,254}?)\s*)");
     static const RE2 row_fields(
         "sym|count|self|children|samples|bytes|errors|max|namesake|p[0-9]+");
     StaticLabels labels;
     for (const std::string& text : texts) {
         std::string name, value;
         if (!RE2::FullMatch(text, form, &name, &value))
-            return error(
-                Code::kInvalidArgument,
-                "'{:.80}' is not NAME=VALUE, such as rack=r12, with up to 255 characters of value",
-                text);
+            return error(Code::kInvalidArgument,
+                         "'{:.80}' is not NAME=VALUE, such as rack=r12: a name is letters, digits "
+                         "and _.-, and a value 1 to 255 printable characters",
+                         text);
         if (has_column(name) || is_frame_key(name) || RE2::FullMatch(name, row_fields))
             return error(Code::kInvalidArgument, "reports already have a '{}': choose another name",
                          name);
@@ -137,7 +135,8 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
         put(Part::kHeader, describe(table, host, host_labels), {},
             {.count = table.uncounted,
              .sum = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.covered)),
-             .max = static_cast<uint64_t>(&table - profile.tables.data())});
+             .max = static_cast<uint64_t>(&table - profile.tables.data()),
+             .samples = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.thinned))});
         for (const auto& [cause, count] : table.losses)
             put(Part::kLoss, cause, {}, {.count = count});
         for (const auto& [key, measure] : table.totals) put(Part::kTotal, "", key, measure);

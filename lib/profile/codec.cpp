@@ -106,6 +106,7 @@ v1::Table& encode_header(const TableHeader& table, v1::Profile& message) {
     out.set_covered_ns(absl::ToInt64Nanoseconds(table.covered));
     out.mutable_losses()->insert(table.losses.begin(), table.losses.end());
     out.set_uncounted(table.uncounted);
+    out.set_thinned_ns(absl::ToInt64Nanoseconds(table.thinned));
     for (const std::string& label : table.labels) out.add_labels(label);
     for (const std::string& label : table.total_labels) out.add_total_labels(label);
     return out;
@@ -130,6 +131,7 @@ TableHeader decode_header(const v1::Table& in) {
         .covered = absl::Nanoseconds(in.covered_ns()),
         .losses = {in.losses().begin(), in.losses().end()},
         .uncounted = in.uncounted(),
+        .thinned = absl::Nanoseconds(in.thinned_ns()),
     };
 }
 

@@ -57,9 +57,16 @@ Table& Profile::add_table(const TableHeader& header) {
     std::erase_if(table->total_labels,
                   [&](const std::string& label) { return !header.total_labels.contains(label); });
     table->covered += header.covered;
+    table->thinned += header.thinned;
+    for (const auto& [host, time] : header.covered_by_host) table->covered_by_host[host] += time;
     for (const auto& [cause, count] : header.losses) table->losses[cause] += count;
     table->uncounted += header.uncounted;
     return *table;
+}
+
+void Profile::note_covered_by_host() {
+    if (const Names hosts = coverage.host_names(); hosts.size() == 1)
+        for (Table& table : tables) table.covered_by_host = {{*hosts.begin(), table.covered}};
 }
 
 const Table* Profile::find(std::string_view name) const {

@@ -58,6 +58,9 @@ struct TableHeader {
     uint64_t uncounted = 0;
     /// Sums are in so many parts of the unit. Only other tools' files have fractions.
     uint32_t scale = 1;
+    Duration thinned;
+    /// The parts of `covered`, where a client has merged hosts. Never stored.
+    std::map<std::string, Duration> covered_by_host;
 };
 
 struct Table : TableHeader {
@@ -113,6 +116,9 @@ struct Profile {
 
     /// Merges a header into the table of its name and unit, which is made if need be.
     Table& add_table(const TableHeader& header);
+
+    /// Before one host's profile is merged with others: keeps its time apart.
+    void note_covered_by_host();
 
     const Table* find(std::string_view name) const;
     size_t row_count() const;

@@ -46,7 +46,7 @@ Status add_event(const Profile& profile, const std::string& event,
         row.waits.merge(sample.self);
         row.waits.max = std::max(row.waits.max, static_cast<uint64_t>(row.waits.mean()));
         class_rates[{row.host, row.lock_class}] +=
-            static_cast<double>(sample.self.sum) / absl::ToDoubleSeconds(types.duration());
+            static_cast<double>(sample.self.sum) / types.seconds_of(row.host);
     }
     for (auto& [key, row] : rows) {
         row.class_rate = class_rates[{row.host, row.lock_class}];

@@ -214,6 +214,12 @@ class Grouper {
 
 }  // namespace
 
+double Report::seconds_of(const std::string& host) const {
+    const auto own = table.covered_by_host.find(host);
+    return std::max(
+        absl::ToDoubleSeconds(own == table.covered_by_host.end() ? duration() : own->second), 1e-9);
+}
+
 Duration Report::duration() const {
     return coverage.per_host(table.covered);
 }

@@ -34,6 +34,8 @@ struct Report {
 
     /// For how long each host measured the event: the divisor of a rate.
     Duration duration() const;
+    /// The same for one of them, whose time may differ from the others'. Never 0.
+    double seconds_of(const std::string& host) const;
 };
 
 /// Fails on an event or key that the profile does not have, naming those that it has.

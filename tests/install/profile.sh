@@ -12,6 +12,6 @@ until iolens status --host "unix:$socket" 2>/dev/null; do
 done
 
 dd if="$1" of=/dev/null iflag=direct bs=4k count=300 status=none
-report=(iolens report --host "unix:$socket" -e block --where "device=${1#/dev/}" --where comm=dd)
+report=(iolens report --host "unix:$socket" -e block --where "device=${1#/dev/}")
 "${report[@]}" --sort op --format json | grep '"count":300,'
 "${report[@]}" --no-children | grep blkdev_read_iter

@@ -5,7 +5,7 @@ trap 'echo "line $LINENO failed"; journalctl -u iolensd --no-pager | tail -30' E
 
 property() { systemctl show iolensd --value -p "$1"; }
 field() { python3 -c "import json, sys; answer = json.load(sys.stdin); print($1)"; }
-reads() { iolens report -e block --where device=nullb0 --where comm=dd --since 1h --sort "$1" --format json; }
+reads() { iolens report -e block --where device=nullb0 --since 1h --sort "$1" --format json; }
 await() { timeout 300 bash -c "until $1; do sleep 0.5; done"; }
 
 rm -f /usr/sbin/policy-rc.d # with which an image forbids services to start
@@ -28,9 +28,9 @@ systemd-run --quiet --service-type oneshot --unit reader -p User=nobody -p Group
     dd if=/dev/nullb0 of=/dev/null iflag=direct bs=4k count=300
 [[ $(reads op | field 'answer["count"]') == 300 ]]
 systemd-run --quiet --unit burner -p User=nobody -p DefaultDependencies=no sha256sum /dev/zero
-await "iolens report -e cpu --where unit=burner.service | grep -q __libc_start_main"
+await "iolens report -e cpu --where unit=burner.service | grep __libc_start_main >/dev/null"
 systemctl stop burner
-reads symbol | grep -q blkdev_read_iter
+reads symbol | grep blkdev_read_iter >/dev/null
 
 now=$(date -u +%FT%T)
 await "[[ \$(iolens status --format json | python3 -c 'import json, sys; print(json.load(sys.stdin)[\"durable_until\"] or 0)') > ${now}Z ]]"
@@ -41,7 +41,7 @@ await "[[ \$(systemctl show iolensd --value -p NRestarts) == 1 ]] && systemctl -
 
 echo 'interval = "5s"' >>/etc/iolens/iolensd.toml
 systemctl reload iolensd
-await "iolens status | grep -q 'every 5s'"
+await "iolens status | grep 'every 5s' >/dev/null"
 
 dpkg --no-triggers --purge iolensd >/dev/null
 [[ $(property ActiveState) == inactive && -s /var/lib/iolens/history.db ]]

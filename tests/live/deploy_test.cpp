@@ -85,6 +85,8 @@ TEST(HostPprof, GoToolPprofScrapesTheNextSecondsOfAnEventOnlyWhereItIsTurnedOn) 
     EXPECT_THAT(top("", "profile?seconds=1"), HasSubstr("Type: cpu"));
 
     EXPECT_THAT(sh(kCurl + "/debug/pprof/"), HasSubstr("/debug/pprof/block?"));
+    attempt("for i in $(seq 16); do " + kCurl + "/debug/pprof/cpu?seconds=300 -m 1 & done; wait");
+    await("abandoned scrapes to end", [&] { return code("/debug/pprof/cpu?seconds=1") == "200"; });
     EXPECT_EQ(code("/debug/pprof/lock"), "404");
     EXPECT_EQ(code("/debug/pprof/cpu?seconds=301"), "400");
 }

@@ -1,4 +1,6 @@
-// The causes whose stacks and locks differ between file systems.
+// The causes whose stacks and locks differ between file systems. They also run in a guest:
+//
+//   scripts/guest 6.1 build/bin/live_tests --gtest_filter='HostExplainOn.*'
 #include <gmock/gmock.h>
 
 #include "tests/support/contention.h"
@@ -24,20 +26,28 @@ void expect_each_cause_on(const std::string& type) {
     // XFS shares the lock for an append of whole blocks.
     EXPECT_EQ(first(scene.inode_load("one", 3) + (type == "xfs" ? " --bs=512" : "")), "inode-lock");
     EXPECT_EQ(first(fio + "--numjobs=8 --size=16m --fsync=1" + growing), "journal-wait");
-    EXPECT_EQ(first(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" +
-                    scene.filesystem / "two"),
-              "blocking-submit");
+
+    // Under emulation a loop device has answered before its submitter can sleep.
+    std::optional<NullDisk> slow;
+    std::optional<Filesystem> other;
+    if (in_guest())
+        other.emplace(slow.emplace("memory_backed=1 " + NullDisk::completing_in(2000)), type);
+    const std::string file = (other ? *other : scene.filesystem) / "read";
+    sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);
+    EXPECT_EQ(
+        first(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" + file),
+        "blocking-submit");
 }
 
-TEST(ExplainOn, Ext4) {
+TEST(HostExplainOn, Ext4) {
     expect_each_cause_on("ext4");
 }
 
-TEST(ExplainOn, Xfs) {
+TEST(HostExplainOn, Xfs) {
     expect_each_cause_on("xfs");
 }
 
-TEST(ExplainOn, Btrfs) {
+TEST(HostExplainOn, Btrfs) {
     expect_each_cause_on("btrfs");
 }
 

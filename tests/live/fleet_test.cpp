@@ -5,6 +5,7 @@
 
 #include "daemon/store/store.h"
 #include "lib/base/text.h"
+#include "lib/fleet/shipment.h"
 #include "tests/support/clickhouse.h"
 #include "tests/support/disks.h"
 #include "tests/support/generated_host.h"
@@ -162,10 +163,15 @@ TEST(HostFleet, LabelsAndKernelsAreKeysOfEveryCommandAndOldDaysExpire) {
         const Time old = past.start - absl::Hours(24 * 20);
         write_history(history.path(), GeneratedHost(host, 1, 1), {old, old + absl::Minutes(1)});
         write_history(history.path(), GeneratedHost(host, 1, 1), past);
-        await_shipped(Daemon(fmt::format("--events uring --data-dir {} --host-name {} {} {}",
-                                         history.path(), host.name, labels, store.flags())),
-                      past.end);
+        // Under a new name, it sends nothing again.
+        for (const std::string& name : {host.name, host.name + ".example"})
+            await_shipped(Daemon(fmt::format("--events uring --data-dir {} --host-name {} {} {}",
+                                             history.path(), name, labels, store.flags())),
+                          past.end);
     }
+
+    EXPECT_EQ(FleetStore::sql("SELECT count() - uniqExact(host, start_ns) FROM iolens.shipments"),
+              "0\n");
 
     const Json racks = ask("report -e block --sort rack" + fleet);
     EXPECT_TRUE(racks["exact"]);
@@ -182,7 +188,7 @@ TEST(HostFleet, LabelsAndKernelsAreKeysOfEveryCommandAndOldDaysExpire) {
         EXPECT_EQ(diff["baseline"]["seconds"], 2 * diff["compared"]["seconds"].get<double>());
         EXPECT_EQ(diff["baseline"]["ios"], 2 * diff["compared"]["ios"].get<double>());
     }
-    EXPECT_EQ(ask("status" + store.flags())["hosts"].size(), 3U);
+    EXPECT_EQ(ask("status" + store.flags())["hosts"].at(0)["kernel"], "6.1.0");
     EXPECT_EQ(ask("explain" + fleet)["now"]["devices"].size(), 12U);
     EXPECT_EQ(ask("latency --heatmap" + fleet)["columns"].size(), 10U);
     EXPECT_THAT(sh("iolens latency" + fleet), HasSubstr("nvme3n1"));
@@ -191,12 +197,39 @@ TEST(HostFleet, LabelsAndKernelsAreKeysOfEveryCommandAndOldDaysExpire) {
     EXPECT_THAT(attempt("iolens report --where rak=r1" + fleet).err,
                 HasSubstr("no host with rak=r1"));
 
+    EXPECT_EQ(attempt("IOLENS_FLEET_CREDENTIALS=/absent iolens latency" + fleet).code, 0);
+
     const std::string month = "report -e block --sort rack --since 30d" + store.flags();
     EXPECT_GT(ask(month)["count"], racks["count"]);
     sh(SOURCE_DIR "/deploy/clickhouse/expire 8 --database iolens " + FleetStore::client_flags(0));
     EXPECT_EQ(ask(month)["count"], racks["count"]);
     EXPECT_EQ(FleetStore::sql("SELECT count() FROM iolens.measures WHERE minute < now() - 86400"),
               "0\n");
+}
+
+TEST(HostFleet, AHostsRatesAreOfItsOwnTimeAndAMinuteIsOneMinute) {
+    const FleetStore store(1);
+    const ClickHouse server =
+        must(ClickHouse::create({FleetStore::url(), store.credentials()}, absl::Minutes(1)));
+    const Time start = minute_before(absl::Hours(1));
+    Shipment shipment;
+    for (const auto& [host, minutes] : {std::pair("old", 3), std::pair("new", 1)})
+        for (int minute = 0; minute < minutes; ++minute) {
+            const Time from = start + absl::Minutes(minute) + absl::Milliseconds(30);
+            shipment.add(
+                GeneratedHost({host, "6.1.0"}, 1, 1).interval({from, from + absl::Minutes(1)}), {});
+        }
+    ASSERT_EQ(shipment.send(server), Status());
+
+    const std::string flags = " --since 2h --where device=nvme0n1 --where op=write" + store.flags();
+    for (const Json& devices :
+         {ask("latency" + flags)["devices"], ask("explain" + flags)["now"]["devices"]})
+        EXPECT_DOUBLE_EQ(devices.at(0)["depth"].get<double>(),
+                         devices.at(1)["depth"].get<double>());
+    EXPECT_EQ(
+        ask(fmt::format("report --since {} --until {}{}", format_rfc3339(start + absl::Minutes(1)),
+                        format_rfc3339(start + absl::Minutes(2)), store.flags()))["covered_ns"],
+        60e9);
 }
 
 TEST(HostFleet, EachFaultShowsInStatusAndDelaysNoIntervalAndRealIoArrivesAfterIt) {

@@ -7,7 +7,8 @@ namespace iolens::test {
 /// The real iolensd, on a socket of its own, and the real CLI to ask it.
 class Daemon {
   public:
-    /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec.
+    /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec. Unless
+    /// the flags give a budget, which stacks are taken does not depend on the machine's speed.
     explicit Daemon(const std::string& flags, const std::string& wrapper = "");
 
     /// Ends it with a signal, and starts it again on the same history.
