@@ -1,4 +1,6 @@
 // An hour of 1,000 generated hosts in a real ClickHouse: its size, and the time of some questions.
+#include <future>
+
 #include "bench/judge.h"
 #include "lib/fleet/shipment.h"
 #include "tests/support/clickhouse.h"
@@ -12,17 +14,23 @@ constexpr int kMinutes = 60;
 constexpr int kSize = 4;
 
 /// As a daemon ships after an outage: a host's hour at a time.
-void load(const FleetStore& store, Time start) {
+void load(const FleetStore& store, Time start, int first, int count) {
+    // Generating is slow, so loads repeat, but too far apart for the store's compression to gain.
+    constexpr int kLoads = 20;
     const ClickHouse server =
         must(ClickHouse::create({FleetStore::url(), store.credentials()}, absl::Minutes(1)));
-    for (int number = 0; number < kHosts; ++number) {
-        GeneratedHost host({fmt::format("db{:04}", number), number % 10 ? "6.1.0" : "6.12.0"},
-                           number, kSize);
+    std::array<std::vector<Profile>, kLoads> hours;
+    for (int number = first; number < first + count; ++number) {
+        const Host host{fmt::format("db{:04}", number), number % 10 ? "6.1.0" : "6.12.0"};
+        std::vector<Profile>& hour = hours[number % kLoads];
+        GeneratedHost generated(host, number, kSize);
+        for (Time from = start; hour.size() < kMinutes; from += absl::Minutes(1))
+            hour.push_back(generated.interval({from, from + absl::Minutes(1)}));
         Shipment shipment;
-        for (int minute = 0; minute < kMinutes; ++minute)
-            shipment.add(
-                host.interval({start + absl::Minutes(minute), start + absl::Minutes(minute + 1)}),
-                {{"rack", fmt::format("r{}", number / 20)}});
+        for (Profile& minute : hour) {
+            minute.coverage.hosts = {host};
+            shipment.add(minute, {{"rack", fmt::format("r{}", number / 20)}});
+        }
         if (const Status sent = shipment.send(server); !sent.ok())
             throw std::runtime_error(message(sent));
     }
@@ -31,7 +39,11 @@ void load(const FleetStore& store, Time start) {
 bool queries() {
     const FleetStore store(1);
     const Duration began = monotonic_time();
-    load(store, wall_time() - absl::Minutes(kMinutes));
+    const Time start = wall_time() - absl::Minutes(kMinutes);
+    std::future<void> other_half =
+        std::async(std::launch::async, load, std::cref(store), start, kHosts / 2, kHosts / 2);
+    load(store, start, 0, kHosts / 2);
+    other_half.get();
     fmt::print("loaded in {}\n", format_duration(monotonic_time() - began));
     // As merges in the background would leave it.
     for (const char* table : {"measures", "shipments", "stacks"})

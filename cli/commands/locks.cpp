@@ -17,6 +17,11 @@ void add_baselines(const Arguments& arguments, LockView& view) {
     for (const LockBaselines& baselines : load_lock_baselines(*hosts)) baselines.apply(view);
 }
 
+/// CPU samples are most of a fleet's rows, and one host's spinning is lost in their average.
+bool skips_spinning(const Arguments& arguments) {
+    return arguments.asks_fleet() && on_hosts(arguments.report.where).empty();
+}
+
 /// A fleet has too many rows to fetch them all, so each event is merged down to what is shown of
 /// it.
 StatusOr<Profile> load_locks(const Arguments& arguments) {
@@ -30,6 +35,7 @@ StatusOr<Profile> load_locks(const Arguments& arguments) {
     if (!arguments.lock.empty()) waits.keys.insert(waits.keys.end(), {"comm", "pid", "state"});
 
     ASSIGN_OR_RETURN(Profile profile, load_profile(arguments, waits));
+    if (skips_spinning(arguments)) return profile;
     const StatusOr<Profile> spinning = load_profile(arguments, cpu);
     if (spinning.ok())
         merge(profile, *spinning);
@@ -67,6 +73,8 @@ Status run_locks(const Arguments& arguments) {
     ASSIGN_OR_RETURN(LockView view,
                      make_lock_view(profile, arguments.report.event, arguments.report.where));
     add_baselines(arguments, view);
+    if (skips_spinning(arguments) && std::erase(view.not_measured, "cpu"))
+        note("for the CPU share of lock slow paths, choose hosts with --where");
     std::vector<Report> stacks;
     if (!arguments.lock.empty()) {
         ASSIGN_OR_RETURN(stacks, open_locks(profile, arguments, view));

@@ -35,7 +35,7 @@ constexpr int kGzipWindow = 16 + MAX_WBITS;
 
 std::string gzip(std::string_view bytes) {
     z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
-    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
+    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
     std::string packed(deflateBound(&stream, bytes.size()), '\0');
     stream.next_out = reinterpret_cast<Bytef*>(packed.data());
     stream.avail_out = packed.size();

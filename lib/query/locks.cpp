@@ -8,18 +8,17 @@ namespace {
 /// The count and time of each type are exact, so its samples need only say how they divide.
 void fit_to_totals(const Report& types, std::vector<ReportRow>& rows) {
     constexpr size_t kType = 3;
+    std::map<std::vector<std::string>, std::vector<Measure*>> by_type;
+    for (ReportRow& row : rows) by_type[{row.keys[0], row.keys[kType]}].push_back(&row.self);
     for (const ReportRow& total : types.rows) {
-        const auto of_type = [&](const ReportRow& row) {
-            return row.keys[0] == total.keys[0] && row.keys[kType] == total.keys[1];
-        };
+        const std::vector<Measure*>& parts = by_type[total.keys];
         for (const auto field : {&Measure::count, &Measure::sum}) {
             double sampled = 0;
-            for (const ReportRow& row : rows)
-                if (of_type(row)) sampled += static_cast<double>(row.self.*field);
-            for (ReportRow& row : rows)
-                if (of_type(row) && sampled > 0)
-                    row.self.*field = std::llround(static_cast<double>(row.self.*field) / sampled *
-                                                   static_cast<double>(total.self.*field));
+            for (const Measure* part : parts) sampled += static_cast<double>(part->*field);
+            if (sampled == 0) continue;
+            for (Measure* part : parts)
+                part->*field = std::llround(static_cast<double>(part->*field) / sampled *
+                                            static_cast<double>(total.self.*field));
         }
     }
 }

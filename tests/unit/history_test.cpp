@@ -304,6 +304,15 @@ TEST_F(Stored, Format1IsMigratedAndTakesMore) {
     EXPECT_EQ(must(store.alerts()).size(), 1U);
 }
 
+TEST_F(Stored, Format2Opens) {
+    std::filesystem::copy(SOURCE_DIR "/tests/fixtures/format2/history.db", file);
+    Store store = open();
+    const ReportSpec spec{"block", {{"device", "nullb0"}, {"op", "read"}}, {"device"}};
+    EXPECT_EQ(must(make_report(read(store, kAllTime), spec)).total.count, 2000U);
+    EXPECT_FALSE(store.tiers().finest_roll_ups().empty());
+    EXPECT_EQ(must(store.alerts()).size(), 1U);
+}
+
 TEST_F(Stored, Format1Opens) {
     const std::string fixtures = SOURCE_DIR "/tests/fixtures/format1/";
     std::filesystem::copy(fixtures + Store::kFileName, file);
