@@ -51,7 +51,7 @@ std::string types_text(const LockView& view) {
     const bool many_hosts = has_many_hosts(view);
     Columns table(wait_columns({{"per second", kRight}, {many_hosts ? "host" : ""}}));
     for (const Report& types : view.types) {
-        for (const ReportRow& row : types.rows) {
+        for (const ReportRow& row : types.rows | std::views::take(kLocksListed)) {
             std::vector<std::string> cells = wait_cells(
                 row.self,
                 {(types.table.name == "futex" ? "user " : "") + row.keys[1],
