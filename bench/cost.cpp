@@ -130,7 +130,7 @@ Work switch_storm(int seconds) {
 
 /// Those that the arguments name, or all if they name none.
 template <typename T>
-std::vector<std::pair<std::string, T>> chosen(std::vector<std::pair<std::string, T>> all,
+std::vector<std::pair<std::string, T>> chosen(const std::vector<std::pair<std::string, T>>& all,
                                               Names& arguments) {
     auto some = all;
     std::erase_if(some, [&](const auto& one) { return arguments.erase(one.first) == 0; });

@@ -20,6 +20,7 @@ void find_tag_exhaustion(const Scene& scene, Findings& findings) {
         finding.summary =
             fmt::format("Submitters wait {} for a free request on {}, whose queue is full.",
                         per_second(waits.rate()), device.empty() ? "a device" : device);
+        if (slept.rate() > 0) finding.stack = slept.stack();  // which is taken inside the wait
         if (!device.empty()) note_blocked_submits(slept, finding);
         finding.evidence.emplace_back(
             "That wait comes before a request exists, so iostat does not show it");

@@ -137,7 +137,8 @@ Status Answer::take_measure(RowReader& row) {
         contents.losses[detail] += measure.count;
         return {};
     }
-    if ((contents.sum += sum) >= 0x1p64)
+    contents.sum += sum;
+    if (contents.sum >= 0x1p64)
         return error(Code::kOutOfRange,
                      "{} adds up to more than 64 bits hold: ask for a shorter time or fewer hosts",
                      table.first);

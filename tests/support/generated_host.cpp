@@ -28,7 +28,7 @@ void GeneratedHost::add_table(Profile& profile, const std::string& name, const N
         {name, name, "ns", {}, exact_labels, profile.coverage.resolution, {{"recursion", 1}}});
     for (int row = 0; row < rows; ++row) {
         // Three in four are always there.
-        const uint32_t id = row < rows * 3 / 4 ? row : random_() % (2 * rows);
+        const uint32_t id = row < rows * 3 / 4 ? row : random_() % (2UL * rows);
         Labels labels = labels_of(id);
         labels.insert(labels.end(), {{"host", host_.name},
                                      {"comm", fmt::format("db-{}", id % 4)},
