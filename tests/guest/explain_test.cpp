@@ -8,7 +8,7 @@ namespace {
 
 TEST(Explain, SlowAndFailingDevicesAndReclaim) {
     const NullDisk fast, slow(NullDisk::completing_in(40'000));
-    const Daemon daemon("--events cpu,block,offcpu --interval 500ms");
+    const Daemon daemon("--events cpu,block,offcpu --interval 500ms --frequency 99");
     const auto first = [&](const std::string& script) {
         const std::vector<std::string> causes = causes_during(daemon, script);
         return causes.empty() ? "nothing" : causes.front();
@@ -45,9 +45,11 @@ TEST(Explain, SlowAndFailingDevicesAndReclaim) {
     const Undo remove("rmdir /sys/fs/cgroup/tight");
     sh("cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir tight; echo 16M "
        ">tight/memory.max");
-    EXPECT_EQ(first("echo $$ >/sys/fs/cgroup/tight/cgroup.procs; timeout 4 dd if=" + fast.path() +
-                    " of=/dev/null bs=1M || true"),
-              "memory-reclaim");
+    // A reader for each CPU, and for long enough that the samples of reclaim are many.
+    EXPECT_EQ(
+        first("echo $$ >/sys/fs/cgroup/tight/cgroup.procs; for skip in 0 512; do timeout 8 dd if=" +
+              fast.path() + " of=/dev/null bs=1M skip=$skip & done; wait"),
+        "memory-reclaim");
 }
 
 }  // namespace

@@ -6,6 +6,9 @@ trap 'echo "line $LINENO failed"; journalctl -u iolensd --no-pager | tail -30' E
 property() { systemctl show iolensd --value -p "$1"; }
 field() { python3 -c "import json, sys; answer = json.load(sys.stdin); print($1)"; }
 reads() { iolens report -e block --where device=nullb0 --since 1h --sort "$1" --format json; }
+# Emulated and held to half a CPU, the daemon may not read its history in time for one question.
+has_all_reads() { [[ $(reads op | field 'answer["count"]') == 300 ]]; }
+export -f field reads has_all_reads
 await() { timeout 300 bash -c "until $1; do sleep 0.5; done"; }
 
 rm -f /usr/sbin/policy-rc.d # with which an image forbids services to start
@@ -26,7 +29,7 @@ iolens record --host unix:/run/iolens/iolensd.sock -a -e func:null_queue_rq -e b
 # Another user's process, in a service of its own.
 systemd-run --quiet --service-type oneshot --unit reader -p User=nobody -p Group=disk -p DefaultDependencies=no \
     dd if=/dev/nullb0 of=/dev/null iflag=direct bs=4k count=300
-[[ $(reads op | field 'answer["count"]') == 300 ]]
+await has_all_reads
 systemd-run --quiet --unit burner -p User=nobody -p DefaultDependencies=no sha256sum /dev/zero
 await "iolens report -e cpu --where unit=burner.service | grep __libc_start_main >/dev/null"
 systemctl stop burner
@@ -37,7 +40,7 @@ await "[[ \$(iolens status --format json | python3 -c 'import json, sys; print(j
 [[ $(property WatchdogTimestampMonotonic) -gt $(property ActiveEnterTimestampMonotonic) ]]
 kill -KILL "$(property MainPID)"
 await "[[ \$(systemctl show iolensd --value -p NRestarts) == 1 ]] && systemctl -q is-active iolensd"
-[[ $(reads op | field 'answer["count"]') == 300 ]]
+await has_all_reads
 
 echo 'interval = "5s"' >>/etc/iolens/iolensd.toml
 systemctl reload iolensd
