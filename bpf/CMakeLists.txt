@@ -8,7 +8,7 @@ foreach(program ${programs})
   # bpftool's linker drops the DWARF that clang needs -g for; the BTF stays.
   add_custom_command(OUTPUT ${skeleton}
     COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -std=gnu11 -O2 -g ${IOLENS_WARNINGS}
-            -Wno-unused-parameter -D__TARGET_ARCH_x86
+            -Wno-unused-parameter -fno-strict-aliasing -D__TARGET_ARCH_x86
             -isystem ${PROJECT_SOURCE_DIR}/vmlinux/${CMAKE_SYSTEM_PROCESSOR}
             -c ${program} -o ${name}.debug.o
     COMMAND ${BPFTOOL} gen object ${name}.bpf.o ${name}.debug.o

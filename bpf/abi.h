@@ -15,7 +15,6 @@ enum {
     COMM_SIZE = 16,
     NAME_SIZE = 32,
     HISTOGRAM_BUCKETS = 304, /* up to 2^40: 18 minutes in nanoseconds */
-    TICKET_FILTER_SLOTS = 4096,
 };
 
 enum loss {
@@ -35,6 +34,7 @@ struct limits {
     __u32 samples;
     __u32 origins;
     __u32 origin_log_bytes;
+    __u32 tickets; /* which have no generations */
 };
 
 /* Written by the daemon while the programs run. */
@@ -44,6 +44,8 @@ struct control {
     __u32 stack_quota;      /* stacks per epoch for each budget */
     __u32 under_bpf_locks;  /* whether the hooks may run while BPF holds a lock of its own */
     __u32 trees[MAX_TREES]; /* processes whose descendants are marked; ends at the first 0 */
+    __u32 resting;          /* follow what has begun to its end, but begin nothing */
+    __u64 attached_at;      /* the hooks saw nothing for a while before this */
 };
 
 /* What a row is about. `table` is an index into the source's tables; the rest is the source's. */
@@ -115,20 +117,22 @@ struct losses {
 };
 
 /* An operation in flight, from the hook that starts it to the one that ends it. */
-struct ticket_key {
-    __u64 object; /* a kernel address */
-    __u64 scope;  /* tells apart several tickets on one object */
-};
-
 struct ticket {
     struct series series;
     __u64 started;
     __u64 mark; /* the source's */
     __u64 origin;
     __u32 bytes;
-    __u32 weight; /* 0 when it is only timed, not sampled */
-    __u64 failed;
+    __u32 weight : 31; /* 0 when it is only timed, not sampled */
+    __u32 failed : 1;
 };
+
+/* A cache line, so that an operation writes to no other's. */
+struct ticket_slot {
+    __u64 key;       /* 0 while free */
+    __u64 displaced; /* tickets that found this slot taken, and are in another */
+    struct ticket ticket;
+} __attribute__((aligned(64)));
 
 /* Eight buckets per power of two, so a bucket's middle is within 6.25% of all that it holds. */
 static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value) {

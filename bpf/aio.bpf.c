@@ -3,6 +3,10 @@
 
 /* A submission that fails leaves its ticket, for the next one at that address to replace. */
 static __always_inline int submit(void* ctx, const void* request, enum file_op op) {
+    if (control.resting) {
+        cancel_ticket(request, 0);
+        return 0;
+    }
     struct ticket ticket = {.series.op = op};
     maybe_capture(ctx, &ticket, 1, (struct capture_request){.scratch_slot = op});
     start_operation(request, 0, &ticket);

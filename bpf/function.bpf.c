@@ -7,7 +7,10 @@
 SEC("fentry")
 int on_entry(void* ctx) {
     struct ticket call = {};
-    start_operation(ctx, 0, &call);
+    if (control.resting)
+        cancel_ticket(ctx, 0);
+    else
+        start_operation(ctx, 0, &call);
     return 0;
 }
 

@@ -93,7 +93,7 @@ static __always_inline int wake(void* ctx, struct task_struct* task) {
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to,
              unsigned int state) {
-    if (!preempted && state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE))
+    if (!preempted && !control.resting && state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE))
         begin_sleep(ctx, from, state);
     return settings.wake_hook ? 0 : wake(ctx, to);
 }

@@ -1,56 +1,117 @@
-/* Carries an operation from the hook that starts it to the one that ends it. */
+/*
+ * Carries an operation from the hook that starts it to the one that ends it. Tickets are in an
+ * array with open addressing: no lock, and no counter or list that all CPUs write to.
+ */
 #pragma once
 
 #include "source.h"
 
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, SIZED_AT_LOAD);
-    __type(key, struct ticket_key);
-    __type(value, struct ticket);
+    ARRAY_OF(struct ticket_slot, SIZED_AT_LOAD);
 } tickets SEC(".maps");
 
-/* Tickets per hash of the object. Most objects have none, and learn that from one load. */
-__u32 ticket_filter[TICKET_FILTER_SLOTS];
+/* The verifier lets no one compute with a pointer, until it has passed through memory. */
+struct ticket_owner {
+    u64 object; /* a kernel address, aligned to TICKET_SCOPES */
+    u64 scope;  /* tells apart several tickets on one object */
+};
 
-static __always_inline u32* ticket_count(const void* object) {
-    /* The verifier lets no one multiply a pointer, but half of one is a number. */
-    u32 low;
+enum { TICKET_SCOPES = 8, BEING_FILLED = 1, NO_TICKET = 0x7fffffff };
+
+/* Inverted, so that it is neither free nor BEING_FILLED even for NULL. */
+static __always_inline u64 ticket_key(const struct ticket_owner* owner) {
+    return ~(owner->object | owner->scope);
+}
+
+static __always_inline struct ticket_owner owner_of(u64 key) {
+    return (struct ticket_owner){~key - ~key % TICKET_SCOPES, ~key % TICKET_SCOPES};
+}
+
+/* Probe 0 is the object's home. */
+static __always_inline u32 ticket_index(u32 object, u32 probe) {
+    u64 hash = mix(0, object);
+    return ((hash >> 32) + probe * (hash | 1)) & (limits.tickets - 1);
+}
+
+/* Most objects have none, and learn that from one cache line. */
+static __always_inline bool may_have_ticket(const void* object) {
+    u32 low; /* half of a pointer is a number */
     asm("%0 = %1" : "=w"(low) : "w"((u32)(u64)object));
-    return &ticket_filter[mix(0, low) % TICKET_FILTER_SLOTS];
+    struct ticket_slot* home = element(&tickets, ticket_index(low, 0));
+    return home && home->key | home->displaced;
+}
+
+__noinline u32 locate_ticket(const struct ticket_owner* owner) {
+    for (u32 probe = 0; owner && probe < MAX_PROBES; probe++) {
+        u32 index = ticket_index(owner->object, probe);
+        struct ticket_slot* slot = element(&tickets, index);
+        if (!slot) break;
+        if (slot->key == ticket_key(owner)) return index;
+        if (probe == 0 && !slot->displaced) break;
+    }
+    return NO_TICKET;
+}
+
+static __always_inline void count_displaced(const struct ticket_owner* owner, s64 change) {
+    struct ticket_slot* home = element(&tickets, ticket_index(owner->object, 0));
+    if (home) __sync_fetch_and_add(&home->displaced, change);
+}
+
+__noinline int place_ticket(const struct ticket_owner* owner, const struct ticket* ticket) {
+    for (u32 probe = 0; owner && ticket && probe < MAX_PROBES; probe++) {
+        struct ticket_slot* slot = element(&tickets, ticket_index(owner->object, probe));
+        if (!slot) break;
+        if (slot->key || __sync_val_compare_and_swap(&slot->key, 0, BEING_FILLED)) continue;
+        slot->ticket = *ticket;
+        if (probe) count_displaced(owner, 1);
+        barrier(); /* a scan must not take the last ticket for this one */
+        slot->key = ticket_key(owner);
+        return true;
+    }
+    return false;
+}
+
+/* Moves the ticket to *out, unless that is NULL. False if there is none. */
+__noinline int remove_ticket(const struct ticket_owner* owner, struct ticket* out) {
+    u32 index = locate_ticket(owner);
+    struct ticket_slot* slot = element(&tickets, index);
+    if (!owner || !slot) return false;
+    if (out) *out = slot->ticket;
+    u64 key = ticket_key(owner);
+    if (__sync_val_compare_and_swap(&slot->key, key, 0) == key &&
+        index != ticket_index(owner->object, 0))
+        count_displaced(owner, -1);
+    return true;
 }
 
 static __always_inline struct ticket* find_ticket(const void* object, u64 scope) {
-    if (!*ticket_count(object)) return NULL;
-    struct ticket_key key = {(u64)object, scope};
-    return bpf_map_lookup_elem(&tickets, &key);
+    if (!may_have_ticket(object)) return NULL;
+    struct ticket_owner owner = {(u64)object, scope};
+    struct ticket_slot* slot = element(&tickets, locate_ticket(&owner));
+    if (!slot) return NULL;
+    barrier_var(slot); /* or clang adds the offset before the check */
+    return &slot->ticket;
 }
 
 /* False if there is no room. Replaces a ticket that was left behind: addresses are reused. */
 static __always_inline bool issue_ticket(const void* object, u64 scope,
                                          const struct ticket* ticket) {
-    struct ticket_key key = {(u64)object, scope};
     struct ticket* stale = find_ticket(object, scope);
     if (stale) {
         *stale = *ticket;
         return true;
     }
-    if (bpf_map_update_elem(&tickets, &key, ticket, BPF_NOEXIST) != 0) return false;
-    __sync_fetch_and_add(ticket_count(object), 1);
-    return true;
-}
-
-static __always_inline void cancel_ticket(const void* object, u64 scope) {
-    struct ticket_key key = {(u64)object, scope};
-    if (*ticket_count(object) && bpf_map_delete_elem(&tickets, &key) == 0)
-        __sync_fetch_and_add(ticket_count(object), -1);
+    struct ticket_owner owner = {(u64)object, scope};
+    return place_ticket(&owner, ticket);
 }
 
 /* Moves the object's ticket, if it has one, to *out. */
 static __always_inline bool redeem_ticket(const void* object, u64 scope, struct ticket* out) {
-    struct ticket* ticket = find_ticket(object, scope);
-    if (!ticket) return false;
-    *out = *ticket;
-    cancel_ticket(object, scope);
-    return true;
+    if (!may_have_ticket(object)) return false;
+    struct ticket_owner owner = {(u64)object, scope};
+    return remove_ticket(&owner, out);
+}
+
+static __always_inline void cancel_ticket(const void* object, u64 scope) {
+    redeem_ticket(object, scope, NULL);
 }

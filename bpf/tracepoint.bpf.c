@@ -5,6 +5,7 @@
 
 SEC("raw_tp")
 int on_hit(void* ctx) {
+    if (control.resting) return 0;
     struct ticket hit = {};
     struct meter* meter = find_meter(&hit.series, NULL);
     if (meter) meter_value(meter, 1);

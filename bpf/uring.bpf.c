@@ -40,7 +40,7 @@ static __always_inline int submit(void* ctx, struct io_kiocb* request) {
     if (ticket.series.op == FILE_OPS) return 0;
     /* A registered file is not looked up yet, so it is judged at completion. */
     u32 flags = BPF_CORE_READ_BITFIELD(request, flags);
-    if (!(flags & SQE_FIXED_FILE) && !is_storage(open_file(request->cqe.fd))) {
+    if (control.resting || (!(flags & SQE_FIXED_FILE) && !is_storage(open_file(request->cqe.fd)))) {
         cancel_ticket(request, 0);
         return 0;
     }

@@ -110,11 +110,22 @@ PprofScraper Daemon::pprof_scraper() {
 
 std::vector<Gauge> Daemon::gauges() {
     std::vector<Gauge> gauges = own_cost();
-    for (const EventState& state : collector_->states())
+    const std::vector<EventState> states = collector_->states();
+    for (const EventState& state : states)
         gauges.push_back({"iolens_event_on",
                           "Whether an event is being measured.",
                           state.on ? 1.0 : 0.0,
                           {{"event", state.event}}});
+    if (const HookCost hooks = collector_->hook_cost(); hooks.cap > 0) {
+        gauges.push_back({"iolens_hook_cpu_ratio",
+                          "Share of the host's CPU that all hooks took over the last minute.",
+                          hooks.share});
+        for (const EventState& state : states)
+            gauges.push_back({"iolens_event_duty_ratio",
+                              "Share of the time that the hook cap lets an event run.",
+                              state.on ? 1.0 / state.runs_one_second_in : 0.0,
+                              {{"event", state.event}}});
+    }
     const StackCost stacks = collector_->stack_cost();
     gauges.push_back({"iolens_stack_cpu_ratio",
                       "Share of the host's CPU that stacks took in the last second.",

@@ -97,9 +97,14 @@ int scan_disk(void* ctx) {
     return 0;
 }
 
-static long check_bio(void* map, struct ticket_key* key, struct ticket* ticket, void* unused) {
-    if (key->scope != OF_BIO || ticket->started >= scan.started_before) return 0;
-    struct bio* bio = (void*)key->object;
+static long check_bio(void* map, u32* index, struct ticket_slot* slot, void* unused) {
+    u64 key = slot->key;
+    barrier();
+    struct ticket_owner owner = owner_of(key);
+    struct ticket* ticket = &slot->ticket;
+    if (key <= BEING_FILLED || owner.scope != OF_BIO || ticket->started >= scan.started_before)
+        return 0;
+    struct bio* bio = (void*)owner.object;
     /* If its completion was missed, the bio has lost this flag or become something else. */
     if (BPF_CORE_READ(bio, bi_flags) & settings.bio_trace_completion &&
         BPF_CORE_READ(bio, bi_bdev, bd_disk, diskseq) == ticket->series.subject)

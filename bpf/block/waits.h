@@ -63,7 +63,7 @@ int BPF_PROG(on_io_switch, bool preempted, struct task_struct* task) {
 /* The task has its request. The throttles come before the tag, so go backwards from now. */
 static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
     struct task_struct* task = bpf_get_current_task_btf();
-    if (!*ticket_count(task)) return;
+    if (!may_have_ticket(task)) return;
     u64 end = 0;
     for (u32 scope = OF_TAG_WAIT; scope >= OF_THROTTLE_WAIT; scope--) {
         struct ticket wait;

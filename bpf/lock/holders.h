@@ -26,6 +26,7 @@ static __always_inline struct holder* holder_slot(u32 tid) {
 
 /* Call it with a task that may be anywhere, even gone. */
 static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 type, u64 now) {
+    if (control.resting) return;
     u32 tid = BPF_CORE_READ(task, pid);
     u64 switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
     struct holder* holder = holder_slot(tid);
@@ -44,7 +45,8 @@ static __always_inline struct holder* find_holder(struct task_struct* task) {
     if (!task->pid || holder->tid != (u32)task->pid) return NULL;
     struct lock_state lock = read_lock_state(holder->lock, holder->type);
     struct task_struct* owner = lock.owner;
-    if (lock.has_waiters && BPF_CORE_READ(owner, pid) == task->pid) return holder;
+    bool watched = holder->since >= control.attached_at;
+    if (watched && lock.has_waiters && BPF_CORE_READ(owner, pid) == task->pid) return holder;
     holder->tid = 0;
     return NULL;
 }
@@ -52,7 +54,9 @@ static __always_inline struct holder* find_holder(struct task_struct* task) {
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to) {
     struct holder* holder = find_holder(from);
-    if (holder) {
+    if (holder && control.resting) {
+        holder->tid = 0;
+    } else if (holder) {
         holder->since = bpf_ktime_get_ns();
         holder->switches = from->nvcsw + from->nivcsw;
         holder->state = preempted || !from->__state ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
@@ -71,7 +75,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_st
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data* ctx) {
     struct holder* holder = find_holder(bpf_get_current_task_btf());
-    if (!holder) return 0;
+    if (!holder || control.resting) return 0;
     struct ticket running = {
         .series = {.detail = HOLDER_RUNNING, .op = holder->type, .table = LOCK_HOLDERS}};
     maybe_capture_lock(ctx, &running, 1, holder->lock, NULL,

@@ -1,26 +1,23 @@
 /* Locks that sleep. The stack is taken at the end, so that a long wait always gets one. */
 #pragma once
 
+#include "../ticket.h"
 #include "holders.h"
 
+/* A ticket on the waiting task. */
 struct sleeping_wait {
-    u64 lock;
+    struct series series; /* the op is the flags of its latest begin */
     u64 started;
-    u32 flags; /* of its latest begin */
-    u32 padding;
+    u64 lock;
     char holder[COMM_SIZE];
 };
 
-/*
- * By thread. A hash is safe here: these hooks can run under the lock's own wait_lock, but never
- * under one of the hash's.
- */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, SIZED_AT_LOAD);
-    __type(key, u32);
-    __type(value, struct sleeping_wait);
-} waits SEC(".maps");
+_Static_assert(sizeof(struct sleeping_wait) == sizeof(struct ticket), "a wait is a ticket");
+
+static __always_inline struct sleeping_wait* find_wait(const void* task, u64 lock) {
+    struct sleeping_wait* wait = (void*)find_ticket(task, 0);
+    return wait && wait->lock == lock ? wait : NULL;
+}
 
 static __always_inline u32 type_of(u32 flags) {
     return flags & LOCK_MUTEX ? LOCK_MUTEX : flags;
@@ -31,9 +28,10 @@ static __always_inline bool has_owner(u32 type) {
 }
 
 static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
-    u32 tid = bpf_get_current_pid_tgid();
+    void* task = (void*)bpf_get_current_task();
     u64 now = bpf_ktime_get_ns();
-    struct sleeping_wait fresh = {.lock = lock, .started = now, .flags = flags};
+    struct sleeping_wait fresh = {
+        .series = {.op = flags, .table = LOCK_WAITS}, .started = now, .lock = lock};
     if (has_owner(type_of(flags))) {
         struct lock_state state = read_lock_state(lock, type_of(flags));
         struct task_struct* owner = state.owner;
@@ -45,11 +43,13 @@ static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
         }
     }
     /* A mutex's waiter spins and sleeps in turns, and each turn is a begin. */
-    struct sleeping_wait* wait = flags & LOCK_MUTEX ? bpf_map_lookup_elem(&waits, &tid) : NULL;
-    if (wait && wait->lock == lock && wait->flags != flags) {
-        wait->flags = flags;
+    struct sleeping_wait* wait = flags & LOCK_MUTEX ? find_wait(task, lock) : NULL;
+    if (wait && wait->series.op != flags) {
+        wait->series.op = flags;
         if (!wait->holder[0]) __builtin_memcpy(wait->holder, fresh.holder, COMM_SIZE);
-    } else if (bpf_map_update_elem(&waits, &tid, &fresh, BPF_ANY) != 0) {
+    } else if (control.resting) {
+        cancel_ticket(task, 0);
+    } else if (!issue_ticket(task, 0, (void*)&fresh)) {
         note_loss(LOCK_WAITS, LOSS_UNTRACKED);
     }
     return 0;
@@ -57,20 +57,19 @@ static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
 
 static __always_inline int end_sleeping_wait(void* ctx, u64 lock, bool failed,
                                              enum lock_program program) {
-    u32 tid = bpf_get_current_pid_tgid();
-    struct sleeping_wait* wait = bpf_map_lookup_elem(&waits, &tid);
-    if (!wait || wait->lock != lock) return 0;
+    void* task = (void*)bpf_get_current_task();
+    struct sleeping_wait* wait = find_wait(task, lock);
+    if (!wait) return 0;
     u64 now = bpf_ktime_get_ns();
     u64 time = time_between(wait->started, now);
-    u32 type = type_of(wait->flags);
+    u32 type = type_of(wait->series.op);
     struct ticket ticket = {.series = {.detail = program, .op = type, .table = LOCK_WAITS},
                             .failed = failed};
     maybe_capture_lock(ctx, &ticket, size_of_wait(time), lock, wait->holder,
                        (struct capture_request){.scratch_slot = program});
     finish_operation(&ticket, time, NULL);
     /* Those further back in the queue now wait for this task. */
-    if (!failed && (type == LOCK_MUTEX || type == LOCK_WRITE))
-        mark_holder((void*)bpf_get_current_task(), lock, type, now);
-    bpf_map_delete_elem(&waits, &tid);
+    if (!failed && (type == LOCK_MUTEX || type == LOCK_WRITE)) mark_holder(task, lock, type, now);
+    cancel_ticket(task, 0);
     return 0;
 }

@@ -48,7 +48,7 @@ __noinline u64 choose_spin(const struct spins* here, u64 lock, u32 tid) {
 
 static __always_inline int begin_spin(void* ctx, u64 lock, u32 type) {
     struct spins* here = element(&spinning, 0);
-    if (!here || here->ending) return 0;
+    if (!here || here->ending || control.resting) return 0;
     u16 tid = bpf_get_current_pid_tgid();
     u64 slot = choose_spin(here, lock, tid);
     barrier_var(slot);

@@ -141,8 +141,10 @@ std::string report_json(const Report& report) {
     out["losses"] = report.table.losses;
     if (!report.from_totals && report.table.thinned > Duration())
         out["thinned_ns"] = absl::ToInt64Nanoseconds(report.table.thinned);
+    if (report.table.capped > Duration())
+        out["capped_ns"] = absl::ToInt64Nanoseconds(report.table.capped);
     if (report.user_stacks.stacks) out["user_stacks"] = stacks_json(report.user_stacks);
-    out["covered_ns"] = absl::ToInt64Nanoseconds(report.duration());
+    out["covered_ns"] = absl::ToInt64Nanoseconds(report.covered());
     add_coverage(report.coverage, out);
     Json rows = Json::array();
     for (const ReportRow& row : report.rows) rows.push_back(row_json(report, row));
@@ -272,7 +274,7 @@ std::string locks_json(const LockView& view, const std::vector<Report>& stacks) 
     Json out{{"unit", "ns"},
              {"exact", std::ranges::all_of(view.types, &Report::exact)},
              {"not_measured", view.not_measured},
-             {"covered_ns", absl::ToInt64Nanoseconds(view.types.front().duration())}};
+             {"covered_ns", absl::ToInt64Nanoseconds(view.types.front().covered())}};
     add_coverage(view.types.front().coverage, out);
     for (const char* list : {"locks", "types", "spinning", "waiters", "holders"})
         out[list] = Json::array();
@@ -332,12 +334,14 @@ std::string status_json(const v1::DaemonStatus& status) {
         sources.push_back({{"event", source.event()},
                            {"on", source.on()},
                            {"detail", source.detail()},
+                           {"runs_one_second_in", source.runs_one_second_in()},
                            {"losses", Losses(source.losses().begin(), source.losses().end())}});
     const v1::FleetStatus& fleet = status.fleet();
     const Json shipping{{"url", fleet.url()},
                         {"problem", fleet.problem()},
                         {"shipped_until", exact_time(fleet.shipped_until_ns())},
                         {"backlog", fleet.backlog()}};
+    const Json cap{{"cap", status.hook_cap().cap()}, {"cpu_share", status.hook_cap().cpu_share()}};
     return to_line({{"version", status.version()},
                     {"host", status.host()},
                     {"kernel", status.kernel()},
@@ -347,6 +351,7 @@ std::string status_json(const v1::DaemonStatus& status) {
                     {"alerts_firing", status.alerts_firing()},
                     {"stack_cpu_share", status.stack_cpu_share()},
                     {"stack_limit", status.stack_limit()},
+                    {"hook_cap", status.has_hook_cap() ? cap : Json()},
                     {"user_stacks", stacks_json(quality_of(status.user_stacks()))},
                     {"durable_until", exact_time(status.history().durable_until_ns())},
                     {"history", status.has_history() ? history_json(status.history()) : Json()},

@@ -41,6 +41,19 @@ std::string shipping_text(const v1::FleetStatus& fleet) {
     return text + '\n';
 }
 
+std::string state_text(const v1::SourceStatus& source) {
+    if (source.runs_one_second_in() > 1)
+        return fmt::format("1 s in {}", source.runs_one_second_in());
+    return source.on() ? "on" : "off";
+}
+
+std::string cap_text(const v1::HookCap& hooks) {
+    return fmt::format("All hooks took {:.2f}% over the last minute, {} --hook-cap of {:g}%\n",
+                       100 * hooks.cpu_share(),
+                       hooks.cpu_share() > hooks.cap() ? "OVER the" : "under the",
+                       100 * hooks.cap());
+}
+
 }  // namespace
 
 std::string fleet_text(const std::vector<FleetHost>& hosts) {
@@ -66,7 +79,7 @@ std::string status_text(const v1::DaemonStatus& status) {
     Columns sources({{"Event"}, {"State"}, {"Losses"}, {"Detail"}});
     for (const v1::SourceStatus& source : status.sources())
         sources.add(
-            {source.event(), source.on() ? "on" : "off",
+            {source.event(), state_text(source),
              source.on() ? describe_losses({source.losses().begin(), source.losses().end()}) : "-",
              source.detail()});
     text += sources.text();
@@ -75,6 +88,7 @@ std::string status_text(const v1::DaemonStatus& status) {
         text += fmt::format(", and are thinned to {} a second for each source (--stack-budget)",
                             status.stack_limit());
     text += '\n';
+    if (status.has_hook_cap()) text += cap_text(status.hook_cap());
     if (status.user_stacks().stacks())
         text += describe_stacks(quality_of(status.user_stacks())) + '\n';
     if (!status.warnings().empty()) text += '\n';

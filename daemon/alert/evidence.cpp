@@ -21,7 +21,7 @@ Frames innermost(const Dictionary& dictionary, StackId stack) {
 
 std::map<Frames, double> rates_by_stack(const Profile& profile, const std::string& event) {
     std::map<Frames, double> rates;
-    if (const Table* table = profile.find(event))
+    if (const Table* table = profile.find(event); table && table->covered > Duration())
         for (const auto& [key, measure] : table->samples)
             if (key.stack != StackId{})
                 rates[innermost(profile.dictionary, key.stack)] +=

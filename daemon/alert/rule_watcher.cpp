@@ -21,6 +21,9 @@ RuleWatcher::Key key_of(const Alert& alert) {
 std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     const StatusOr<Report> report = make_report(profile, rule_.report());
     if (profile.coverage.spans.empty()) return std::nullopt;
+    // The hook cap rested its event, so nothing is known.
+    if (report.ok() && report->table.capped > Duration() && report->table.covered == Duration())
+        return std::nullopt;
     // Without values, so that an alert does not outlive its event.
     if (!report.ok() || report->duration() <= Duration()) return Reading{profile.coverage.extent()};
     const Statistic& statistic = *rule_.statistic;

@@ -69,6 +69,8 @@ class BlockSource : public Source {
         return text;
     }
 
+    bool may_rest() const override { return false; }
+
     void update(Harvest& harvest, const KernelSymbols& symbols) override {
         if (settings_.stages && !std::exchange(located_waits_, true)) locate_waits(symbols);
         const Duration now = monotonic_time();
@@ -198,8 +200,9 @@ StartedSource start_block(const SourceRequest& request) {
 
     const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
     // With stages, a stack has rows for its request, queue and device time, and a disk more meters.
-    const abi::limits limits = Probe::limits_for((stages ? 3 : 1) * request.settings.stack_limit(),
-                                                 (stages ? 2 : 1) * std::max(64U, 2 * disks));
+    const abi::limits limits =
+        Probe::limits_for(request.settings.stack_limit(),
+                          (stages ? 2 : 1) * std::max(64U, 2 * disks), stages ? 3 : 1);
     ASSIGN_OR_RETURN(Probe probe,
                      Probe::start(std::move(object), limits, choose_hooks(settings, kernel)));
     auto source = std::make_unique<BlockSource>(std::move(probe), request, settings);

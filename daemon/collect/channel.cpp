@@ -57,6 +57,7 @@ void Channel::mark_trees(const std::multiset<uint32_t>& roots) {
 
 void Channel::flip() {
     source_->probe().flip();
+    shift_.flip();
     const Duration now = monotonic_time();
     covered_ = now - std::exchange(flipped_at_, now);
 }
@@ -66,6 +67,7 @@ void Channel::advance_epoch(uint32_t stack_limit) {
     constexpr uint64_t kLeastQuota = 10;
     volatile abi::control& control = source_->probe().control();
     const uint64_t taken = std::max<uint64_t>(std::exchange(spent_, {}).stacks, 1);
+    if (shift_.time_weight() == 0) return;  // its next turn goes on from its last
     const uint64_t quota = control.stack_quota;
     const uint64_t fitting = std::clamp(quota * stack_limit / taken, kLeastQuota, 2 * quota);
     control.stack_quota = std::min<uint64_t>(fitting, settings_.stack_rate);
@@ -78,6 +80,7 @@ void Channel::harvest(const KernelSymbols& symbols,
     ++drains_;
     harvest_ = source_->probe().harvest();
     source_->update(harvest_, symbols);
+    shift_.weigh(harvest_);
     spent_.time += absl::Nanoseconds(harvest_.losses.capture_ns);
 
     const auto use = [&](KnownOrigin& known) {
@@ -112,7 +115,8 @@ void Channel::publish(Assembly& assembly) {
 
 TableHeader Channel::header(size_t table) const {
     TableHeader header = source_->tables()[table].header();
-    header.covered = covered_;
+    header.covered = covered_ * shift_.time_weight();
+    if (shift_.was_capped()) header.capped = covered_;
     if (thinned_) header.thinned = covered_;
 
     const auto& lost = harvest_.losses.count[table];
@@ -179,7 +183,7 @@ void Channel::forget_unused_origins() {
         marked_in_drain_ = 0;
         prune_above_ = origins_.size() + 1024;
     } else if (origins_.size() > prune_above_) {
-        for (const auto& [key, ticket] : source_->probe().tickets())
+        for (const abi::ticket& ticket : source_->probe().tickets())
             if (const auto known = origins_.find(ticket.origin); known != origins_.end())
                 known->second.last_drain = drains_;
         marked_in_drain_ = drains_;

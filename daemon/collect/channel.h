@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "daemon/collect/cgroup_names.h"
+#include "daemon/collect/shift.h"
 #include "daemon/collect/source.h"
 #include "daemon/symbols/symbolizer.h"
 
@@ -26,6 +27,9 @@ class Channel {
     std::string detail(const std::string& event) const { return source_->detail(event); }
     std::vector<TableHeader> tables() const;
     Losses losses(const std::string& event) const;
+
+    bool may_rest() const { return source_->may_rest(); }
+    Shift& shift() { return shift_; }
 
     void mark_trees(const std::multiset<uint32_t>& roots);
     void flip();
@@ -54,6 +58,7 @@ class Channel {
     void forget_unused_origins();
 
     std::unique_ptr<Source> source_;
+    Shift shift_{source_->probe()};
     Names events_;
     SourceSettings settings_;
     std::map<std::string, Losses> losses_;  // by event, since the start

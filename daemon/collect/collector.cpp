@@ -75,6 +75,8 @@ void Collector::enlist(const Channels& channels) {
 Status Collector::configure(const std::vector<std::string>& events,
                             const SourceSettings& settings) {
     const std::scoped_lock one_at_a_time(starting_);
+    StatusOr<HookCap> hook_cap = HookCap::create(settings.hook_cap);
+    RETURN_IF_ERROR(in_context("hook_cap", hook_cap.status()));
     ASSIGN_OR_RETURN(Started started, start(events, settings, 0));
     for (const auto& [event, reason] : started.refused)
         if (reason.code() == Code::kInvalidArgument) return in_context(event, reason);
@@ -84,6 +86,7 @@ Status Collector::configure(const std::vector<std::string>& events,
 
     const std::scoped_lock lock(mutex_);
     incoming_ = std::move(started);
+    hook_cap_ = *std::move(hook_cap);
     governor_.configure(settings.stack_budget, settings.stack_limit());
     symbols_.kernel.invalidate();  // for the names of the new programs
     return {};
@@ -150,17 +153,21 @@ Status Collector::mark_tree(uint32_t root, Lease& lease) {
     return {};
 }
 
-void Collector::advance_epoch(const Channels& channels, Duration now) {
-    const Duration length = now - epoch_started_;
-    if (length < absl::Milliseconds(900)) return;
-    epoch_started_ = now;
+/// Once a second, it returns all the CPU time that the host has had since it last did.
+std::optional<Duration> Collector::end_epoch() {
+    const Duration now = monotonic_time();
+    if (now - epoch_started_ < absl::Milliseconds(900)) return std::nullopt;
+    return (now - std::exchange(epoch_started_, now)) * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void Collector::govern_stacks(const Channels& channels, Duration capacity) {
     Duration time;
     uint64_t most = 0;
     for (const auto& channel : channels) {
         time += channel->spent().time;
         most = std::max(most, channel->spent().stacks);
     }
-    governor_.observe(absl::FDivDuration(time, length * sysconf(_SC_NPROCESSORS_ONLN)), most);
+    governor_.observe(absl::FDivDuration(time, capacity), most);
     for (const auto& channel : channels) channel->advance_epoch(governor_.limit());
 }
 
@@ -169,11 +176,18 @@ StackCost Collector::stack_cost() {
     return governor_.cost();
 }
 
+HookCost Collector::hook_cost() {
+    const std::scoped_lock lock(mutex_);
+    return hook_cap_.cost();
+}
+
 Profile Collector::drain() {
     const std::scoped_lock lock(mutex_);
     const auto channels = running();
     std::optional<Started> incoming = std::exchange(incoming_, std::nullopt);
     const Channels newcomers = incoming ? incoming->channels : Channels{};
+    const std::optional<Duration> capacity = end_epoch();
+    if (capacity) hook_cap_.advance(channels, *capacity);
     for (const auto& channel : channels) channel->flip();
     for (const auto& channel : newcomers) channel->flip();
 
@@ -193,7 +207,7 @@ Profile Collector::drain() {
     std::map<ProcessKey, AddressSpaces::Stacks> wanted;
     for (const auto& channel : channels) channel->harvest(symbols_.kernel, wanted);
     for (const auto& channel : newcomers) channel->harvest(symbols_.kernel, wanted);
-    advance_epoch(channels, now_monotonic);
+    if (capacity) govern_stacks(channels, *capacity);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     symbols_.binaries->wait_for_new(kPatienceForSymbols);
@@ -213,12 +227,12 @@ std::vector<EventState> Collector::states() {
         return known != states.end() ? *known : states.emplace_back(EventState{event});
     };
     for (const std::string& event : default_events()) state_of(event).detail = "not in --events";
-    for (const auto& [event, reason] : standing_.refused) state_of(event).detail = message(reason);
-
     const std::scoped_lock lock(mutex_);
+    for (const auto& [event, reason] : standing_.refused) state_of(event).detail = message(reason);
     for (const auto& channel : running())
         for (const std::string& event : channel->events())
-            state_of(event) = {event, true, channel->detail(event), channel->losses(event)};
+            state_of(event) = {event, true, channel->detail(event), channel->losses(event),
+                               channel->shift().rota().length()};
     return states;
 }
 

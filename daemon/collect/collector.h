@@ -4,6 +4,7 @@
 
 #include "daemon/collect/channel.h"
 #include "daemon/collect/governor.h"
+#include "daemon/collect/hook_cap.h"
 #include "daemon/kernel/grace_period.h"
 #include "lib/profile/stack_quality.h"
 
@@ -14,6 +15,7 @@ struct EventState {
     bool on = false;
     std::string detail;
     Losses losses;
+    uint32_t runs_one_second_in = 1;
 };
 
 /// The running sources. Safe for any thread.
@@ -50,6 +52,7 @@ class Collector {
     /// Since the start, and as they were drained: names that came later are not counted.
     StackQuality user_stacks();
     StackCost stack_cost();
+    HookCost hook_cost();
 
     const Host& host() const { return host_; }
     const Symbolizer& symbols() const { return symbols_; }
@@ -68,7 +71,8 @@ class Collector {
     Channels running();
     void enlist(const Channels& channels);
     void take_over(Started incoming);
-    void advance_epoch(const Channels& channels, Duration now);
+    std::optional<Duration> end_epoch();
+    void govern_stacks(const Channels& channels, Duration capacity);
 
     const GracePeriod grace_;
     const Host host_;
@@ -85,6 +89,7 @@ class Collector {
     Symbolizer symbols_{KernelSymbols(), unwind_};
     StackQuality user_stacks_;
     Governor governor_;
+    HookCap hook_cap_;
     Duration epoch_started_ = monotonic_time();
     CgroupNames cgroups_;
     Time drained_at_ = wall_time();

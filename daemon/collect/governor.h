@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "lib/base/time.h"
-
 namespace iolens {
 
 struct StackCost {

@@ -173,7 +173,6 @@ StartedSource start_lock(const SourceRequest& request) {
         {"on_switch", abi::LOCK_HOLDERS},
         {.program = "on_tick", .table = abi::LOCK_HOLDERS, .on_demand = true}};
     ASSIGN_OR_RETURN(std::string detail, add_wait_hooks(request, object, hooks));
-    object.set_entries("waits", Probe::most_in_flight());
     ASSIGN_OR_RETURN(
         Probe probe,
         Probe::start(std::move(object), Probe::limits_for(2 * request.settings.stack_limit(), 16),

@@ -23,6 +23,7 @@ class SamplingSource : public Source {
     Status attach() { return sampler_.follow_online_cpus(probe().object()); }
 
     bool has_budget() const override { return false; }
+    bool may_rest() const override { return false; }
     void update(Harvest&, const KernelSymbols&) override { failure_ = attach(); }
 
     std::string detail(const std::string& event) const override {

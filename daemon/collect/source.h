@@ -17,6 +17,7 @@ struct SourceSettings {
     uint32_t frequency = 49;
     uint32_t stack_rate = 500;    // a second, for each device and operation
     double stack_budget = 0.005;  // of the host's CPU time
+    double hook_cap = 0;          // the same; 0 for none
     Duration stuck_after = absl::Seconds(2);
     bool all_sleeps = false;
     bool function_hooks = true;
@@ -76,6 +77,8 @@ class Source {
 
     /// False if its rate of stacks is fixed.
     virtual bool has_budget() const { return true; }
+    /// Whether the hook cap may rest it. If so, its hooks must heed control.resting.
+    virtual bool may_rest() const { return true; }
 
     /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
     virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}

@@ -128,6 +128,8 @@ const std::vector<Setting>& settings() {
               FIELD(sources.stack_rate), number_from(10, 20000)),
         value("stack-budget", "PERCENT", "The share of the host's CPU that stacks may take (0.5%)",
               FIELD(sources.stack_budget), percentage),
+        value("hook-cap", "PERCENT", "The share that all hooks may take; the costliest rest (none)",
+              FIELD(sources.hook_cap), percentage),
         value("stuck-after", "DURATION", "List I/O that is in flight for longer (2s)",
               FIELD(sources.stuck_after), duration_from(absl::Milliseconds(10), absl::Hours(1))),
         toggle("all-sleeps", "Let offcpu cover idle sleeps too", FIELD(sources.all_sleeps)),

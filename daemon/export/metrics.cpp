@@ -165,8 +165,11 @@ std::vector<Gauge> own_cost() {
     double pages = 0;
     std::istringstream(read_attribute("/proc/self/statm")) >> pages >> pages;
     std::map<std::string, double> bpf;
-    for (const std::string& fd : list_directory("/proc/self/fdinfo")) {
-        const std::string info = read_attribute("/proc/self/fdinfo/" + fd);
+    // The maps that sources share have a descriptor in each, and those read alike.
+    std::set<std::string> infos;
+    for (const std::string& fd : list_directory("/proc/self/fdinfo"))
+        infos.insert(read_attribute("/proc/self/fdinfo/" + fd));
+    for (const std::string& info : infos) {
         for (const absl::string_view line : absl::StrSplit(info, '\n')) {
             const std::pair<std::string, absl::string_view> field = absl::StrSplit(line, ':');
             if (double value = 0; absl::SimpleAtod(field.second, &value)) bpf[field.first] += value;

@@ -34,6 +34,11 @@ ShippingState Shipper::state() const {
     return state;
 }
 
+void Shipper::set_busy_since(Duration time) {
+    const std::scoped_lock lock(mutex_);
+    busy_since_ = time;
+}
+
 void Shipper::pause(const std::stop_token& stop, Duration length, bool until_asked) {
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, stop, absl::ToChronoNanoseconds(length),
@@ -96,8 +101,7 @@ Status Shipper::ship_backlog(const std::stop_token& stop) {
     ASSIGN_OR_RETURN(const ClickHouse server, ClickHouse::create(options_.address, kPatience));
     const std::stop_callback cancel(stop, [&] { server.cancel(); });
     const auto begin_call = [&] {
-        const std::scoped_lock lock(mutex_);
-        busy_since_ = monotonic_time();
+        set_busy_since(monotonic_time());
         return stop.stop_requested() ? absl::CancelledError() : Status();
     };
     const auto ask_about = [&](const std::string& host) -> Status {
@@ -114,6 +118,7 @@ Status Shipper::ship_backlog(const std::stop_token& stop) {
     std::vector<Time> batch;
     for (const Entry& entry : *roll_ups) {
         if (!is_shipped(entry)) {
+            set_busy_since(absl::InfiniteDuration());  // a slow disk is not the server's fault
             ASSIGN_OR_RETURN(const Profile profile, history_.profile_of(entry));
             // One that is damaged, or has just expired, is a gap.
             if (!profile.coverage.hosts.empty()) {

@@ -32,6 +32,7 @@ class Shipper {
     Status ship_backlog(const std::stop_token& stop);
     bool is_shipped(const Entry& entry) const;
     void note_progress(const std::vector<Entry>& roll_ups);
+    void set_busy_since(Duration time);
     void pause(const std::stop_token& stop, Duration length, bool until_asked = false);
 
     const FleetOptions options_;

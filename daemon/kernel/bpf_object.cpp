@@ -76,7 +76,10 @@ Status BpfObject::load(const std::vector<std::string>& programs) {
 
     const LibbpfLog log;
     if (const int failure = bpf_object__load(object_.get())) {
-        const std::string reason = log.reason();
+        std::string reason = log.reason();
+        // The verifier then says only that it does not know the helper.
+        if (reason.find(" bpf_probe_read") != std::string::npos)
+            reason += "; is the kernel in lockdown=confidentiality, which forbids it?";
         errno = -failure;
         return errno_error("the kernel refused the BPF programs ({})", reason);
     }
@@ -131,31 +134,17 @@ void BpfObject::lookup(const char* map, const void* key, void* value) const {
     require(bpf_map_lookup_elem(bpf_map__fd(find_map(map)), key, value) == 0, map);
 }
 
-size_t BpfObject::read_hash(const char* name, std::vector<std::byte>& keys,
-                            std::vector<std::byte>& values) const {
-    constexpr uint32_t kBatch = 1024;
-    const bpf_map* map = find_map(name);
-    const size_t key_size = bpf_map__key_size(map);
-    const size_t value_size = bpf_map__value_size(map);
-    size_t total = 0;
-    uint32_t position = 0;
-    for (int result = 0; result == 0;) {
-        keys.resize((total + kBatch) * key_size);
-        values.resize((total + kBatch) * value_size);
-        uint32_t count = kBatch;
-        result = bpf_map_lookup_batch(bpf_map__fd(map), total ? &position : nullptr, &position,
-                                      &keys[total * key_size], &values[total * value_size], &count,
-                                      nullptr);
-        if (result == 0 || result == -ENOENT) total += count;  // ENOENT comes with the last batch
-    }
-    return total;
-}
-
-uint64_t BpfObject::recursion_misses(const std::string& program) const {
+BpfObject::Usage BpfObject::usage(const std::string& program) const {
     bpf_prog_info info{};
     uint32_t size = sizeof info;
     bpf_obj_get_info_by_fd(bpf_program__fd(find_program(object_.get(), program)), &info, &size);
-    return info.recursion_misses;
+    return {info.recursion_misses, absl::Nanoseconds(info.run_time_ns)};
+}
+
+StatusOr<UniqueFd> BpfObject::time_programs() {
+    UniqueFd accounting(bpf_enable_stats(BPF_STATS_RUN_TIME));
+    if (!accounting) return errno_error("timing the BPF programs needs CAP_SYS_ADMIN");
+    return accounting;
 }
 
 uint32_t BpfObject::possible_cpus() {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "lib/base/status.h"
+#include "lib/base/time.h"
+#include "lib/base/unique_fd.h"
 
 struct bpf_link;
 struct bpf_map;
@@ -67,19 +69,14 @@ class BpfObject {
         return values;
     }
 
-    /// A snapshot of a hash.
-    template <typename Key, typename Value>
-    std::vector<std::pair<Key, Value>> entries(const char* map) const {
-        std::vector<std::byte> keys, values;
-        std::vector<std::pair<Key, Value>> result(read_hash(map, keys, values));
-        for (size_t i = 0; i < result.size(); ++i)
-            result[i] = {reinterpret_cast<Key*>(keys.data())[i],
-                         reinterpret_cast<Value*>(values.data())[i]};
-        return result;
-    }
+    struct Usage {
+        uint64_t recursion_misses;  // it was skipped, being already running on that CPU
+        Duration run_time;          // while programs were being timed
+    };
+    Usage usage(const std::string& program) const;
 
-    /// How often the kernel has skipped a program because it was already running on that CPU.
-    uint64_t recursion_misses(const std::string& program) const;
+    /// The kernel times all BPF programs for as long as the result lives.
+    static StatusOr<UniqueFd> time_programs();
 
     static uint32_t possible_cpus();
 
@@ -88,8 +85,6 @@ class BpfObject {
     bpf_map* find_map(const char* name) const;
     void set_constants(const char* section, const void* value, size_t size);
     void lookup(const char* map, const void* key, void* value) const;
-    size_t read_hash(const char* map, std::vector<std::byte>& keys,
-                     std::vector<std::byte>& values) const;
 
     std::shared_ptr<bpf_object> object_;
     std::vector<std::shared_ptr<void>> mappings_;

@@ -51,15 +51,19 @@ std::vector<Origin> take_origins(std::span<std::byte> memory) {
 
 }  // namespace
 
-abi::limits Probe::limits_for(uint32_t stacks, uint32_t series) {
+abi::limits Probe::limits_for(uint32_t stacks, uint32_t series, uint32_t rows_per_stack) {
     constexpr uint32_t kTypicalOriginBytes = 256;
     // Half empty, so that probing all but never fails.
-    const uint32_t slots = std::bit_ceil(std::clamp(2 * stacks, 1024U, 1U << 18));
-    return {
-        .meters = std::bit_ceil(std::clamp(2 * series * BpfObject::possible_cpus(), 32U, 1U << 15)),
-        .samples = slots,
-        .origins = slots,
-        .origin_log_bytes = slots * kTypicalOriginBytes};
+    const auto slots = [](uint32_t used, uint32_t least, uint32_t most) {
+        return std::bit_ceil(std::clamp(2 * used, least, most));
+    };
+    const uint32_t cpus = BpfObject::possible_cpus();
+    const uint32_t origins = slots(stacks, 1024, 1U << 18);
+    return {.meters = slots(series * cpus, 32, 1U << 15),
+            .samples = slots(rows_per_stack * stacks, 1024, 1U << 18),
+            .origins = origins,
+            .origin_log_bytes = origins * kTypicalOriginBytes,
+            .tickets = slots(512 * cpus, 1U << 15, 1U << 18)};
 }
 
 StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::vector<Hook> hooks) {
@@ -68,7 +72,7 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
     object.set_entries("origin_ids", 2 * limits.origins);
     object.set_value_size("origin_logs", limits.origin_log_bytes + kLogOverhead);
     if (object.has_map("meters")) object.set_entries("meters", 2 * limits.meters);
-    if (object.has_map("tickets")) object.set_entries("tickets", most_in_flight());
+    if (object.has_map("tickets")) object.set_entries("tickets", limits.tickets);
 
     std::vector<std::string> programs(hooks.size());
     std::ranges::transform(hooks, programs.begin(), &Hook::program);
@@ -77,18 +81,40 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
     Probe probe(std::move(object));
     probe.hooks_ = std::move(hooks);
     RETURN_IF_ERROR(probe.share_tables());
-    for (const Hook& hook : probe.hooks_) {
-        if (hook.on_demand) continue;
-        ASSIGN_OR_RETURN(Link link, probe.object_.attach(hook.program));
-        probe.links_.push_back(std::move(link));
-    }
+    RETURN_IF_ERROR(probe.attach());
     return probe;
+}
+
+Status Probe::attach() {
+    std::ranges::fill(tickets_, abi::ticket_slot{});
+    control_->attached_at = absl::ToInt64Nanoseconds(monotonic_time());
+    std::vector<Link> links;
+    for (const Hook& hook : hooks_) {
+        if (hook.on_demand) continue;
+        ASSIGN_OR_RETURN(Link link, object_.attach(hook.program));
+        links.push_back(std::move(link));
+    }
+    links_ = std::move(links);
+    attached_ = true;
+    return {};
+}
+
+void Probe::detach() {
+    links_.clear();
+    attached_ = false;
+}
+
+Duration Probe::run_time() const {
+    Duration total;
+    for (const Hook& hook : hooks_) total += object_.usage(hook.program).run_time;
+    return total;
 }
 
 Status Probe::share_tables() {
     std::span<abi::control> control;
     RETURN_IF_ERROR(share(object_, ".data.control", control));
     control_ = control.data();
+    RETURN_IF_ERROR(share(object_, "tickets", tickets_));
     RETURN_IF_ERROR(share(object_, "meters", meters_));
     RETURN_IF_ERROR(share(object_, "samples", samples_));
     RETURN_IF_ERROR(share(object_, "origin_ids", origin_ids_));
@@ -122,7 +148,7 @@ void Probe::count_losses(Harvest& harvest) {
     for (const abi::losses& cpu : cpus) capture_ns += cpu.capture_ns;
     harvest.losses.capture_ns = capture_ns - std::exchange(losses_.capture_ns, capture_ns);
     for (const Hook& hook : hooks_) {
-        const uint64_t total = object_.recursion_misses(hook.program);
+        const uint64_t total = object_.usage(hook.program).recursion_misses;
         const uint64_t missed = total - std::exchange(misses_[hook.program], total);
         for (Harvest::Misses& misses : std::span(harvest.misses).subspan(hook.table, hook.tables)) {
             misses.all += missed;
@@ -131,9 +157,11 @@ void Probe::count_losses(Harvest& harvest) {
     }
 }
 
-std::vector<std::pair<abi::ticket_key, abi::ticket>> Probe::tickets() const {
-    if (!object_.has_map("tickets")) return {};
-    return object_.entries<abi::ticket_key, abi::ticket>("tickets");
+std::vector<abi::ticket> Probe::tickets() const {
+    std::vector<abi::ticket> tickets;
+    for (const abi::ticket_slot& slot : tickets_)
+        if (slot.key) tickets.push_back(slot.ticket);
+    return tickets;
 }
 
 }  // namespace iolens

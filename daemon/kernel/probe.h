@@ -40,10 +40,9 @@ struct Harvest {
 /// A loaded BPF object that is built on source.h, and the daemon's side of its tables.
 class Probe {
   public:
-    /// Sizes that suit a source which takes `stacks` a second, and meters `series` on each CPU.
-    static abi::limits limits_for(uint32_t stacks, uint32_t series);
-
-    static uint32_t most_in_flight() { return std::max(16384U, 512 * BpfObject::possible_cpus()); }
+    /// Sizes that suit a source which takes `stacks` a second, with so many sample rows for each,
+    /// and meters `series` on each CPU.
+    static abi::limits limits_for(uint32_t stacks, uint32_t series, uint32_t rows_per_stack = 1);
 
     /// Sizes the tables, loads the hooks and attaches them in order.
     static StatusOr<Probe> start(BpfObject object, const abi::limits& limits,
@@ -52,13 +51,23 @@ class Probe {
     BpfObject& object() { return object_; }
     volatile abi::control& control() { return *control_; }
 
+    // Of the hooks that are not on demand.
+    bool attached() const { return attached_; }
+    void detach();
+    /// Forgets the operations in flight: their ends may have been missed.
+    Status attach();
+
+    /// Of all the hooks, while programs were being timed.
+    Duration run_time() const;
+
     /// Sends the programs to the other generation.
     void flip();
 
     /// Empties the generation that they left. A GracePeriod must have passed since flip().
     Harvest harvest();
 
-    std::vector<std::pair<abi::ticket_key, abi::ticket>> tickets() const;
+    /// The operations in flight. They are changing, so one may be torn.
+    std::vector<abi::ticket> tickets() const;
 
   private:
     explicit Probe(BpfObject object) : object_(std::move(object)) {}
@@ -68,7 +77,9 @@ class Probe {
     BpfObject object_;
     std::vector<Hook> hooks_;
     std::vector<Link> links_;
+    bool attached_ = false;
     volatile abi::control* control_ = nullptr;
+    std::span<abi::ticket_slot> tickets_;
     // Both generations of each.
     std::span<abi::meter> meters_;
     std::span<abi::sample_row> samples_;

@@ -39,6 +39,7 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
         source.set_event(state.event);
         source.set_on(state.on);
         source.set_detail(state.detail);
+        source.set_runs_one_second_in(state.runs_one_second_in);
         source.mutable_losses()->insert(state.losses.begin(), state.losses.end());
     }
     const StackQuality quality = backend.collector.user_stacks();
@@ -51,6 +52,10 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
     const StackCost cost = backend.collector.stack_cost();
     status.set_stack_cpu_share(cost.share);
     status.set_stack_limit(cost.limit);
+    if (const HookCost hooks = backend.collector.hook_cost(); hooks.cap > 0) {
+        status.mutable_hook_cap()->set_cap(hooks.cap);
+        status.mutable_hook_cap()->set_cpu_share(hooks.share);
+    }
     if (backend.history) describe_history(options.history, backend.history->state(), status);
     if (backend.shipper)
         describe_shipping(options.fleet.address.url, backend.shipper->state(),

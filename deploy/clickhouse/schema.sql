@@ -22,7 +22,8 @@ ORDER BY (toStartOfHour(minute), host, start_ns);
 
 -- The rows of profile.proto. A table's header and losses are rows too, so that one query gives
 -- sums and the time that they cover from the same shipments. In a header, `total` is that time,
--- `events` those uncounted, `samples` the time thinned and `largest` the table's place.
+-- `events` those uncounted, `samples` the time thinned, `bytes` the time capped and `largest` the
+-- table's place.
 CREATE TABLE IF NOT EXISTS measures
 (
     minute DateTime,

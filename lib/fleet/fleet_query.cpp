@@ -92,6 +92,7 @@ Status add_header(const std::string& described, const Measure& measure, Profile&
     table.covered = absl::Nanoseconds(measure.sum);
     table.uncounted = measure.count;
     table.thinned = absl::Nanoseconds(measure.samples);
+    table.capped = absl::Nanoseconds(measure.bytes);
     decoder.profile.note_covered_by_host();
     headers.coverage.merge(decoder.profile.coverage);
     headers.add_table(table);

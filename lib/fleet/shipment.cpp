@@ -136,7 +136,8 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
             {.count = table.uncounted,
              .sum = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.covered)),
              .max = static_cast<uint64_t>(&table - profile.tables.data()),
-             .samples = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.thinned))});
+             .samples = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.thinned)),
+             .bytes = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.capped))});
         for (const auto& [cause, count] : table.losses)
             put(Part::kLoss, cause, {}, {.count = count});
         for (const auto& [key, measure] : table.totals) put(Part::kTotal, "", key, measure);

@@ -107,6 +107,7 @@ v1::Table& encode_header(const TableHeader& table, v1::Profile& message) {
     out.mutable_losses()->insert(table.losses.begin(), table.losses.end());
     out.set_uncounted(table.uncounted);
     out.set_thinned_ns(absl::ToInt64Nanoseconds(table.thinned));
+    out.set_capped_ns(absl::ToInt64Nanoseconds(table.capped));
     for (const std::string& label : table.labels) out.add_labels(label);
     for (const std::string& label : table.total_labels) out.add_total_labels(label);
     return out;
@@ -132,6 +133,7 @@ TableHeader decode_header(const v1::Table& in) {
         .losses = {in.losses().begin(), in.losses().end()},
         .uncounted = in.uncounted(),
         .thinned = absl::Nanoseconds(in.thinned_ns()),
+        .capped = absl::Nanoseconds(in.capped_ns()),
     };
 }
 

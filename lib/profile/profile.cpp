@@ -58,6 +58,7 @@ Table& Profile::add_table(const TableHeader& header) {
                   [&](const std::string& label) { return !header.total_labels.contains(label); });
     table->covered += header.covered;
     table->thinned += header.thinned;
+    table->capped += header.capped;
     for (const auto& [host, time] : header.covered_by_host) table->covered_by_host[host] += time;
     for (const auto& [cause, count] : header.losses) table->losses[cause] += count;
     table->uncounted += header.uncounted;

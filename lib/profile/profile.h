@@ -59,6 +59,7 @@ struct TableHeader {
     /// Sums are in so many parts of the unit. Only other tools' files have fractions.
     uint32_t scale = 1;
     Duration thinned;
+    Duration capped;
     /// The parts of `covered`, where a client has merged hosts. Never stored.
     std::map<std::string, Duration> covered_by_host;
 };

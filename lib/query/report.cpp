@@ -217,11 +217,18 @@ class Grouper {
 double Report::seconds_of(const std::string& host) const {
     const auto own = table.covered_by_host.find(host);
     return std::max(
-        absl::ToDoubleSeconds(own == table.covered_by_host.end() ? duration() : own->second), 1e-9);
+        absl::ToDoubleSeconds(own == table.covered_by_host.end() || own->second == Duration()
+                                  ? duration()
+                                  : own->second),
+        1e-9);
+}
+
+Duration Report::covered() const {
+    return coverage.per_host(table.covered);
 }
 
 Duration Report::duration() const {
-    return coverage.per_host(table.covered);
+    return table.covered > Duration() ? covered() : coverage.per_host(table.capped);
 }
 
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {

@@ -28,11 +28,14 @@ struct Report {
 
     StackQuality user_stacks;
 
-    bool exact() const { return from_totals && table.uncounted == 0; }
+    bool exact() const { return from_totals && table.uncounted == 0 && table.capped == Duration(); }
     /// Somebody's report, whose percentages stand as they were printed.
     bool pasted() const { return table.unit == "percent"; }
 
-    /// For how long each host measured the event: the divisor of a rate.
+    /// For how long each host measured the event. That of consecutive reports adds up.
+    Duration covered() const;
+    /// The divisor of a rate. A source that rested throughout covers nothing, yet can have the
+    /// operations of its last turn that ended late.
     Duration duration() const;
     /// The same for one of them, whose time may differ from the others'. Never 0.
     double seconds_of(const std::string& host) const;
