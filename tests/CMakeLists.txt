@@ -49,7 +49,8 @@ gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS live T
 foreach(kernel 6.1 6.12)
   add_test(NAME guest-${kernel}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -c
-      "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests>")
+      "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests> --gtest_filter=-Lockdown* \
+       && $<TARGET_FILE:guest_tests> --gtest_filter=Lockdown*")
   set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 2700 RUN_SERIAL ON)
 endforeach()
 

@@ -1,8 +1,7 @@
 // The system changes under the daemon. scripts/guest fails if the kernel logs a fault.
 #include <gmock/gmock.h>
 
-#include "tests/support/daemon.h"
-#include "tests/support/disks.h"
+#include "tests/support/stages.h"
 
 namespace iolens::test {
 namespace {
@@ -34,9 +33,22 @@ TEST(Faults, CpusDisksSchedulersAndModulesComeAndGoUnderLoad) {
 
     load.process().signal(SIGTERM);
     load.wait();
-    const Json reads = daemon.report("-e block --sort op" + disk.where());
-    const double missed = reads["exact"] ? 0 : reads["losses"]["recursion"].get<double>();
-    EXPECT_NEAR(reads["count"].get<double>(), disk.stats().reads, missed);
+    expect_reads(daemon, disk, disk.stats().reads);
+}
+
+TEST(Faults, InATightMemoryCgroupItGoesOnCounting) {
+    const NullDisk disk;
+    const Cgroup cgroup;
+    const std::string memory = "/sys/fs/cgroup" + cgroup.name() + "/memory.";
+    const Daemon daemon("--events cpu,block", "sh -c '" + cgroup.enter() + "exec \"$@\"' sh");
+    // The limit is what it has now, so all that it needs from here on must be reclaimed first.
+    sh(fmt::format("echo 0 >{0}swap.max || true; cat {0}current >{0}high", memory));
+    sh(fmt::format("echo $(($(cat {0}high) + 16000000)) >{0}max", memory));
+    sh("maze 2000 " + disk.path());
+    expect_reads(daemon, disk, 2000);
+    sh(daemon.cli("report -e block"));
+    EXPECT_THAT(sh("cat " + memory + "events"),
+                testing::AllOf(testing::Not(HasSubstr("high 0")), HasSubstr("oom_kill 0")));
 }
 
 TEST(Faults, WithoutKernelAddressesOrCapabilitiesItCountsAndSaysWhatIsMissing) {

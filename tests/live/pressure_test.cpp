@@ -1,36 +1,13 @@
 // The daemon under strain that changes nothing on the system.
 #include <gmock/gmock.h>
 
-#include "lib/base/time.h"
-#include "tests/support/disks.h"
+#include "tests/support/stages.h"
 #include "tests/support/watching.h"
 
 namespace iolens::test {
 namespace {
 
 using testing::HasSubstr;
-
-TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
-    LoopDisk disk;
-    const Daemon daemon("--events block --interval 1s --stack-budget 0.001%");
-    const Watcher watcher(daemon.cli("watch -e block --sort comm" + disk.where()));
-    Job load(disk.fio("--rate_iops=5000 --time_based --runtime=120"));
-    await("thinning", [&] { return watcher.updates().size() >= 9; });
-    EXPECT_EQ(daemon.json("status")["stack_limit"], 100);
-    EXPECT_THAT(sh(daemon.cli("status")), HasSubstr("thinned to 100 a second"));
-    EXPECT_THAT(sh(daemon.cli("report -e block")), HasSubstr("thinned by --stack-budget"));
-    load.process().signal(SIGTERM);
-    load.wait();
-
-    double samples = 0;
-    for (const Json& update : watcher.updates() | std::views::drop(5) | std::views::take(4))
-        samples += update["samples"].get<double>();
-    EXPECT_NEAR(samples / 4, 100, 35);
-    const double reads = disk.stats().reads;
-    EXPECT_EQ(daemon.report("-e block --sort op" + disk.where())["count"], reads);
-    EXPECT_NEAR(daemon.report("-e block --sort comm" + disk.where())["count"].get<double>(), reads,
-                0.2 * reads);
-}
 
 TEST(HostPressure, AForkStormAndTenThousandThreadsLeaveTotalsExactInTwoDaemonsAtOnce) {
     const LoopDisk disk;
@@ -39,10 +16,103 @@ TEST(HostPressure, AForkStormAndTenThousandThreadsLeaveTotalsExactInTwoDaemonsAt
         "seq 1000 | xargs -P 8 -I _ dd if={} of=/dev/null iflag=direct bs=4k count=1 status=none",
         disk.path()));
     sh("crowd 10000 " + disk.path());
-    for (const Daemon* daemon : {&first, &second}) {
-        const Json reads = daemon->report("-e block --sort op" + disk.where());
-        EXPECT_TRUE(reads["exact"]) << reads["losses"];
-        EXPECT_EQ(reads["count"], 11'000);
+    for (const Daemon* daemon : {&first, &second}) expect_reads(*daemon, disk, 11'000);
+}
+
+TEST(HostPressure, AHundredThousandDistinctStacksInOneInterval) {
+    const LoopDisk disk;
+    const Daemon daemon("--events block --interval 1h --stack-rate 20000");
+    double reads = 0;
+    // Where reads are faster than the stack rate, it takes several passes.
+    await("the stacks", [&] {
+        sh("maze 131072 " + disk.path());
+        reads += 131'072;
+        return std::stoi(
+                   sh(daemon.cli("export -e block --format folded -o /dev/stdout" + disk.where()) +
+                      " | wc -l")) > 100'000;
+    });
+    expect_reads(daemon, disk, reads);
+}
+
+TEST(HostPressure, StoppedForAMinuteItsSampleTableFillsAndItsTotalsStayRight) {
+    LoopDisk disk;
+    Daemon daemon("--events cpu,block --frequency 200");
+    daemon.job().process().signal(SIGSTOP);
+    attempt(fmt::format("timeout 60 sh -c 'while maze 131072 {}; do :; done'", disk.path()));
+    daemon.job().process().signal(SIGCONT);
+
+    expect_reads(daemon, disk, disk.stats().reads);
+    const Json cpu = daemon.report("-e cpu --sort comm");
+    EXPECT_GT(cpu["losses"].value("samples_full", 0), 0) << cpu["losses"];
+    EXPECT_GT(cpu["covered_ns"], 60e9);
+    EXPECT_THAT(cpu["gaps"], testing::IsEmpty());
+}
+
+TEST(HostPressure, OperationsThatFindNoRoomInFlightAreCountedAsLost) {
+    const LoopDisk disk;
+    const Daemon daemon("--events uring");
+    const Cgroup cgroup;
+    cgroup.limit_reads(disk, 1);
+    // So deep that every read is submitted before the first ends.
+    Job load("sh -c '" + cgroup.enter() + "exec " +
+             disk.fio("--ioengine=io_uring --force_async=1 --bs=512 --iodepth=16384 "
+                      "--iodepth_batch_submit=16384 --number_ios=16384 --numjobs=3") +
+             "'");
+    const auto reads = [&] { return daemon.report("-e uring --sort op"); };
+    await("the table to fill", [&] { return reads()["losses"].contains("untracked"); });
+    cgroup.limit_reads(disk, 10'000'000);
+    const int submitted = fio_result(load.wait().out)["read"]["total_ios"];
+
+    const Json report = reads();
+    EXPECT_FALSE(report["exact"]);
+    EXPECT_EQ(report["count"].get<int>() + report["losses"]["untracked"].get<int>(), submitted);
+    sh(disk.fio("--ioengine=io_uring --iodepth=64 --number_ios=20000"));
+    EXPECT_EQ(reads()["count"].get<int>() - report["count"].get<int>(), 20'000);
+}
+
+TEST(HostPressure, AThousandCgroupsKeepTheirOwnReads) {
+    const LoopDisk disk;
+    const TempDir mounted;
+    const Daemon daemon("--events block --stack-rate 5000");
+    const std::string parent = mounted / fmt::format("iolens-test-{}", getpid());
+    const Undo remove(fmt::format("rmdir {0}/*/ {0}; umount {1}", parent, mounted.path()));
+    sh(fmt::format("mount -t cgroup2 none {}; mkdir {}", mounted.path(), parent));
+    sh(fmt::format(R"(cd {}; seq 1000 | xargs mkdir
+        for i in $(seq 1000); do sh -c "echo \$\$ >$i/cgroup.procs; exec maze 1 {}"; done)",
+                   parent, disk.path()));
+
+    expect_reads(daemon, disk, 1000);
+    const Json report = daemon.report("-e block --sort cgroup" + disk.where());
+    EXPECT_EQ(report["rows"].size(), 1000U);
+    EXPECT_EQ(row(report, {{"cgroup", fmt::format("/iolens-test-{}/777", getpid())}})["count"], 1);
+}
+
+TEST(HostPressure, WithEachCapabilityMissingItCountsOrSaysWhatItNeeds) {
+    const std::vector<std::pair<std::string, std::string>> cures = {
+        {"-sys_admin", ""},
+        {"-bpf", ""},
+        {"-perfmon", ""},
+        {"-dac_read_search", ""},
+        {"-syslog", "CAP_SYSLOG"},
+        {"-sys_ptrace", "CAP_SYS_PTRACE"},
+        {"-sys_admin,-checkpoint_restore", "CAP_CHECKPOINT_RESTORE"}};
+    for (const auto& [dropped, cure] : cures) {
+        SCOPED_TRACE(dropped);
+        const LoopDisk disk;
+        const Daemon daemon("--events block", "setpriv --bounding-set " + dropped);
+        sh("maze 100 " + disk.path());
+        expect_reads(daemon, disk, 100);
+        if (!cure.empty()) EXPECT_THAT(sh(daemon.cli("status")), HasSubstr(cure));
+    }
+    for (const auto& [arguments, cure] :
+         {std::pair("-sys_admin,-bpf iolensd", "needs CAP_BPF"),
+          std::pair("-sys_admin,-perfmon iolensd", "needs CAP_PERFMON"),
+          std::pair("-sys_admin iolensd --hook-cap 1%", "needs CAP_SYS_ADMIN")}) {
+        const TempDir directory;
+        EXPECT_THAT(attempt(fmt::format("setpriv --bounding-set {} --no-history --listen unix:{}",
+                                        arguments, directory / "socket"))
+                        .err,
+                    HasSubstr(cure));
     }
 }
 

@@ -9,6 +9,10 @@
 namespace iolens::test {
 namespace {
 
+// scripts/races puts another build of the daemon first.
+constexpr const char* kFindPrograms =
+    "PATH=${IOLENS_FIRST:+$IOLENS_FIRST:}" BIN_DIR ":$PATH:/usr/sbin; ";
+
 std::string contents(const UniqueFd& file) {
     return must(read_file(path_of(file)));
 }
@@ -24,9 +28,8 @@ std::string quoted(const std::string& text) {
 Job::Job(const std::string& command)
     : out_(memfd_create("out", MFD_CLOEXEC)),
       err_(memfd_create("err", MFD_CLOEXEC)),
-      process_(must(
-          Process::start({"/bin/sh", "-c", "PATH=" BIN_DIR ":$PATH:/usr/sbin; exec " + command},
-                         {out_.get(), err_.get()}))) {}
+      process_(must(Process::start({"/bin/sh", "-c", kFindPrograms + ("exec " + command)},
+                                   {out_.get(), err_.get()}))) {}
 
 std::string Job::out() const {
     return contents(out_);

@@ -22,6 +22,12 @@ void Cgroup::limit_reads(const Disk& disk, int iops) const {
                    version1_ ? "blkio.throttle.read_iops_device" : "io.max"));
 }
 
+void expect_reads(const Daemon& daemon, const Disk& disk, double reads) {
+    const Json report = daemon.report("-e block --sort op" + disk.where());
+    const double skipped = report["exact"] ? 0 : report["losses"].value("recursion", 0.0);
+    EXPECT_NEAR(report["count"].get<double>(), reads, skipped) << report["losses"];
+}
+
 double stage_time(const Daemon& daemon, const Disk& disk, const std::string& stage) {
     return sum(daemon.report("-e block.stage --sort stage" + disk.where()), "self",
                {{"stage", stage}});

@@ -25,6 +25,9 @@ class Cgroup {
     std::string directory_;
 };
 
+/// The disk's totals have that many, but for the completions that the kernel says it skipped.
+void expect_reads(const Daemon& daemon, const Disk& disk, double reads);
+
 /// Nanoseconds.
 double stage_time(const Daemon& daemon, const Disk& disk, const std::string& stage);
 
