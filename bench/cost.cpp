@@ -11,6 +11,7 @@
 #include "lib/profile/profile.h"
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
+#include "tests/support/usage.h"
 
 namespace iolens::test {
 namespace {
@@ -55,12 +56,6 @@ Tool peer(const std::string& command) {
     };
 }
 
-/// A field that is summed over some of a process's files.
-double total(pid_t pid, const std::string& files, const std::string& awk) {
-    return std::stod(sh(fmt::format(
-        "cat /proc/{}/{} 2>/dev/null | awk '{} END {{ printf \"%.0f\", sum }}'", pid, files, awk)));
-}
-
 struct Cost {
     double bpf_ns = 0;  // for each operation, or each second without any
     double cpu_percent = 0;
@@ -68,25 +63,20 @@ struct Cost {
 };
 
 Cost steady_cost(const Load& load, const Tool& tool) {
+    absl::SleepFor(absl::Seconds(1));  // the last tool's maps are freed in the background
+    const double other_maps = all_map_bytes();
     const Attached attached = tool();
-    const auto bpf_ns = [&] {
-        return total(attached.pid, "fdinfo/*", "/^run_time_ns/ { sum += $2 }");
-    };
-    const auto cpu_ns = [&] { return total(attached.pid, "task/*/schedstat", "{ sum += $1 }"); };
+    const pid_t pid = attached.pid;
     load(kSecondsToSettle);
     const UniqueFd accounting(bpf_enable_stats(BPF_STATS_RUN_TIME));
     if (!accounting) throw std::runtime_error("BPF_ENABLE_STATS needs root");
-    const double bpf_before = bpf_ns(), cpu_before = cpu_ns();
+    const double bpf_before = bpf_run_ns(pid), cpu_before = cpu_ns(pid);
     const Duration start = monotonic_time();
     const Work work = load(kSteadySeconds);
     const double elapsed = absl::ToDoubleNanoseconds(monotonic_time() - start);
-    // Arrays that a tool maps are resident too, and must not count twice.
-    const double resident =
-        total(attached.pid, "smaps",
-              "/^[0-9a-f]+-/ { map = /bpf-map/ } /^Rss:/ && !map { sum += $2 * 1024 }");
-    return {(bpf_ns() - bpf_before) / kSteadySeconds / std::max(work.rate, 1.0),
-            100 * (cpu_ns() - cpu_before) / elapsed,
-            (resident + total(attached.pid, "fdinfo/*", "/^memlock/ { sum += $2 }")) / 1e6};
+    return {(bpf_run_ns(pid) - bpf_before) / kSteadySeconds / std::max(work.rate, 1.0),
+            100 * (cpu_ns(pid) - cpu_before) / elapsed,
+            (resident_bytes(pid) + all_map_bytes() - other_maps) / 1e6};
 }
 
 std::string change_of(const std::vector<double>& ratios) {
@@ -208,9 +198,7 @@ bool run(Names arguments) {
 }  // namespace
 }  // namespace iolens::test
 
-int main(int argc, char** argv) try {
-    return iolens::test::run({argv + 1, argv + argc}) ? 0 : 1;
-} catch (const std::exception& failure) {
-    std::cerr << failure.what() << '\n';
-    return 1;
+int main(int argc, char** argv) {
+    using namespace iolens::test;
+    return exit_code_of([&] { return run({argv + 1, argv + argc}); });
 }

@@ -25,16 +25,23 @@ inline double median_seconds(const std::string& command) {
     return times[times.size() / 2];
 }
 
-/// Runs the parts that the arguments name, or all. Each says whether it met its targets.
-inline int run_parts(int argc, char** argv,
-                     const std::vector<std::pair<std::string, bool (*)()>>& parts) try {
-    bool met = true;
-    for (const auto& [name, part] : parts)
-        if (argc == 1 || std::count(argv + 1, argv + argc, name) > 0) met &= part();
-    return met ? 0 : 1;
+/// `benchmark` says whether it met its targets.
+inline int exit_code_of(const std::function<bool()>& benchmark) try {
+    return benchmark() ? 0 : 1;
 } catch (const std::exception& failure) {
     std::cerr << failure.what() << '\n';
     return 1;
+}
+
+/// Runs the parts that the arguments name, or all.
+inline int run_parts(int argc, char** argv,
+                     const std::vector<std::pair<std::string, bool (*)()>>& parts) {
+    return exit_code_of([&] {
+        bool met = true;
+        for (const auto& [name, part] : parts)
+            if (argc == 1 || std::count(argv + 1, argv + argc, name) > 0) met &= part();
+        return met;
+    });
 }
 
 }  // namespace iolens::test
