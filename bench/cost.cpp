@@ -12,6 +12,7 @@
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
 #include "tests/support/usage.h"
+#include "tests/support/witness.h"
 
 namespace iolens::test {
 namespace {
@@ -41,17 +42,9 @@ Tool iolensd(const std::string& flags) {
     };
 }
 
-/// It is attached once it has written something.
 Tool peer(const std::string& command) {
     return [command] {
-        const auto job = std::make_shared<Job>(
-            "unshare -m sh -c \"mount -t tracefs none /sys/kernel/tracing; exec stdbuf -oL " +
-            command + '"');
-        await(command, [&] {
-            if (!job->process().running())
-                throw std::runtime_error(command + " ended: " + job->err());
-            return !job->out().empty();
-        });
+        const std::shared_ptr<Job> job = start_tracer(command);
         return Attached{job, job->process().pid()};
     };
 }

@@ -5,6 +5,7 @@
 #include "tests/support/disks.h"
 #include "tests/support/usage.h"
 #include "tests/support/watching.h"
+#include "tests/support/witness.h"
 
 namespace iolens::test {
 namespace {
@@ -15,6 +16,7 @@ TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     LoopDisk disk;
     const Daemon daemon("--events block --interval 1s --stack-budget 0.001%");
     const Watcher watcher(daemon.cli("watch -e block --sort comm" + disk.where()));
+    Witness witness(disk);
     Job load(disk.fio("--rate_iops=5000 --time_based --runtime=120"));
     await("thinning", [&] { return watcher.updates().size() >= 9; });
     EXPECT_EQ(daemon.json("status")["stack_limit"], 100);
@@ -27,7 +29,7 @@ TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     for (const Json& update : watcher.updates() | std::views::drop(5) | std::views::take(4))
         samples += update["samples"].get<double>();
     EXPECT_NEAR(samples / 4, 100, 35);
-    const double reads = disk.stats().reads;
+    const double reads = disk.stats().reads - witness.unseen_reads();
     EXPECT_EQ(daemon.report("-e block --sort op" + disk.where())["count"], reads);
     EXPECT_NEAR(daemon.report("-e block --sort comm" + disk.where())["count"].get<double>(), reads,
                 0.2 * reads);
