@@ -14,6 +14,11 @@ inline bool judge(const std::string& what, double figure, double target, const s
     return figure <= target;
 }
 
+inline double median(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values.at(values.size() / 2);
+}
+
 inline double median_seconds(const std::string& command) {
     std::vector<double> times;
     for (int run = 0; run < 5; ++run) {
@@ -21,8 +26,7 @@ inline double median_seconds(const std::string& command) {
         sh(command + " >/dev/null");
         times.push_back(absl::ToDoubleSeconds(monotonic_time() - start));
     }
-    std::ranges::sort(times);
-    return times[times.size() / 2];
+    return median(times);
 }
 
 /// `benchmark` says whether it met its targets.

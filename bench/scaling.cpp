@@ -28,7 +28,16 @@ Growth growth_of(Daemon& daemon, const std::string& script) {
 }
 
 bool scales(const std::string& what, int usual, const std::function<Growth(int)>& measure) {
-    const Growth small = measure(usual), large = measure(10 * usual);
+    const auto median_of_five = [&](int size) {
+        std::vector<double> times, peaks;
+        for (int run = 0; run < 5; ++run) {
+            const Growth growth = measure(size);
+            times.push_back(growth.cpu_ns);
+            peaks.push_back(growth.peak_bytes);
+        }
+        return Growth{median(times), median(peaks)};
+    };
+    const Growth small = median_of_five(usual), large = median_of_five(10 * usual);
     fmt::print("{} {}: {:.2f} s and {:.0f} MB; ten times that: {:.2f} s and {:.0f} MB\n", usual,
                what, small.cpu_ns / 1e9, small.peak_bytes / 1e6, large.cpu_ns / 1e9,
                large.peak_bytes / 1e6);

@@ -41,9 +41,7 @@ bool run(int minutes) {
     // Caches fill in the first third.
     const auto median_of_third = [](const std::vector<double>& all, size_t third) {
         const std::span part = std::span(all).subspan(third * all.size() / 3, all.size() / 3);
-        std::vector<double> sorted(part.begin(), part.end());
-        std::ranges::sort(sorted);
-        return sorted.at(sorted.size() / 2);
+        return median({part.begin(), part.end()});
     };
     bool met = true;
     for (size_t i = 0; i < gauges.size(); ++i)
