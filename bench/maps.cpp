@@ -30,10 +30,6 @@ bool run() {
     const double other_maps = all_map_bytes();
     const Daemon daemon("");
     const double measured = all_map_bytes() - other_maps;
-    std::cout << sh(
-        "bpftool map show | paste -s | sed 's/\\t\\([0-9]*: \\)/\\n\\1/g' | awk "
-        "'{for(i=1;i<NF;i++){if($i==\"name\")n=$(i+1); if($i==\"memlock\")s[n]+=$(i+1)}} END{for(n "
-        "in s) if (s[n]>99999) print s[n], n}' | sort -n");
 
     const int cpus = libbpf_num_possible_cpus();
     const size_t all_disks = list_directory("/sys/block").size();

@@ -83,9 +83,11 @@ void generate(const std::string& directory, int hours) {
 }
 
 bool history() {
-    return scales("hours of history", 72, [](int hours) {
-        const TempDir directory;
-        generate(directory.path(), hours);
+    std::map<int, TempDir> histories;
+    return scales("hours of history", 72, [&](int hours) {
+        const auto [history, is_new] = histories.try_emplace(hours);
+        const TempDir& directory = history->second;
+        if (is_new) generate(directory.path(), hours);
         Daemon daemon("--events uring --data-dir " + directory.path());
         return growth_of(daemon, daemon.cli("report -e cpu --since 31d"));
     });
