@@ -7,6 +7,7 @@
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
 #include "lib/profile/codec.h"
+#include "lib/query/report.h"
 
 namespace iolens {
 namespace {
@@ -86,6 +87,8 @@ Status run_record(const Arguments& arguments) {
     note(fmt::format("wrote {} of profile to {} ({})",
                      format_duration(profile.coverage.extent().length()), arguments.output,
                      format_bytes(static_cast<double>(bytes.size()))));
+    for (const Table& table : profile.tables)
+        if (const auto cap = describe_cap(table, profile.coverage)) note(*cap);
     RETURN_IF_ERROR(in_context("the recording was cut short", ending));
     if (workload && !workload->running() && workload->wait() != 0)
         return error(Code::kAborted, "{} ended with status {}", arguments.workload.front(),

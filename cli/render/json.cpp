@@ -153,12 +153,12 @@ std::string report_json(const Report& report) {
 }
 
 std::string latency_json(const LatencyView& view) {
-    const double seconds = absl::ToDoubleSeconds(view.block.duration());
     Json out{{"unit", "ns"},
              {"exact", view.block.exact()},
              {"losses", view.block.table.losses},
              {"not_measured", view.not_measured},
-             {"covered_ns", absl::ToInt64Nanoseconds(view.block.duration())}};
+             {"caveats", view.caveats},
+             {"covered_ns", absl::ToInt64Nanoseconds(view.block.covered())}};
     add_coverage(view.block.coverage, out);
     for (const char* list : {"devices", "stuck", "async", "blocked_submits"})
         out[list] = Json::array();
@@ -177,13 +177,14 @@ std::string latency_json(const LatencyView& view) {
     for (const AsyncLatency& one : view.async)
         out["async"].push_back(
             with_rates({{"event", one.event}, {"op", one.op}, {"punted", one.punted}},
-                       one.operations, seconds));
+                       one.operations, one.seconds));
     for (const BlockedSubmit& one : view.blocked_submits)
         out["blocked_submits"].push_back({{"comm", one.comm},
                                           {"cause", one.cause},
                                           {"count", one.sleeps.count},
                                           {"total", one.sleeps.sum},
-                                          {"max", one.sleeps.max}});
+                                          {"max", one.sleeps.max},
+                                          {"covered_ns", std::llround(one.seconds * 1e9)}});
     return to_line(out);
 }
 

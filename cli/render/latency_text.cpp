@@ -66,8 +66,7 @@ std::string stages_text(const DeviceLatency& device) {
 
 class LatencyWriter {
   public:
-    explicit LatencyWriter(const LatencyView& view)
-        : view_(view), seconds_(std::max(absl::ToDoubleSeconds(view.block.duration()), 1e-9)) {}
+    explicit LatencyWriter(const LatencyView& view) : view_(view) {}
 
     std::string text() const {
         const Report& block = view_.block;
@@ -80,6 +79,7 @@ class LatencyWriter {
         if (!view_.filtered_out.empty())
             text += fmt::format("# Left out, because --where does not apply to them: {}\n",
                                 fmt::join(view_.filtered_out, ", "));
+        for (const std::string& caveat : view_.caveats) text += "# " + caveat + '\n';
         text += stuck() + '\n' + summary() + async() + blocked_submits();
         for (const DeviceLatency& device : view_.devices) text += details(device);
         return text;
@@ -146,7 +146,7 @@ class LatencyWriter {
                            one.event == "uring"
                                ? fmt::format("{:.0f}%", percent(one.punted, one.operations.count))
                                : "-",
-                           seconds_));
+                           one.seconds));
         return '\n' + table.text();
     }
 
@@ -155,8 +155,8 @@ class LatencyWriter {
         Columns table(
             {{"Command"}, {"Blocked", kRight}, {"Sleeps/s", kRight}, {"Max", kRight}, {"In"}});
         for (const BlockedSubmit& one : view_.blocked_submits)
-            table.add({one.comm, time_of(static_cast<double>(one.sleeps.sum) / seconds_) + "/s",
-                       rate(one.sleeps.count, seconds_), time_of(one.sleeps.max),
+            table.add({one.comm, time_of(static_cast<double>(one.sleeps.sum) / one.seconds) + "/s",
+                       rate(one.sleeps.count, one.seconds), time_of(one.sleeps.max),
                        fmt::to_string(fmt::join(one.cause, " < "))});
         return "\nio_submit blocked\n" + table.text("  ");
     }
@@ -209,7 +209,6 @@ class LatencyWriter {
     }
 
     const LatencyView& view_;
-    const double seconds_;
 };
 
 }  // namespace

@@ -42,9 +42,10 @@ std::string describe_coverage(const Coverage& coverage) {
 }
 
 std::string describe_part_time(const Report& report) {
+    if (const auto cap = describe_cap(report.table, report.coverage))
+        return "# " + printable(*cap) + '\n';
     if (!report.coverage.is_part_time(report.table.covered)) return "";
-    return fmt::format("# {} {} for only {} of that time{}\n", printable(report.table.name),
-                       report.table.capped > Duration() ? "is estimated" : "was on",
+    return fmt::format("# {} was on for only {} of that time{}\n", printable(report.table.name),
                        format_duration(report.coverage.per_host(report.table.covered)),
                        report.coverage.host_names().size() > 1 ? ", on the average host" : "");
 }
@@ -56,14 +57,12 @@ std::string describe_accuracy(const Report& report) {
     if (!report.from_totals && report.total.samples == 0 && report.total.sum > 0)
         return "From a file that does not say how many samples it has";
     if (report.exact()) return "Exact: every event was counted";
-    if (report.table.capped > Duration())
-        return fmt::format(
-            "Estimate{}: --hook-cap ran this event part of the time, for {}",
-            report.from_totals ? "" : fmt::format(" from {} samples", report.total.samples),
-            format_duration(report.table.capped));
+    const char* capped = report.table.capped > Duration() ? ", under --hook-cap" : "";
+    if (report.from_totals && report.table.uncounted == 0) return fmt::format("Estimate{}", capped);
     if (report.from_totals)
-        return fmt::format("Not exact: up to {} events were not counted", report.table.uncounted);
-    return fmt::format("Estimate from {} samples{}", report.total.samples,
+        return fmt::format("Not exact: up to {} events were not counted{}", report.table.uncounted,
+                           capped);
+    return fmt::format("Estimate from {} samples{}{}", report.total.samples, capped,
                        report.table.thinned > Duration() ? ", thinned by --stack-budget for " +
                                                                format_duration(report.table.thinned)
                                                          : "");

@@ -48,10 +48,10 @@ std::string state_text(const v1::SourceStatus& source) {
 }
 
 std::string cap_text(const v1::HookCap& hooks) {
-    return fmt::format("All hooks took {:.2f}% over the last minute, {} --hook-cap of {:g}%\n",
-                       100 * hooks.cpu_share(),
-                       hooks.cpu_share() > hooks.cap() ? "OVER the" : "under the",
-                       100 * hooks.cap());
+    const bool over = hooks.cpu_share() > hooks.cap();
+    return fmt::format("All hooks lately took {:.3g}%, {} the --hook-cap of {:g}%{}\n",
+                       100 * hooks.cpu_share(), over ? "OVER" : "under", 100 * hooks.cap(),
+                       over ? ". cpu and block never rest: if this lasts, raise it" : "");
 }
 
 }  // namespace

@@ -21,13 +21,14 @@ RuleWatcher::Key key_of(const Alert& alert) {
 std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     const StatusOr<Report> report = make_report(profile, rule_.report());
     if (profile.coverage.spans.empty()) return std::nullopt;
-    // The hook cap rested its event, so nothing is known.
-    if (report.ok() && report->table.capped > Duration() && report->table.covered == Duration())
-        return std::nullopt;
+    const bool rested = report.ok() && report->table.rested();
+    if (rested && report->rows.empty()) return std::nullopt;
     // Without values, so that an alert does not outlive its event.
     if (!report.ok() || report->duration() <= Duration()) return Reading{profile.coverage.extent()};
     const Statistic& statistic = *rule_.statistic;
-    const double seconds = statistic.per_second ? absl::ToDoubleSeconds(report->duration()) : 1;
+    // Waits that outlast a turn of the hook cap are weighted as that turn was.
+    last_covered_ = rested ? std::max(last_covered_, report->duration()) : report->duration();
+    const double seconds = statistic.per_second ? absl::ToDoubleSeconds(last_covered_) : 1;
     Reading reading{
         profile.coverage.extent(), fmt::to_string(fmt::join(profile.coverage.host_names(), ",")),
         fmt::format("{}{}", statistic.unit.empty() ? report->table.unit : statistic.unit,
@@ -46,8 +47,7 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
             rule_.least_each * static_cast<double>(row.self.count) > rule_.above * seconds)
             reading.frequent.insert(key);
         if (statistic.name == "total" && report->table.unit == "ns")
-            if (const int64_t lasted = absl::Nanoseconds(row.self.max) / report->duration();
-                lasted > 1)
+            if (const int64_t lasted = absl::Nanoseconds(row.self.max) / last_covered_; lasted > 1)
                 reading.intervals[key] = std::min<int64_t>(lasted, rule_.intervals);
     }
     std::ranges::sort(rows, std::greater{});

@@ -61,6 +61,7 @@ class RuleWatcher {
     std::map<Key, Series> series_;
     Baseline never_seen_;  // where a new series starts from
     Time now_;
+    Duration last_covered_;
 };
 
 }  // namespace iolens

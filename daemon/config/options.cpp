@@ -77,6 +77,10 @@ StatusOr<double> percentage(const std::string& text) {
                  "'{}' is not a percentage such as 0.5%, above 0% and up to 100%", text);
 }
 
+StatusOr<double> percentage_or_none(const std::string& text) {
+    return text == "none" ? 0 : percentage(text);
+}
+
 StatusOr<int64_t> history_size(const std::string& text) {
     static const std::map<std::string, double> units = {
         {"", 1},       {"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},
@@ -128,8 +132,9 @@ const std::vector<Setting>& settings() {
               FIELD(sources.stack_rate), number_from(10, 20000)),
         value("stack-budget", "PERCENT", "The share of the host's CPU that stacks may take (0.5%)",
               FIELD(sources.stack_budget), percentage),
-        value("hook-cap", "PERCENT", "The share that all hooks may take; the costliest rest (none)",
-              FIELD(sources.hook_cap), percentage),
+        value("hook-cap", "PERCENT",
+              "Rest costly optional events to keep all hooks under this share (none)",
+              FIELD(sources.hook_cap), percentage_or_none),
         value("stuck-after", "DURATION", "List I/O that is in flight for longer (2s)",
               FIELD(sources.stuck_after), duration_from(absl::Milliseconds(10), absl::Hours(1))),
         toggle("all-sleeps", "Let offcpu cover idle sleeps too", FIELD(sources.all_sleeps)),

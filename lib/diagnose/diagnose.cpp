@@ -14,6 +14,11 @@ constexpr std::array kRules = {find_kernel_locks,   find_user_locks,     find_bl
 
 constexpr std::array kEvents = {"cpu", "block", "block.stage", "uring", "offcpu", "lock", "futex"};
 
+bool was_measured(const Profile& profile, const char* event) {
+    const Table* table = profile.find(event);
+    return table && !table->rested();
+}
+
 std::string kind_of_wait(const Observed& sleep) {
     if (!sleep.is_user()) return "";
     switch (sleep.wait()) {
@@ -55,7 +60,7 @@ Overview overview_of(const Scene& scene, bool many_hosts) {
         scene.tally("futex", [](const Observed& wait) { return wait.label("type") != "other"; })
             .rate();
     for (const char* kind : {"device", "queue", "throttle", "journal", "locks", "other waits"})
-        if (scene.profile.find("offcpu")) overview.time.emplace_back(kind, waits[kind]);
+        if (was_measured(scene.profile, "offcpu")) overview.time.emplace_back(kind, waits[kind]);
 
     const Report block = scene.report(scene.profile, "block", {"host", "device"});
     for (const ReportRow& row : block.rows)
@@ -100,7 +105,9 @@ std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
         const Table* table = host.find(event);
         if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
         if (!table) continue;
-        if (host.coverage.is_part_time(table->covered))
+        if (const auto cap = describe_cap(*table, host.coverage))
+            gaps.push_back(*cap);
+        else if (host.coverage.is_part_time(table->covered))
             gaps.push_back(fmt::format("{} was on for only {} of that time", event,
                                        format_duration(table->covered)));
         // A stray miss in a million events changes no finding.
@@ -176,7 +183,7 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
     if (std::ranges::any_of(previous, [](const Profile& one) { return !one.tables.empty(); }))
         diagnosis.before = overview_of(previous, where, many);
     for (const char* event : kEvents)
-        if (!profile.find(event)) diagnosis.not_measured.emplace_back(event);
+        if (!was_measured(profile, event)) diagnosis.not_measured.emplace_back(event);
     note_unfiltered(profile, where, diagnosis.caveats);
 
     for (const Profile& part : hosts)

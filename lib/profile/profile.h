@@ -62,6 +62,9 @@ struct TableHeader {
     Duration capped;
     /// The parts of `covered`, where a client has merged hosts. Never stored.
     std::map<std::string, Duration> covered_by_host;
+
+    /// The hook cap gave its source no turn. Its only rows are of operations from an earlier one.
+    bool rested() const { return capped > Duration() && covered == Duration(); }
 };
 
 struct Table : TableHeader {

@@ -16,6 +16,10 @@ std::vector<ReportRow> rows_of(const Profile& profile, const ReportSpec& spec) {
     return report.ok() ? std::move(report->rows) : std::vector<ReportRow>{};
 }
 
+double seconds_of(const Profile& profile, const Table& table) {
+    return absl::ToDoubleSeconds(Report{.table = table, .coverage = profile.coverage}.duration());
+}
+
 /// Queue and device time are sampled, but their sum is known exactly.
 void fit_stages(DeviceLatency& device) {
     if (!device.stages.contains("device")) return;
@@ -98,7 +102,8 @@ std::vector<AsyncLatency> async_of(const Profile& profile, const std::vector<Con
     for (const char* event : {"aio", "uring"}) {
         const auto punts = rows_of(profile, ReportSpec::flat(event, where, {"op", "punted"}));
         for (const ReportRow& row : rows_of(profile, ReportSpec::flat(event, where, {"op"}))) {
-            AsyncLatency& one = result.emplace_back(AsyncLatency{event, row.keys[0], row.self});
+            AsyncLatency& one = result.emplace_back(AsyncLatency{
+                event, row.keys[0], row.self, seconds_of(profile, *profile.find(event))});
             for (const ReportRow& part : punts)
                 if (part.keys == std::vector<std::string>{one.op, "yes"})
                     one.punted = part.self.count;
@@ -122,7 +127,8 @@ std::vector<BlockedSubmit> blocked_submits_of(const Profile& profile,
 
     std::vector<BlockedSubmit> result;
     result.reserve(sleeps.size());
-    for (const auto& [who, measure] : sleeps) result.push_back({who.first, who.second, measure});
+    for (const auto& [who, measure] : sleeps)
+        result.push_back({who.first, who.second, measure, seconds_of(profile, *table)});
     std::ranges::sort(result, std::greater{},
                       [](const BlockedSubmit& one) { return one.sleeps.sum; });
     result.resize(std::min(result.size(), kTopSubmitters));
@@ -157,6 +163,8 @@ StatusOr<LatencyView> make_latency_view(const Profile& profile,
             view.not_measured.push_back(event);
         else if (!check_keys({.where = where}, {*table}).ok())
             view.filtered_out.push_back(event);
+        else if (const auto cap = describe_cap(*table, profile.coverage))
+            view.caveats.push_back(*cap);
     }
     if (const Table* stuck = profile.find("block.stuck");
         stuck && stuck->losses.contains("samples_full"))

@@ -43,6 +43,7 @@ struct AsyncLatency {
     std::string event;
     std::string op;
     Measure operations;
+    double seconds = 0;  // that they stand for
     uint64_t punted = 0;
 };
 
@@ -51,6 +52,7 @@ struct BlockedSubmit {
     std::string comm;
     std::vector<std::string> cause;  // innermost first
     Measure sleeps;
+    double seconds = 0;
 };
 
 struct LatencyView {
@@ -61,6 +63,7 @@ struct LatencyView {
     std::vector<BlockedSubmit> blocked_submits;
     std::vector<std::string> not_measured;
     std::vector<std::string> filtered_out;  // events that lack a label of the conditions
+    std::vector<std::string> caveats;
     uint64_t unlisted_stuck = 0;
 };
 

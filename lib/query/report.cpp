@@ -228,7 +228,15 @@ Duration Report::covered() const {
 }
 
 Duration Report::duration() const {
-    return table.covered > Duration() ? covered() : coverage.per_host(table.capped);
+    return table.rested() ? coverage.per_host(table.capped) : covered();
+}
+
+std::optional<std::string> describe_cap(const TableHeader& table, const Coverage& coverage) {
+    if (table.capped == Duration()) return std::nullopt;
+    if (table.rested()) return fmt::format("--hook-cap rested {} for all of that time", table.name);
+    return fmt::format(
+        "--hook-cap ran {} part of the time: its figures are estimates, and stand for {}",
+        table.name, format_duration(coverage.per_host(table.covered)));
 }
 
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {

@@ -34,12 +34,14 @@ struct Report {
 
     /// For how long each host measured the event. That of consecutive reports adds up.
     Duration covered() const;
-    /// The divisor of a rate. A source that rested throughout covers nothing, yet can have the
-    /// operations of its last turn that ended late.
+    /// The divisor of a rate, which a table that rested has too.
     Duration duration() const;
     /// The same for one of them, whose time may differ from the others'. Never 0.
     double seconds_of(const std::string& host) const;
 };
+
+/// What the hook cap did to a table's figures, if anything.
+std::optional<std::string> describe_cap(const TableHeader& table, const Coverage& coverage);
 
 /// Fails on an event or key that the profile does not have, naming those that it has.
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec);

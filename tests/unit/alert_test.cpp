@@ -73,6 +73,21 @@ TEST_F(LockGrowth, AStepFiresIsNotLearnedAndResolvesWithHysteresis) {
     EXPECT_FALSE(is_firing(run(1, {{"a", 100}}).at(0)));
 }
 
+TEST_F(LockGrowth, UnderTheHookCapWaitsThatOutlastATurnCountTowardsIt) {
+    const auto interval = [&](int covered_seconds, const Waits& waits) {
+        last = lock_profile({now, now + absl::Seconds(10)}, waits);
+        now += absl::Seconds(10);
+        last.tables[0].capped = absl::Seconds(10);
+        last.tables[0].covered = absl::Seconds(covered_seconds);
+        return watcher.observe(last);
+    };
+    run(10, {{"a", 100}});
+    EXPECT_THAT(interval(40, {{"a", 2000}}), IsEmpty());
+    EXPECT_THAT(interval(0, {{"a", 2000}}), IsEmpty());
+    EXPECT_THAT(interval(0, {}), IsEmpty()) << "rest is not calm";
+    EXPECT_EQ(interval(40, {{"a", 2000}}).at(0).after(), 500e6);
+}
+
 TEST_F(LockGrowth, ASpikeATrivialLockAndAHighStartDoNotFire) {
     EXPECT_THAT(run(20, {{"busy", 900}, {"tiny", 2}}), IsEmpty());
     EXPECT_THAT(run(2, {{"busy", 90'000}, {"tiny", 2}}), IsEmpty());

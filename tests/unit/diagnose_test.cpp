@@ -59,6 +59,16 @@ TEST(Diagnose, ANeighbourIsNoisyOnlyIfItsVictimIsSlower) {
                 ElementsAre("noisy-neighbour"));
 }
 
+TEST(Diagnose, AnEventThatRestedThroughoutIsNotMeasured) {
+    Profile profile = reading({{"sda", "db", 1}});
+    profile.add_table(
+        {.name = "offcpu", .event = "offcpu", .unit = "ns", .capped = absl::Seconds(10)});
+    const Diagnosis diagnosis = must(diagnose({&profile, 1}, {}, {}));
+    EXPECT_THAT(diagnosis.not_measured, testing::Contains("offcpu"));
+    EXPECT_THAT(diagnosis.caveats, ElementsAre(HasSubstr("--hook-cap rested offcpu")));
+    EXPECT_THAT(diagnosis.now.time, IsEmpty());
+}
+
 TEST(Diagnose, SaysWhatLimitsItsFindings) {
     Profile profile = reading({{"sda", "db", 1}});
     profile.tables[0].losses = {{"samples_full", 5000}, {"recursion", 1}};

@@ -45,6 +45,17 @@ TEST(Layers, AreListedApartAndNeverAddedUp) {
         5U);
 }
 
+TEST(Latency, ACappedEventHasRatesOfItsOwnTime) {
+    Profile profile{empty_block_profile().coverage};
+    add(profile, "block", {{"device", "sda"}}, 10, 100);
+    add(profile, "uring", {}, 120'000, 100);
+    profile.tables.back().capped = absl::Seconds(10);
+    profile.tables.back().covered = absl::Seconds(30);
+    EXPECT_THAT(latency_text(must(make_latency_view(profile, {}))),
+                testing::AllOf(testing::ContainsRegex("uring +read +4000 "),
+                               testing::HasSubstr("--hook-cap ran uring part of the time")));
+}
+
 TEST(Latency, ShowsStagesSubmittersAndStuckRequests) {
     const TimeZone zone("UTC");
     Profile profile{empty_block_profile().coverage};
