@@ -72,22 +72,32 @@ Cost steady_cost(const Load& load, const Tool& tool) {
             (resident_bytes(pid) + all_map_bytes() - other_maps) / 1e6};
 }
 
-std::string change_of(const std::vector<double>& ratios) {
+/// By logarithms: a plain mean of noisy ratios is above 1 even when nothing has changed.
+std::string change_of(std::vector<double> ratios) {
+    for (double& ratio : ratios) ratio = std::log(ratio);
     const double mean = std::reduce(ratios.begin(), ratios.end()) / kPairs;
+    if (!std::isfinite(mean)) return "-";
     double squares = 0;
     for (const double ratio : ratios) squares += (ratio - mean) * (ratio - mean);
-    if (!std::isfinite(mean)) return "-";
-    return fmt::format("{:+.0f}% ± {:.0f}", 100 * (mean - 1),
-                       100 * kStudentsT * std::sqrt(squares / (kPairs - 1) / kPairs));
+    const double margin = kStudentsT * std::sqrt(squares / (kPairs - 1) / kPairs);
+    return fmt::format("{:+.0f}% ({:+.0f} to {:+.0f})", 100 * std::expm1(mean),
+                       100 * std::expm1(mean - margin), 100 * std::expm1(mean + margin));
 }
 
 /// Of throughput and of p99, with their 95% confidence intervals.
 std::pair<std::string, std::string> changes(const Load& load, const Tool& tool) {
+    // A pause and an alternating order keep what went before a run from favouring either side.
+    const auto measure = [&](bool with_tool) {
+        const Attached attached = with_tool ? tool() : Attached{};
+        absl::SleepFor(absl::Milliseconds(500));
+        return load(1);
+    };
     std::vector<double> rates, tails;
     for (int pair = 0; pair < kPairs; ++pair) {
-        const Work off = load(1);
-        const Attached attached = tool();
-        const Work on = load(1);
+        const bool on_first = pair % 2 == 1;
+        const Work first = measure(on_first), second = measure(!on_first);
+        const Work& on = on_first ? first : second;
+        const Work& off = on_first ? second : first;
         rates.push_back(on.rate / off.rate);
         tails.push_back(on.p99 / off.p99);
     }
@@ -173,7 +183,7 @@ bool run(Names arguments) {
 
     sh(disk.fio("--rw=write --bs=1m"));
     std::map<std::pair<std::string, std::string>, Cost> costs;
-    fmt::print("{:<10} {:<12} {:>10} {:>6} {:>5} {:>12} {:>12}\n", "Load", "Tool", "BPF ns/op",
+    fmt::print("{:<10} {:<12} {:>10} {:>6} {:>5} {:>20} {:>22}\n", "Load", "Tool", "BPF ns/op",
                "CPU %", "MB", "Throughput", "p99");
     for (const auto& [load_name, load] : loads)
         for (const auto& [tool_name, tool] : tools) {
@@ -181,7 +191,7 @@ bool run(Names arguments) {
             const auto [rate, tail] = load_name == "idle"
                                           ? std::pair<std::string, std::string>("-", "-")
                                           : changes(load, tool);
-            fmt::print("{:<10} {:<12} {:>10.0f} {:>6.2f} {:>5.0f} {:>12} {:>12}\n", load_name,
+            fmt::print("{:<10} {:<12} {:>10.0f} {:>6.2f} {:>5.0f} {:>20} {:>22}\n", load_name,
                        tool_name, cost.bpf_ns, cost.cpu_percent, cost.megabytes, rate, tail);
             std::fflush(stdout);
         }
