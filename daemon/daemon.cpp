@@ -120,6 +120,8 @@ std::vector<Gauge> Daemon::gauges() {
         gauges.push_back({"iolens_hook_cpu_ratio",
                           "Share of the host's CPU that all hooks took over the last minute.",
                           hooks.share});
+        gauges.push_back(
+            {"iolens_hook_cap_ratio", "Share that --hook-cap allows them.", hooks.cap});
         for (const EventState& state : states)
             gauges.push_back({"iolens_event_duty_ratio",
                               "Share of the time that the hook cap lets an event run.",

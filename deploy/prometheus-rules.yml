@@ -32,6 +32,13 @@ groups:
         annotations:
           summary: "{{ $labels.event }} is no longer measured on {{ $labels.instance }}: run iolens status"
 
+      - alert: IolensOverHookCap
+        expr: avg_over_time(iolens_hook_cpu_ratio[15m]) > iolens_hook_cap_ratio
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The hooks take more than their cap on {{ $labels.instance }}: run iolens status"
+
       - alert: IolensHistoryNotWritten
         expr: iolens_history_writable == 0
         for: 10m

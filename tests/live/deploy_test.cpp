@@ -34,7 +34,8 @@ TEST(HostDeploy, RulesAndDashboardAreValidAndNameOnlyMetricsThatExist) {
         HasSubstr("10 rules found"));
 
     const Contention scene;
-    const Daemon daemon("--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123");
+    const Daemon daemon(
+        "--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123 --hook-cap 100%");
     sh(scene.inode_load("one", 2));
     const std::string metrics = sh(kCurl + "/metrics"), both = rules + panels;
     int named = 0;
