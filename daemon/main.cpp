@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -23,8 +25,12 @@ Status run(int argc, char** argv) {
     const sigset_t signals = block_signals({SIGTERM, SIGINT, SIGHUP});
     std::signal(SIGPIPE, SIG_IGN);
     ASSIGN_OR_RETURN(const auto daemon, Daemon::start(options));
-    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;)
-        daemon->reload(line->load());
+    constexpr timespec kTrimPeriod{.tv_sec = 30};
+    for (int number = 0; number != SIGTERM && number != SIGINT;) {
+        number = sigtimedwait(&signals, nullptr, &kTrimPeriod);
+        if (number == SIGHUP) daemon->reload(line->load());
+        malloc_trim(0);  // or each thread's arena keeps the room of its largest query
+    }
     spdlog::info("stopping");
     return {};
 }

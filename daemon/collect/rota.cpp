@@ -26,7 +26,7 @@ std::vector<uint32_t> fit_rounds(const std::vector<double>& demands, double room
     std::ranges::sort(order, {}, [&](size_t source) { return demands[source]; });
 
     std::vector<uint32_t> lengths(demands.size());
-    double left = static_cast<double>(demands.size());
+    auto left = static_cast<double>(demands.size());
     for (const size_t source : order) {
         const double part = std::max(room / left--, 1e-12);
         lengths[source] = static_cast<uint32_t>(

@@ -102,9 +102,9 @@ Status check_method(const Diff& diff) {
                      baseline.report.table.unit, other.report.table.unit);
     for (const DiffSide& side : diff.sides) {
         const char* name = &side == &baseline ? "the baseline" : "the second profile";
-        if (kind == Kind::kPerSecond && side.report.table.rested())
-            return error(Code::kInvalidArgument, "in {}, {}", name,
-                         *describe_cap(side.report.table, side.report.coverage));
+        if (const auto cap = describe_cap(side.report.table, side.report.coverage);
+            cap && kind == Kind::kPerSecond && side.report.table.rested())
+            return error(Code::kInvalidArgument, "in {}, {}", name, *cap);
         if (kind == Kind::kPerSecond && !side.seconds())
             return error(Code::kInvalidArgument, "{} does not say how long it lasted", name);
         if (kind == Kind::kPerIo && !side.ios)

@@ -68,7 +68,8 @@ TEST(HostHookCap, ACostlySourceRunsPartOfTheTimeAndItsEstimateStaysRight) {
             seconds += update["covered_ns"].get<double>() / 1e9;
         }
     }
-    const double took = (bpf_run_ns(pid) - before) / 1e9 / seconds / sysconf(_SC_NPROCESSORS_ONLN);
+    const double took = (bpf_run_ns(pid) - before) / 1e9 / seconds /
+                        static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
     EXPECT_LT(took, 0.0015 * 1.3);
     EXPECT_NEAR(count / seconds, kRate, 0.05 * kRate);
 
