@@ -84,8 +84,8 @@ TEST(HostUnwind, AStrippedBinaryIsNamedLaterFromItsDebugFileWithInlinedFrames) {
     sh(fmt::format("iolens record -e cpu -F 499 -o {0}/profile -- {0}/bare 0.5; rm {0}/bare",
                    directory.path()));
     const auto report = [&](const std::string& flags) {
-        return Json::parse(
-            sh("iolens report --format json -s symbol -i " + directory / "profile " + flags));
+        return Json::parse(sh("iolens report --format json -s symbol --where comm=bare -i " +
+                              directory / "profile " + flags));
     };
     EXPECT_EQ(share_under(report(""), "engine::checksum"), 0);
     EXPECT_GT(share_under(report("--debug-dir " + debug.path()), "engine::checksum"), 0.8);
