@@ -15,20 +15,26 @@ using testing::HasSubstr;
 TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     LoopDisk disk;
     const Daemon daemon("--events block --interval 1s --stack-budget 0.001%");
-    const Watcher watcher(daemon.cli("watch -e block --sort comm" + disk.where()));
     Witness witness(disk);
     Job load(disk.fio("--rate_iops=5000 --time_based --runtime=120"));
-    await("thinning", [&] { return watcher.updates().size() >= 9; });
+    await("thinning", [&] {
+        return daemon.json("status")["stack_limit"] > 0 &&
+               daemon.report("-e block --sort op" + disk.where())["count"] > 0;
+    });
+    const Watcher watcher(daemon.cli("watch -e block --sort comm" + disk.where()));
+    await("seven seconds", [&] { return watcher.updates().size() >= 7; });
     EXPECT_EQ(daemon.json("status")["stack_limit"], 100);
     EXPECT_THAT(sh(daemon.cli("status")), HasSubstr("thinned to 100 a second"));
     EXPECT_THAT(sh(daemon.cli("report -e block")), HasSubstr("thinned by --stack-budget"));
     load.process().signal(SIGTERM);
     load.wait();
 
-    double samples = 0;
-    for (const Json& update : watcher.updates() | std::views::drop(5) | std::views::take(4))
-        samples += update["samples"].get<double>();
-    EXPECT_NEAR(samples / 4, 100, 35);
+    // The median, since a budget starts afresh after a second in which the machine stalled.
+    std::vector<double> samples;
+    for (const Json& update : watcher.updates() | std::views::drop(2) | std::views::take(5))
+        samples.push_back(update["samples"]);
+    std::ranges::sort(samples);
+    EXPECT_NEAR(samples[2], 100, 35);
     const double reads = disk.stats().reads - witness.unseen_reads();
     EXPECT_EQ(daemon.report("-e block --sort op" + disk.where())["count"], reads);
     EXPECT_NEAR(daemon.report("-e block --sort comm" + disk.where())["count"].get<double>(), reads,

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/daemon.h"
+#include "tests/support/witness.h"
 
 namespace iolens::test {
 
@@ -44,6 +45,7 @@ void expect_70_30_attribution(const Disk& disk, int requests, const std::string&
 
 void expect_stacks_beside_a_saturated_disk(const Disk& slow, const Disk& busy) {
     const Daemon daemon("--events block");
+    Witness witness(slow);
     {
         const Job flood(busy.fio("--ioengine=libaio --iodepth=32 --time_based --runtime=120"));
         await("the flood to be thinned", [&] {
@@ -54,7 +56,8 @@ void expect_stacks_beside_a_saturated_disk(const Disk& slow, const Disk& busy) {
     }
     const Json report = daemon.report("-e block --sort symbol" + slow.where());
     // A request that the kernel hid from us, by recursion, is a counted loss.
-    EXPECT_GE(report["samples"].get<int>() + report["losses"].value("recursion", 0), 200);
+    EXPECT_GE(report["samples"].get<int>() + report["losses"].value("recursion", 0),
+              200 - witness.unseen_reads());
     EXPECT_GE(report["samples"], 190);
     EXPECT_EQ(report["count"], report["samples"]);
     EXPECT_GT(share_under(report, "blkdev_read_iter"), 0.99);
