@@ -14,13 +14,24 @@ bool spins(const std::string& type) {
     return type == "spinlock" || type.starts_with("rwlock:");
 }
 
+/// A virtual CPU also spins while its hypervisor has taken the holder's away, which is not the
+/// lock's fault. Such spins are few and long.
+double credible_rate(const Tally& waits) {
+    constexpr uint64_t kLongestHoldNs = 10'000;
+    constexpr double kWholeCpu = 1e9;
+    const Measure& measure = waits.measure();
+    const bool paravirtual = std::ranges::any_of(
+        waits.stack(), [](const std::string& frame) { return frame.starts_with("__pv_"); });
+    if (paravirtual && waits.rate() < kWholeCpu)
+        return waits.events_per_second() *
+               static_cast<double>(std::min(measure.quantile(0.5), kLongestHoldNs));
+    return waits.rate() * (1 - static_cast<double>(measure.max) / static_cast<double>(measure.sum));
+}
+
 bool matters(const Tally& waits) {
     if (!spins(waits.most("type"))) return waits.rate() >= kWorthMentioning;
-    // One long spin is a hypervisor that took the holder's CPU away.
-    const Measure& measure = waits.measure();
-    const double longest = static_cast<double>(measure.max) / static_cast<double>(measure.sum);
     return waits.events_per_second() >= kSpinsWorthMentioning ||
-           waits.rate() * (1 - longest) >= kWorthMentioning;
+           credible_rate(waits) >= kWorthMentioning;
 }
 
 std::map<std::string, Tally> contended_classes(const Scene& scene) {

@@ -59,6 +59,27 @@ TEST(Diagnose, ANeighbourIsNoisyOnlyIfItsVictimIsSlower) {
                 ElementsAre("noisy-neighbour"));
 }
 
+TEST(Diagnose, AVirtualCpusFewLongSpinsAreItsHypervisorsDoing) {
+    const auto is_found = [](const char* slow_path, uint64_t per_second, uint64_t each_ns) {
+        Profile profile{empty_block_profile().coverage};
+        Dictionary& dictionary = profile.dictionary;
+        Table& table = profile.add_table(
+            {"lock", "lock", "ns", {"class", "lock", "type"}, {}, absl::Seconds(10)});
+        const Stack stack{dictionary.frames.intern(
+            Frame{.symbol = dictionary.intern(slow_path), .kernel = true})};
+        const Labels labels{{"class", "pool"}, {"lock", "pool"}, {"type", "spinlock"}};
+        Measure& spins =
+            table.samples[{dictionary.stacks.intern(stack), dictionary.intern(labels)}];
+        spins = {.count = 10 * per_second, .sum = 10 * per_second * each_ns, .max = each_ns};
+        spins.histogram.add(Histogram::index_of(each_ns), spins.count);
+        return !must(diagnose({&profile, 1}, {}, {})).findings.empty();
+    };
+    EXPECT_TRUE(is_found("native_queued_spin_lock_slowpath", 1000, 200'000));
+    EXPECT_FALSE(is_found("__pv_queued_spin_lock_slowpath", 1000, 200'000));
+    EXPECT_TRUE(is_found("__pv_queued_spin_lock_slowpath", 30'000, 7000));
+    EXPECT_TRUE(is_found("__pv_queued_spin_lock_slowpath", 1000, 4'000'000));
+}
+
 TEST(Diagnose, AnEventThatRestedThroughoutIsNotMeasured) {
     Profile profile = reading({{"sda", "db", 1}});
     profile.add_table(
