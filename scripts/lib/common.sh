@@ -22,6 +22,10 @@ as_root() {
     fi
 }
 
+apt_install() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null
+}
+
 # install_packages GROUP...: installs what is missing of those groups of packages.txt.
 install_packages() {
     local group packages package missing=()
@@ -35,8 +39,7 @@ install_packages() {
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
     as_root apt-get -qq update
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+    apt_install "${missing[@]}"
 }
 
 # build PRESET [TARGET...]: presets are in CMakePresets.json.
