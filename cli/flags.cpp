@@ -350,7 +350,7 @@ class Flags {
         command.add_flag("-g")->description("Accepted as in perf; stacks are always recorded");
         command.add_option("-F,--freq", arguments_.frequency, "CPU samples a second")
             ->type_name("HZ")
-            ->check(CLI::Range(1, 10000))
+            ->check(CLI::Range(1, 10000).description(""))
             ->excludes("--host");
         add_parsed(command, "--duration", "DURATION", "Stop after this long", parse_duration,
                    [&to = arguments_](Duration duration) { to.duration = duration; });

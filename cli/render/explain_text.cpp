@@ -89,9 +89,10 @@ std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
         return text + "\nToo little was measured to tell whether anything is wrong.\n";
     if (diagnosis.findings.empty())
         return text + "\nNothing is wrong that iolens can see." +
-               (of_file ? "\n"
-                        : " A short incident is diluted in a long time: narrow it with --since and "
-                          "--until.\n");
+               (of_file || diagnosis.coverage.extent().length() < absl::Seconds(30)
+                    ? "\n"
+                    : " A short incident is diluted in a long time: narrow it with --since and "
+                      "--until.\n");
     for (size_t i = 0; i < diagnosis.findings.size(); ++i)
         text +=
             finding_text(diagnosis.findings[i], i + 1, diagnosis.coverage.host_names().size() > 1);

@@ -88,8 +88,10 @@ ReportSpec Browser::spec_for(const Tab& tab) const {
         spec.where = conditions_on(*table, spec.where);
         if (!check_keys({.keys = spec.keys}, {*table}).ok()) spec.keys = ReportSpec().keys;
     }
-    if (!keys_given_ || tab.event != spec_.event)
+    if (!keys_given_ || tab.event != spec_.event) {
         spec.keys = keys_with_values(profile, tab.event, spec.keys);
+        if (narrow_ && spec.has_key("symbol")) std::erase(spec.keys, "dso");
+    }
     return spec;
 }
 
@@ -348,6 +350,9 @@ std::string Browser::status_line() const {
 }
 
 Browser::Screen Browser::draw(size_t width, size_t height) {
+    constexpr size_t kRoomForEveryColumn = 120;
+    if (const bool narrow = width < kRoomForEveryColumn; std::exchange(narrow_, narrow) != narrow)
+        rebuild();
     std::string tabs;
     for (size_t i = 0; i < tabs_.size(); ++i)
         tabs += i == tab_ ? fmt::format("[{} {}] ", i + 1, tabs_[i].title)
@@ -373,7 +378,9 @@ Browser::Screen Browser::draw(size_t width, size_t height) {
     screen.lines.resize(std::max<size_t>(height, 1) - 1);
     const std::string keys =
         helping_ ? "Any key closes this"
-                 : "? help  q quit  Enter open  / search  p,d zoom  Space pause  [ ] history";
+        : narrow_
+            ? "? help  q quit  Enter open  Right more columns  / search  p,d zoom  [ ] history"
+            : "? help  q quit  Enter open  / search  p,d zoom  Space pause  [ ] history";
     screen.lines.push_back({searching_ || !search_.empty() ? printable("/" + search_)
                             : hint_.empty()                ? keys
                                                            : hint_,

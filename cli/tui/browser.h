@@ -101,6 +101,7 @@ class Browser {
     std::string search_;
     bool searching_ = false;
     bool helping_ = false;
+    bool narrow_ = false;
 };
 
 }  // namespace iolens

@@ -189,10 +189,14 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
     for (const Profile& part : hosts)
         for (const std::string& host : part.coverage.host_names()) {
             if (!is_chosen(host, where)) continue;
-            for (const std::string& gap : gaps_in(part, profile))
-                diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, gap) : gap);
-            std::ranges::move(findings_on(host, part, previous, where),
-                              std::back_inserter(diagnosis.findings));
+            std::vector<std::string> caveats = gaps_in(part, profile);
+            for (Finding& finding : findings_on(host, part, previous, where))
+                if (finding.doubt.empty())
+                    diagnosis.findings.push_back(std::move(finding));
+                else
+                    caveats.push_back(finding.summary + ' ' + finding.doubt);
+            for (const std::string& caveat : caveats)
+                diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, caveat) : caveat);
         }
     std::ranges::sort(diagnosis.findings, std::greater{}, [](const Finding& finding) {
         return std::tuple(finding.cause == "io-errors", finding.cost,

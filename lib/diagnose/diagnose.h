@@ -18,6 +18,7 @@ struct Finding {
     std::string advice;
     std::string command;        // without the time and the source, which the caller knows
     bool shows_others = false;  // the command must not be narrowed to the victims
+    std::string doubt;          // which makes it a caveat instead
 };
 
 /// Nanoseconds per second, by what threads were doing.

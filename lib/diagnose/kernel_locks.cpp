@@ -14,24 +14,26 @@ bool spins(const std::string& type) {
     return type == "spinlock" || type.starts_with("rwlock:");
 }
 
-/// A virtual CPU also spins while its hypervisor has taken the holder's away, which is not the
-/// lock's fault. Such spins are few and long.
-double credible_rate(const Tally& waits) {
+/// A virtual CPU also spins while the hypervisor does not run the holder's, which is not the lock's
+/// fault. Such spins are few and long.
+bool may_be_steal_time(const Tally& waits) {
     constexpr uint64_t kLongestHoldNs = 10'000;
     constexpr double kWholeCpu = 1e9;
-    const Measure& measure = waits.measure();
-    const bool paravirtual = std::ranges::any_of(
-        waits.stack(), [](const std::string& frame) { return frame.starts_with("__pv_"); });
-    if (paravirtual && waits.rate() < kWholeCpu)
-        return waits.events_per_second() *
-               static_cast<double>(std::min(measure.quantile(0.5), kLongestHoldNs));
-    return waits.rate() * (1 - static_cast<double>(measure.max) / static_cast<double>(measure.sum));
+    const auto usual = static_cast<double>(std::min(waits.measure().quantile(0.5), kLongestHoldNs));
+    const double events = waits.events_per_second();
+    return waits.rate() < kWholeCpu && events < kSpinsWorthMentioning &&
+           events * usual < kWorthMentioning &&
+           std::ranges::any_of(
+               waits.stack(), [](const std::string& frame) { return frame.starts_with("__pv_"); });
 }
 
 bool matters(const Tally& waits) {
     if (!spins(waits.most("type"))) return waits.rate() >= kWorthMentioning;
+    // One long spin is no contention.
+    const Measure& measure = waits.measure();
+    const double longest = static_cast<double>(measure.max) / static_cast<double>(measure.sum);
     return waits.events_per_second() >= kSpinsWorthMentioning ||
-           credible_rate(waits) >= kWorthMentioning;
+           waits.rate() * (1 - longest) >= kWorthMentioning;
 }
 
 std::map<std::string, Tally> contended_classes(const Scene& scene) {
@@ -93,6 +95,9 @@ void find_kernel_locks(const Scene& scene, Findings& findings) {
             fmt::format("Threads {} {} for the kernel lock {}.", spinning ? "spin" : "wait",
                         per_second(waits.rate()), waits.most("lock"));
         add_holder(scene, lock_class, waits, finding);
+        if (spinning && may_be_steal_time(waits))
+            finding.doubt = "That can be steal time: if vmstat shows none, see iolens locks " +
+                            shell_word(lock_class);
         finding.advice = advice_for(lock_class, spinning);
         finding.command = "iolens locks " + shell_word(lock_class);
     }

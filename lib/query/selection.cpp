@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
 #include "lib/profile/merge.h"
@@ -53,7 +54,10 @@ StatusOr<Condition> parse_condition(const std::string& text) {
     if (equals == 0 || equals == std::string::npos)
         return error(Code::kInvalidArgument, "'{}' is not LABEL=VALUE, such as device=sda", text);
     ASSIGN_OR_RETURN(std::string label, parse_key(text.substr(0, equals)));
-    return Condition{std::move(label), text.substr(equals + 1)};
+    absl::string_view value = absl::string_view(text).substr(equals + 1);
+    if ((label == "device" || label == "kname") && absl::ConsumePrefix(&value, "/dev/"))
+        absl::ConsumePrefix(&value, "mapper/");
+    return Condition{std::move(label), std::string(value)};
 }
 
 StatusOr<std::string> parse_key(const std::string& text) {

@@ -54,6 +54,16 @@ TEST_F(HostTerminal, AFileIsBrowsedSearchedAndResized) {
     terminal.await_text("exit 0");
 }
 
+TEST_F(HostTerminal, EightyColumnsLeaveOutTheSharedObjectToShowTheSymbol) {
+    sh("iolens record -e cpu -F 499 -o " + file + " -- engine 0.3");
+    const Terminal terminal("iolens report --tui -i " + file);
+    terminal.await_text("Shared Object");
+    terminal.resize(80, 24);
+    EXPECT_THAT(terminal.await_text("Right more columns"),
+                testing::Not(HasSubstr("Shared Object")));
+    terminal.await_text("[.] engine::checksum");
+}
+
 TEST_F(HostTerminal, TopShowsEachTabTravelsAndOutlivesItsDaemon) {
     const Contention scene;
     const LoopDisk other;

@@ -59,7 +59,7 @@ TEST(Diagnose, ANeighbourIsNoisyOnlyIfItsVictimIsSlower) {
                 ElementsAre("noisy-neighbour"));
 }
 
-TEST(Diagnose, AVirtualCpusFewLongSpinsAreItsHypervisorsDoing) {
+TEST(Diagnose, AVirtualCpusFewLongSpinsAreACaveatAndNoFinding) {
     const auto is_found = [](const char* slow_path, uint64_t per_second, uint64_t each_ns) {
         Profile profile{empty_block_profile().coverage};
         Dictionary& dictionary = profile.dictionary;
@@ -72,7 +72,9 @@ TEST(Diagnose, AVirtualCpusFewLongSpinsAreItsHypervisorsDoing) {
             table.samples[{dictionary.stacks.intern(stack), dictionary.intern(labels)}];
         spins = {.count = 10 * per_second, .sum = 10 * per_second * each_ns, .max = each_ns};
         spins.histogram.add(Histogram::index_of(each_ns), spins.count);
-        return !must(diagnose({&profile, 1}, {}, {})).findings.empty();
+        const Diagnosis diagnosis = must(diagnose({&profile, 1}, {}, {}));
+        EXPECT_EQ(diagnosis.findings.size() + diagnosis.caveats.size(), 1U);
+        return !diagnosis.findings.empty();
     };
     EXPECT_TRUE(is_found("native_queued_spin_lock_slowpath", 1000, 200'000));
     EXPECT_FALSE(is_found("__pv_queued_spin_lock_slowpath", 1000, 200'000));

@@ -45,6 +45,12 @@ TEST(Layers, AreListedApartAndNeverAddedUp) {
         5U);
 }
 
+TEST(Latency, ADeviceCanBeGivenByItsPath) {
+    EXPECT_EQ(must(parse_condition("device=/dev/sda")).value, "sda");
+    EXPECT_EQ(must(parse_condition("device=/dev/mapper/vg-db")).value, "vg-db");
+    EXPECT_EQ(must(parse_condition("lock=/dev/shm/a")).value, "/dev/shm/a");
+}
+
 TEST(Latency, ACappedEventHasRatesOfItsOwnTime) {
     Profile profile{empty_block_profile().coverage};
     add(profile, "block", {{"device", "sda"}}, 10, 100);
