@@ -133,7 +133,7 @@ TEST(DeviceNames, PartitionsAndMultipathPathsResolve) {
     sh("echo ,16M | sfdisk -q " + disk.path() + "; modprobe nvme");
     await("the NVMe drives",
           [] { return attempt("test -b /dev/nvme0n1 -a -b /dev/nvme1n1").code == 0; });
-    const std::string path = sh("cd /sys/block; printf %s nvme*c*");
+    const std::string path = sh("cd /sys/block; set -- nvme*c*; printf %s $1");
     const Disk partition(disk.name() + "p1"), head(path.substr(0, 5) + "n1");
     const Daemon daemon("--events block");
     sh(partition.fio("--number_ios=20") + "; " + head.fio("--number_ios=30"));
