@@ -17,7 +17,7 @@ std::vector<ReportRow> rows_of(const Profile& profile, const ReportSpec& spec) {
 }
 
 double seconds_of(const Profile& profile, const Table& table) {
-    return absl::ToDoubleSeconds(Report{.table = table, .coverage = profile.coverage}.duration());
+    return Report{.table = table, .coverage = profile.coverage}.seconds_of({});
 }
 
 /// Queue and device time are sampled, but their sum is known exactly.
