@@ -5,6 +5,26 @@
 namespace iolens {
 namespace {
 
+/// Scales the parts' estimates to add up to `total`. If there is room, none shrinks below what its
+/// samples prove, which is `seen`.
+void fit(const std::vector<Measure*>& parts, uint64_t Measure::* estimate, uint64_t Measure::* seen,
+         uint64_t total) {
+    uint64_t estimated = 0, proven = 0;
+    for (const Measure* part : parts) {
+        estimated += part->*estimate;
+        proven += std::min(part->*seen, part->*estimate);
+    }
+    if (estimated == 0) return;
+    const bool keeps_proven = proven <= total && total < estimated;
+    if (!keeps_proven) proven = 0;
+    const double scale =
+        static_cast<double>(total - proven) / static_cast<double>(estimated - proven);
+    for (Measure* part : parts) {
+        const uint64_t kept = keeps_proven ? std::min(part->*seen, part->*estimate) : 0;
+        part->*estimate = kept + std::llround(static_cast<double>(part->*estimate - kept) * scale);
+    }
+}
+
 /// The count and time of each type are exact, so its samples need only say how they divide.
 void fit_to_totals(const Report& types, std::vector<ReportRow>& rows) {
     constexpr size_t kType = 3;
@@ -12,14 +32,8 @@ void fit_to_totals(const Report& types, std::vector<ReportRow>& rows) {
     for (ReportRow& row : rows) by_type[{row.keys[0], row.keys[kType]}].push_back(&row.self);
     for (const ReportRow& total : types.rows) {
         const std::vector<Measure*>& parts = by_type[total.keys];
-        for (const auto field : {&Measure::count, &Measure::sum}) {
-            double sampled = 0;
-            for (const Measure* part : parts) sampled += static_cast<double>(part->*field);
-            if (sampled == 0) continue;
-            for (Measure* part : parts)
-                part->*field = std::llround(static_cast<double>(part->*field) / sampled *
-                                            static_cast<double>(total.self.*field));
-        }
+        fit(parts, &Measure::count, &Measure::samples, total.self.count);
+        fit(parts, &Measure::sum, &Measure::max, total.self.sum);
     }
 }
 
