@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include "lib/manual/manual.h"
@@ -32,6 +33,15 @@ StatusOr<std::vector<std::string>> parse_keys(const std::string& text) {
     if (keys.empty()) return error(Code::kInvalidArgument, "needs a key, such as comm or symbol");
     return keys;
 }
+
+/// Without the "{false}" that CLI11 puts after a flag that turns something off.
+class HelpFormatter : public CLI::Formatter {
+  public:
+    std::string make_option_name(const CLI::Option* option, bool positional) const override {
+        return absl::StrReplaceAll(Formatter::make_option_name(option, positional),
+                                   {{"{false}", ""}});
+    }
+};
 
 class Flags {
   public:
@@ -303,8 +313,8 @@ class Flags {
         command
             .add_option("-e,--event", arguments_.report.event,
                         "Only kernel locks, or only user-space ones")
-            ->type_name("EVENT")
-            ->check(CLI::IsMember({"lock", "futex"}));
+            ->type_name("lock|futex")
+            ->check(CLI::IsMember({"lock", "futex"}).description(""));
         return call_graph().where().format();
     }
 
@@ -313,7 +323,7 @@ class Flags {
             .add_option_function<std::string>(
                 "replay", [&to = arguments_](const std::string&) { to.replay = true; },
                 "Show what rules would have done with the history")
-            ->check(CLI::IsMember({"replay"}))
+            ->check(CLI::IsMember({"replay"}).description(""))
             ->type_name("");
         command
             .add_option("--rules", arguments_.rules, "The rules to replay; by default the daemon's")
@@ -453,6 +463,7 @@ StatusOr<Arguments> parse_flags(int argc, char** argv) {
         if (const char* value = std::getenv(name)) *file = value;
     CLI::App app("What the storage stack is doing, or was doing.", "iolens");
     app.set_version_flag("--version", "iolens " IOLENS_VERSION);
+    app.formatter(std::make_shared<HelpFormatter>());
     app.require_subcommand(0, 1);
     app.footer("Examples:\n  iolens top\n  iolens latency --since 1m\n  iolens report --help");
     add_manual_flag(app, 1);
