@@ -19,9 +19,8 @@ StatusOr<Profile> load_file(const Arguments& arguments, const Selection& selecti
     const std::string name = arguments.input == "-" ? "standard input" : arguments.input;
     const std::vector<Table>& tables = file.profile.tables;
     if (file.skipped_lines)
-        note(fmt::format("{}: skipped {} {} that could not be read, the first at line {}", name,
-                         file.skipped_lines, file.skipped_lines == 1 ? "line" : "lines",
-                         file.first_skipped));
+        note(fmt::format("{}: skipped {} that could not be read, the first at line {}", name,
+                         plural(file.skipped_lines, "line"), file.first_skipped));
     if (file.lacks_last_newline) note(name + " ends in the middle of a line, and may be cut short");
     if (!file.is_recording && file.profile.row_count() == 0) note(name + " has no samples");
     if (!file.is_recording && tables.size() > 1 && selection.events.empty())

@@ -60,8 +60,8 @@ std::string stages_text(const DeviceLatency& device) {
             text += fmt::format(" ({})", time_of(stage->second / device.requests.count));
         legend.push_back(text);
     }
-    return fmt::format("  Time per I/O  {}  from {} samples\n                {}\n", bar,
-                       device.stage_samples, fmt::join(legend, "   "));
+    return fmt::format("  Time per I/O  {}  from {}\n                {}\n", bar,
+                       plural(device.stage_samples, "sample"), fmt::join(legend, "   "));
 }
 
 class LatencyWriter {

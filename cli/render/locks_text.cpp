@@ -112,9 +112,9 @@ std::string locks_text(const LockView& view, const std::vector<Report>& stacks) 
 
     for (const Report& report : stacks)
         text += fmt::format(
-                    "\n# {}: {}, from {} samples\n",
+                    "\n# {}: {}, from {}\n",
                     report.table.name == "lock.holder" ? "Holders, while others waited" : "Waiters",
-                    time_of(report.total.sum), report.total.samples) +
+                    time_of(report.total.sum), plural(report.total.samples, "sample")) +
                 report_rows_text(report);
     if (stacks.back().table.name != "lock.holder")
         text += "# No holder was seen. Only kernel mutexes and write-held rwsems record theirs.\n";

@@ -42,12 +42,8 @@ std::string describe_coverage(const Coverage& coverage) {
 }
 
 std::string describe_part_time(const Report& report) {
-    if (const auto cap = describe_cap(report.table, report.coverage))
-        return "# " + printable(*cap) + '\n';
-    if (!report.coverage.is_part_time(report.table.covered)) return "";
-    return fmt::format("# {} was on for only {} of that time{}\n", printable(report.table.name),
-                       format_duration(report.coverage.per_host(report.table.covered)),
-                       report.coverage.host_names().size() > 1 ? ", on the average host" : "");
+    const auto absence = describe_absence(report.table, report.coverage);
+    return absence ? "# " + printable(*absence) + '\n' : "";
 }
 
 std::string describe_accuracy(const Report& report) {
@@ -62,7 +58,7 @@ std::string describe_accuracy(const Report& report) {
     if (report.from_totals)
         return fmt::format("Not exact: up to {} events were not counted{}", report.table.uncounted,
                            capped);
-    return fmt::format("Estimate from {} samples{}{}", report.total.samples, capped,
+    return fmt::format("Estimate from {}{}{}", plural(report.total.samples, "sample"), capped,
                        report.table.thinned > Duration() ? ", thinned by --stack-budget for " +
                                                                format_duration(report.table.thinned)
                                                          : "");

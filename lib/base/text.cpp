@@ -131,4 +131,8 @@ std::string format_count(uint64_t count) {
     return fmt::format("{}{}", count, suffix);
 }
 
+std::string plural(uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace iolens

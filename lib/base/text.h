@@ -39,4 +39,7 @@ std::string format_nanoseconds(double ns);  // 1.25 ms
 std::string format_bytes(double bytes);     // 1.25 MiB
 std::string format_count(uint64_t count);   // 25K, as in perf's header
 
+/// "1 line", or "2 lines".
+std::string plural(uint64_t count, std::string_view noun);
+
 }  // namespace iolens

@@ -105,11 +105,7 @@ std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
         const Table* table = host.find(event);
         if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
         if (!table) continue;
-        if (const auto cap = describe_cap(*table, host.coverage))
-            gaps.push_back(*cap);
-        else if (host.coverage.is_part_time(table->covered))
-            gaps.push_back(fmt::format("{} was on for only {} of that time", event,
-                                       format_duration(table->covered)));
+        if (const auto absence = describe_absence(*table, host.coverage)) gaps.push_back(*absence);
         // A stray miss in a million events changes no finding.
         uint64_t seen = 0;
         for (const auto& [key, measure] : table->samples) seen += measure.count;

@@ -239,6 +239,14 @@ std::optional<std::string> describe_cap(const TableHeader& table, const Coverage
         table.name, format_duration(coverage.per_host(table.covered)));
 }
 
+std::optional<std::string> describe_absence(const TableHeader& table, const Coverage& coverage) {
+    if (auto cap = describe_cap(table, coverage)) return cap;
+    if (!coverage.is_part_time(table.covered)) return std::nullopt;
+    return fmt::format("{} was on for only {} of that time{}", table.name,
+                       format_duration(coverage.per_host(table.covered)),
+                       coverage.host_names().size() > 1 ? ", on the average host" : "");
+}
+
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
     ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
     Report report{spec,

@@ -42,6 +42,8 @@ struct Report {
 
 /// What the hook cap did to a table's figures, if anything.
 std::optional<std::string> describe_cap(const TableHeader& table, const Coverage& coverage);
+/// That, or else how long its event was on, if not for all of the time.
+std::optional<std::string> describe_absence(const TableHeader& table, const Coverage& coverage);
 
 /// Fails on an event or key that the profile does not have, naming those that it has.
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec);

@@ -26,6 +26,11 @@ TEST(Text, KeepsThreeDigits) {
     EXPECT_EQ(format_count(25'285), "25K");
 }
 
+TEST(Text, OnlyOneIsSingular) {
+    EXPECT_EQ(plural(0, "sample"), "0 samples");
+    EXPECT_EQ(plural(1, "sample"), "1 sample");
+}
+
 TEST(OutputFile, LeavesTheOldFileUntilCommitted) {
     const TempDir directory;
     const std::string path = directory / "file";
