@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "lib/base/time.h"
+#include "tests/support/awake_cpus.h"
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
 
@@ -33,6 +34,7 @@ void await_state(const Daemon& daemon, const std::string& rule, const std::strin
 }
 
 TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot) {
+    const AwakeCpus awake;
     const Contention scene;
     Daemon daemon("--interval 1s");
     const Job follower(daemon.cli("alerts --follow --format json"));
@@ -48,7 +50,10 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     EXPECT_EQ(alert["holder"], "fio");
     EXPECT_EQ(alert["findings"].at(0)["cause"], "inode-lock");
     EXPECT_THAT(alert["holder_stack"], testing::Contains("ext4_file_write_iter"));
-    EXPECT_THAT(alert["stacks"].at(0)["frames"], testing::Contains("ext4_file_read_iter"));
+    // The readers and the writer wait about as long, so either can come first.
+    EXPECT_THAT(alert["stacks"].at(0)["frames"],
+                testing::Contains(testing::AnyOf("ext4_file_read_iter", "ext4_file_write_iter")));
+    EXPECT_THAT(alert["stacks"].dump(), testing::HasSubstr("ext4_file_read_iter"));
     EXPECT_GT(alert["iops_before"], 1000);
     EXPECT_EQ(daemon.json("locks")["locks"].at(0)["baseline_per_second"], 0);
 
@@ -71,6 +76,7 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
 }
 
 TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
+    const AwakeCpus awake;
     const Contention scene;
     const Daemon daemon("--interval 1s");
     sh(scene.aio_load("private", 15));

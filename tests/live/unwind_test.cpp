@@ -88,8 +88,10 @@ TEST(HostUnwind, AStrippedBinaryIsNamedLaterFromItsDebugFileWithInlinedFrames) {
                               directory / "profile " + flags));
     };
     EXPECT_EQ(share_under(report(""), "engine::checksum"), 0);
-    EXPECT_GT(share_under(report("--debug-dir " + debug.path()), "engine::checksum"), 0.8);
-    const Json inlined = report("--no-children --inline --debug-dir " + debug.path());
+    // Of the samples that end in the binary: the kernel's share depends on the cost of a wake-up.
+    const std::string named = "--dsos bare --percentage relative --debug-dir " + debug.path();
+    EXPECT_GT(share_under(report(named), "engine::checksum"), 0.95);
+    const Json inlined = report("--no-children --inline " + named);
     EXPECT_GT(share_under(inlined, "engine::stir (inlined)"), 0.3);
 }
 
