@@ -76,7 +76,6 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
 }
 
 TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
-    const AwakeCpus awake;
     const Contention scene;
     const Daemon daemon("--interval 1s");
     sh(scene.aio_load("private", 15));
