@@ -38,11 +38,13 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     const Contention scene;
     Daemon daemon("--interval 1s");
     const Job follower(daemon.cli("alerts --follow --format json"));
-    sh(scene.inode_load("two", 15));
+    // Small reads wake tasks so often that the run queues' locks can earn an alert of their own.
+    const std::string read_size = "256k";
+    sh(scene.inode_load("two", 15, read_size));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
 
     const Time start = wall_time();
-    std::optional<Job> load(scene.inode_load("one", 120));
+    std::optional<Job> load(scene.inode_load("one", 120, read_size));
     await_state(daemon, "lock-growth", "firing");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
     EXPECT_LT(time_of(alert["fired"]) - start, absl::Seconds(5));
