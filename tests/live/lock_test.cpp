@@ -68,9 +68,10 @@ TEST(HostLock, ASharedAioContextsSpinlockIsNamedAndCounted) {
                 0.03 * waits);
     fmt::print("kioctx: perf stat {}, iolens {}\n", waits,
                contended(view, "kioctx.completion_lock"));
-    EXPECT_GT(
-        share_under(daemon.report("-e lock --where comm=aio_ring --sort symbol"), "io_submit_one"),
-        0.8);
+    // That lock alone: the threads also wait for the ring's mutex, as long as the scheduler likes.
+    const Json waiters = daemon.report(
+        "-e lock --where comm=aio_ring --where lock=kioctx.completion_lock --sort symbol");
+    EXPECT_GT(share_under(waiters, "io_submit_one"), 0.99);
 }
 
 TEST(HostLock, AMutexCountsOnceHoweverOftenItsWaiterSpinsAndSleeps) {
