@@ -12,6 +12,8 @@ using testing::HasSubstr;
 
 TEST(HostPressure, AForkStormAndTenThousandThreadsLeaveTotalsExactInTwoDaemonsAtOnce) {
     const LoopDisk disk;
+    // One softirq that tracers are not shown takes every pending completion with it.
+    disk.set("nr_requests", "4");
     const Daemon first(""), second("");
     Witness witness(disk);
     sh(fmt::format(
@@ -40,10 +42,15 @@ TEST(HostPressure, AHundredThousandDistinctStacksInOneInterval) {
 
 TEST(HostPressure, StoppedForAMinuteItsSampleTableFillsAndItsTotalsStayRight) {
     LoopDisk disk;
+    const TempDir directory;
     Daemon daemon("--events cpu,block --frequency 200");
     Witness witness(disk);
     daemon.job().process().signal(SIGSTOP);
-    attempt(fmt::format("timeout 60 sh -c 'while maze 131072 {}; do :; done'", disk.path()));
+    // The disk's reader mostly sleeps. An empty file's never does, so its stacks fill the table.
+    attempt(fmt::format(R"(touch {1}
+        for file in {0} {1}; do timeout 60 sh -c "while maze 131072 $file; do :; done" & done
+        wait)",
+                        disk.path(), directory / "empty"));
     daemon.job().process().signal(SIGCONT);
 
     expect_reads(daemon, disk, disk.stats().reads - witness.unseen_reads());

@@ -1,13 +1,19 @@
 // burn SECONDS: spends CPU time in two functions, five parts to three, and more in the kernel.
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdlib>
+#include <ctime>
 
 namespace burn {
 
-using Clock = std::chrono::steady_clock;
+/// Not through the vDSO, whose nameless frames perf report and perf script print differently.
+double now() {
+    timespec time{};
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
 
 template <int Rounds>
 [[gnu::always_inline]] inline void spin() {
@@ -31,9 +37,8 @@ template <int Rounds>
 
 int main(int, char** argv) {
     const int random = open("/dev/urandom", O_RDONLY);
-    const auto end =
-        burn::Clock::now() + std::chrono::duration<double>(std::strtod(argv[1], nullptr));
-    while (burn::Clock::now() < end) {
+    const double end = burn::now() + std::strtod(argv[1], nullptr);
+    while (burn::now() < end) {
         burn::heavy();
         burn::light();
         burn::in_kernel(random);
