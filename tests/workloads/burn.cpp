@@ -43,4 +43,5 @@ int main(int, char** argv) {
         burn::light();
         burn::in_kernel(random);
     }
+    std::_Exit(0);  // exit handlers keep no frame pointers, so their stacks are noise
 }
