@@ -142,6 +142,9 @@ const WaitRule kWaits[] = {
      Prefixes("folio_wait_ folio_lock wait_on_page wait_on_buffer lock_buffer filemap_")},
 };
 
+// A write to memory.reclaim or a node's reclaim file: no allocation is waiting for it.
+const Prefixes kProactiveReclaim("memory_reclaim$ user_proactive_reclaim$");
+
 const Prefixes kHowItSleeps(
     "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch");
 const Prefixes kFutexCode(
@@ -155,6 +158,13 @@ Layer kernel_layer(std::string_view module, std::string_view function) {
     for (const LayerRule& rule : kRules)
         if (rule.functions.match(function)) return rule.layer;
     return Layer::kOtherKernel;
+}
+
+bool reclaims_by_choice(const Dictionary& dictionary, StackId stack) {
+    return std::ranges::any_of(dictionary.stacks[stack], [&](FrameId id) {
+        const Frame& frame = dictionary.frames[id];
+        return frame.kernel && kProactiveReclaim.match(dictionary.strings[frame.symbol]);
+    });
 }
 
 }  // namespace
@@ -192,6 +202,7 @@ Wait wait_in(const Dictionary& dictionary, StackId stack) {
             return one.functions.match(dictionary.strings[frame.symbol]);
         });
         if (rule == std::end(kWaits)) continue;
+        if (rule->wait == Wait::kReclaim && reclaims_by_choice(dictionary, stack)) break;
         if (rule->wait < Wait::kDirectIo) return rule->wait;
         if (vague == Wait::kOther) vague = rule->wait;
     }

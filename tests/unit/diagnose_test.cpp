@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "lib/query/layers.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sample_profile.h"
 
@@ -80,6 +81,20 @@ TEST(Diagnose, AVirtualCpusFewLongSpinsAreACaveatAndNoFinding) {
     EXPECT_FALSE(is_found("__pv_queued_spin_lock_slowpath", 1000, 200'000));
     EXPECT_TRUE(is_found("__pv_queued_spin_lock_slowpath", 30'000, 7000));
     EXPECT_TRUE(is_found("__pv_queued_spin_lock_slowpath", 1000, 4'000'000));
+}
+
+TEST(Diagnose, ReclaimThatAThreadAsksForIsNoWaitForMemory) {
+    const auto wait_under = [](const char* caller) {
+        Dictionary dictionary;
+        Stack stack;
+        for (const char* function : {"shrink_node", caller})
+            stack.push_back(dictionary.frames.intern(
+                Frame{.symbol = dictionary.intern(function), .kernel = true}));
+        return wait_in(dictionary, dictionary.stacks.intern(stack));
+    };
+    EXPECT_EQ(wait_under("try_charge_memcg"), Wait::kReclaim);
+    EXPECT_EQ(wait_under("memory_reclaim"), Wait::kOther);
+    EXPECT_EQ(wait_under("user_proactive_reclaim"), Wait::kOther);
 }
 
 TEST(Diagnose, AnEventThatRestedThroughoutIsNotMeasured) {
