@@ -159,7 +159,8 @@ void expect_as_good_as_perf(const std::string& command) {
 
 TEST(HostUnwind, FioAgreesWithPerfsDwarfUnwinder) {
     const LoopDisk disk;
-    expect_as_good_as_perf(disk.fio("--ioengine=libaio --iodepth=8 --time_based --runtime=3"));
+    // It sleeps for half of the time, and two shares agree only as well as their samples are many.
+    expect_as_good_as_perf(disk.fio("--ioengine=libaio --iodepth=8 --time_based --runtime=10"));
 }
 
 TEST(HostUnwind, RocksDbAgreesWithPerfsDwarfUnwinder) {
