@@ -37,7 +37,7 @@ using Tool = std::function<Attached()>;
 
 Tool iolensd(const std::string& flags) {
     return [flags] {
-        const auto daemon = std::make_shared<Daemon>("--stack-budget 0.5% " + flags);
+        const auto daemon = std::make_shared<Daemon>(flags);
         return Attached{daemon, daemon->job().process().pid()};
     };
 }

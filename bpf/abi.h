@@ -37,15 +37,22 @@ struct limits {
     __u32 tickets; /* which have no generations */
 };
 
+/* A process whose descendants are marked. */
+struct tree {
+    __u32 id; /* 0 ends a list */
+    __u32 pid;
+    __u32 pid_namespace; /* the inode of the one that it was started in, or 0 for the host's */
+};
+
 /* Written by the daemon while the programs run. */
 struct control {
-    __u32 generation;       /* 0 or 1: the half of every table that the programs write to */
-    __u32 epoch;            /* counts seconds */
-    __u32 stack_quota;      /* stacks per epoch for each budget */
-    __u32 under_bpf_locks;  /* whether the hooks may run while BPF holds a lock of its own */
-    __u32 trees[MAX_TREES]; /* processes whose descendants are marked; ends at the first 0 */
-    __u32 resting;          /* follow what has begun to its end, but begin nothing */
-    __u64 attached_at;      /* the hooks saw nothing for a while before this */
+    __u32 generation;      /* 0 or 1: the half of every table that the programs write to */
+    __u32 epoch;           /* counts seconds */
+    __u32 stack_quota;     /* stacks per epoch for each budget */
+    __u32 under_bpf_locks; /* whether the hooks may run while BPF holds a lock of its own */
+    struct tree trees[MAX_TREES];
+    __u32 resting;     /* follow what has begun to its end, but begin nothing */
+    __u64 attached_at; /* the hooks saw nothing for a while before this */
 };
 
 /* What a row is about. `table` is an index into the source's tables; the rest is the source's. */
@@ -83,6 +90,8 @@ struct sample_row {
     __u32 bucket;
 };
 
+enum task_kind { TASK_USER, TASK_KERNEL, TASK_IO_WORKER };
+
 /*
  * Who did it, and from where. In the log it is followed by the source's note, if it has one, and
  * the kernel and then the user frames.
@@ -94,9 +103,10 @@ struct origin {
     __u32 pid;
     __u32 tree;
     char comm[COMM_SIZE];
-    __u16 kernel_frames;
-    __u16 user_frames;
+    __u8 kernel_frames;
+    __u8 user_frames;
     __u16 note_bytes;
+    __u16 kind;
     __u8 interrupted; /* taken by a sampling interrupt, not by a hook */
     __u8 truncated;   /* the user stack does not reach its start */
 };
@@ -114,6 +124,7 @@ enum {
 struct losses {
     __u64 count[MAX_TABLES][LOSS_CAUSES];
     __u64 capture_ns; /* the CPU time that stacks took */
+    __u64 captures;
 };
 
 /* An operation in flight, from the hook that starts it to the one that ends it. */
@@ -147,15 +158,27 @@ static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value)
 /* block: the subject is the disk's sequence number, and the detail a partition and a kind. */
 
 enum block_table { BLOCK_LATENCY, BLOCK_STUCK, BLOCK_STAGE, BLOCK_SIZES, BLOCK_ACTION };
-enum block_stage { STAGE_TAG, STAGE_THROTTLE, STAGE_QUEUE, STAGE_DEVICE };
+enum block_stage {
+    /* The submitter sleeps in these. */
+    STAGE_TAG,
+    STAGE_WBT,
+    STAGE_IOCOST,
+    STAGE_IO_LATENCY,
+    SLEEPING_STAGES,
+
+    STAGE_LIMIT = SLEEPING_STAGES,
+    STAGE_QUEUE,
+    STAGE_DEVICE,
+};
 enum block_action {
     ACTION_BACK_MERGE,
     ACTION_FRONT_MERGE,
     ACTION_REQUEST_MERGE,
     ACTION_SPLIT,
-    ACTION_REQUEUE
+    ACTION_REQUEUE,
+    ACTION_FAILOVER,
 };
-enum { BLOCK_KIND_SHIFT = 8, WAIT_FUNCTIONS = 3, MAX_STUCK = 256 };
+enum { BLOCK_KIND_SHIFT = 8, MAX_STUCK = 256 };
 
 struct block_settings {
     __u32 rqf_flush_seq;
@@ -168,21 +191,23 @@ struct block_settings {
 struct block_state {
     struct {
         __u64 start;
-        __u32 size;
-        __u32 stage;
-    } waits[WAIT_FUNCTIONS]; /* the functions that a submitter can sleep in */
+        __u64 size;
+    } waits[SLEEPING_STAGES]; /* the function of each */
     __u64 bio_hooks;
 };
 
 struct block_scan {
     __u64 started_before;
     __u32 directory; /* a descriptor of /sys/block/NAME */
+    __u32 jiffy_ns;
+    __u32 requeue_list; /* its offset in struct nvme_ns_head, or 0 if that is not known */
     /* The results. */
     __u32 found;
     __u64 diskseq;
-    __u64 request_based;
+    __u32 request_based;
+    __u32 is_nvme_head;
     __u32 parked[2];
-    struct ticket stuck[MAX_STUCK];
+    struct ticket stuck[MAX_STUCK]; /* `mark` tells them apart; `started` is 0 if it is not known */
 };
 
 /* aio and uring: the detail is whether the operation was punted to a worker. */

@@ -76,7 +76,10 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     u64 started = capture->origin.id;
     u64 id = capture->origin.id = hash_capture(scratch_slot);
     struct losses* here = element(&losses, 0);
-    if (here) __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
+    if (here) {
+        __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
+        __sync_fetch_and_add(&here->captures, 1);
+    }
     u64 size = capture_size(capture);
 
     bool fresh = false;
@@ -132,6 +135,7 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     origin->pid = task->tgid;
     origin->tree = recorded_tree_of(task);
     origin->note_bytes = sizeof capture->note;
+    origin->kind = kind_of(task);
     origin->interrupted = request.interrupted;
     __builtin_memset(origin->comm, 0, COMM_SIZE);
     bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->comm);

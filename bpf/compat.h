@@ -19,6 +19,11 @@ static __always_inline bool runs_user_code(const struct task_struct* task) {
     return !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
 }
 
+static __always_inline enum task_kind kind_of(const struct task_struct* task) {
+    if (task->flags & PF_IO_WORKER) return TASK_IO_WORKER;
+    return task->flags & PF_KTHREAD ? TASK_KERNEL : TASK_USER;
+}
+
 /* Linux 6.11, "block: move the io_stat flag setting to queue_limits". */
 struct queue_limits___features {
     unsigned int features;

@@ -57,6 +57,9 @@ Status Daemon::start_parts(const Options& options) {
     set_log_level(options);
     options_.set({options});
     ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name));
+    if (options.listen.uses_tls()) {
+        ASSIGN_OR_RETURN(certificates_, Certificates::load(options.listen.tls));
+    }
     ASSIGN_OR_RETURN(server_, Server::bind(options.listen));
     if (!options.http.empty()) {
         ASSIGN_OR_RETURN(http_, HttpServer::bind(options.http));
@@ -82,11 +85,12 @@ Status Daemon::start_parts(const Options& options) {
                                          [this](const Alert& alert) { delivery_.send(alert); });
     if (options.pprof) http_->add_pprof(pprof_scraper());
     if (http_) http_->start(*timeline_, [this] { return gauges(); });
-    backend_ =
-        std::make_unique<Backend>(Backend{*collector_, *drains_, *timeline_, history_.get(),
-                                          options_, alerts_, *monitor_, delivery_, shipper_.get()});
+    backend_ = std::make_unique<Backend>(Backend{*collector_, *drains_, *timeline_, history_.get(),
+                                                 options_, alerts_, *monitor_, delivery_,
+                                                 shipper_.get(), certificates_.get(), memory_});
     RETURN_IF_ERROR(server_->start(*backend_));
     log_refusals();
+    for (const std::string& warning : collector_->warnings()) spdlog::warn("{}", warning);
     spdlog::info("iolensd {} is listening on {}", IOLENS_VERSION,
                  fmt::join(options.listen.addresses, ", "));
     sd_notify(0, "READY=1");
@@ -99,13 +103,18 @@ Daemon::~Daemon() {
     if (server_) server_->stop();
 }
 
+void Daemon::check_health() {
+    if (certificates_) certificates_->refresh();
+    if (history_) history_->log_if_hung();
+}
+
 PprofScraper Daemon::pprof_scraper() {
     const auto tables = [this] {
         Names names;
         for (const TableHeader& table : collector_->tables()) names.insert(table.name);
         return names;
     };
-    return {*timeline_, [this] { drains_->flush(); }, tables, frame_namer(*collector_)};
+    return {*timeline_, memory_, [this] { drains_->flush(); }, tables, frame_namer(*collector_)};
 }
 
 std::vector<Gauge> Daemon::gauges() {
@@ -146,8 +155,20 @@ std::vector<Gauge> Daemon::gauges() {
         const HistoryState state = history_->state();
         gauges.push_back(
             {"iolens_history_bytes", "Size of the history.", static_cast<double>(state.bytes)});
+        gauges.push_back({"iolens_history_damaged_profiles",
+                          "Stored profiles that are known to be damaged.",
+                          static_cast<double>(state.damaged)});
         gauges.push_back({"iolens_history_writable", "Whether the history is being written.",
                           state.health.ok() ? 1.0 : 0.0});
+    }
+    if (certificates_) {
+        const Certificates::State state = certificates_->state();
+        gauges.push_back({"iolens_tls_files_valid",
+                          "Whether the TLS files on disk are whole, match, and have not expired.",
+                          state.files.ok() && state.in_use->is_valid(wall_time()) ? 1.0 : 0.0});
+        gauges.push_back({"iolens_tls_expiry_timestamp_seconds",
+                          "When the TLS certificate in use, or its authority, expires.",
+                          static_cast<double>(absl::ToUnixSeconds(state.in_use->valid_until))});
     }
     if (shipper_) {
         const ShippingState state = shipper_->state();

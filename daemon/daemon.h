@@ -18,6 +18,9 @@ class Daemon {
     /// Keeps the options in force if the new ones are a failure, or cannot be applied.
     void reload(StatusOr<Options> wanted);
 
+    /// Call it every few seconds. It waits for nothing.
+    void check_health();
+
   private:
     Status start_parts(const Options& options);
     Status apply(const Options& wanted, const Options& current);
@@ -26,6 +29,8 @@ class Daemon {
     std::vector<Gauge> gauges();
 
     LiveOptions options_;
+    std::unique_ptr<Certificates> certificates_;
+    CallersMemory memory_;
     std::unique_ptr<Collector> collector_;
     std::shared_ptr<Timeline> timeline_ = std::make_shared<Timeline>();
     std::unique_ptr<History> history_;

@@ -5,6 +5,7 @@
 
 #include "daemon/config/command_line.h"
 #include "daemon/daemon.h"
+#include "daemon/kernel/privileges.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
 
@@ -18,18 +19,26 @@ Status run(int argc, char** argv) {
     ASSIGN_OR_RETURN(const Options options, line->load());
     if (line->check_only) {
         RETURN_IF_ERROR(check_event_names(options.events));
+        ASSIGN_OR_RETURN(const std::vector<std::string> warnings, check_files(options));
+        for (const std::string& warning : warnings)
+            fmt::print(stderr, "iolensd: warning: {}\n", printable(warning));
         fmt::print(stderr, "iolensd: the config is valid\n");
         return {};
     }
 
     const sigset_t signals = block_signals({SIGTERM, SIGINT, SIGHUP});
     std::signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
     ASSIGN_OR_RETURN(const auto daemon, Daemon::start(options));
-    constexpr timespec kTrimPeriod{.tv_sec = 30};
+    constexpr timespec kTick{.tv_sec = 2};
+    constexpr unsigned kTicksPerTrim = 15;
+    unsigned ticks = 0;
     for (int number = 0; number != SIGTERM && number != SIGINT;) {
-        number = sigtimedwait(&signals, nullptr, &kTrimPeriod);
+        daemon->check_health();
+        number = sigtimedwait(&signals, nullptr, &kTick);
         if (number == SIGHUP) daemon->reload(line->load());
-        malloc_trim(0);  // or each thread's arena keeps the room of its largest query
+        // Or each thread's arena keeps the room of its largest query.
+        if (number > 0 || ++ticks % kTicksPerTrim == 0) malloc_trim(0);
     }
     spdlog::info("stopping");
     return {};

@@ -46,6 +46,13 @@ groups:
         annotations:
           summary: "History is not being written on {{ $labels.instance }}: run iolens status"
 
+      - alert: IolensTlsNeedsAttention
+        expr: iolens_tls_files_valid == 0 or iolens_tls_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The TLS files on {{ $labels.instance }} are bad, or expire soon: run iolens status"
+
       - alert: IolensNotShipping
         expr: iolens_fleet_shipping == 0 or iolens_fleet_backlog > 30
         for: 30m

@@ -8,7 +8,8 @@
 
 SEC("tp_btf/block_bio_queue")
 int BPF_PROG(on_bio_queue, struct bio* bio) {
-    if (bio->bi_bdev->bd_disk->queue->mq_ops) return 0;
+    struct gendisk* disk = bio->bi_bdev->bd_disk;
+    if (disk->queue->mq_ops || is_nvme_head(disk)) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY),
                             .bytes = bio->bi_iter.bi_size};
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, BIO_SCRATCH);
@@ -16,7 +17,7 @@ int BPF_PROG(on_bio_queue, struct bio* bio) {
     return 0;
 }
 
-/* A bio that is passed down whole, as by NVMe multipath, will not complete on this device. */
+/* A bio that is passed down whole will not complete on this device. */
 SEC("tp_btf/block_bio_remap")
 int BPF_PROG(on_bio_remap, struct bio* bio) {
     cancel_ticket(bio, OF_BIO);
@@ -37,5 +38,15 @@ int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
     ticket.series.table = BLOCK_SIZES;
     struct meter* sizes = find_meter(&ticket.series, NULL);
     if (sizes) meter_value(sizes, ticket.bytes);
+    return 0;
+}
+
+/* With no path left, an NVMe head fails the bio itself. Attached only while there is a head. */
+SEC("tp_btf/block_bio_complete")
+int BPF_PROG(on_pathless_failure, struct request_queue* queue, struct bio* bio) {
+    if (!bio->bi_status || !is_nvme_head(bio->bi_bdev->bd_disk)) return 0;
+    struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY), .failed = true};
+    if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, FAILURE_SCRATCH);
+    finish_operation(&ticket, 0, bio->bi_bdev->bd_disk->disk_name);
     return 0;
 }

@@ -6,14 +6,25 @@ const volatile struct block_settings settings SEC(".rodata.settings") = {};
 volatile struct block_state state SEC(".data.state") = {};
 
 enum ticket_scope {
-    OF_REQUEST,       /* on the bio that the request was allocated for */
-    OF_BIO,           /* on a bio of a bio-based device */
-    OF_PARKED_BIO,    /* on a bio that a cgroup limit holds back */
-    OF_THROTTLE_WAIT, /* on a task */
-    OF_TAG_WAIT,      /* on a task */
+    OF_REQUEST,    /* on the bio that the request was allocated for */
+    OF_BIO,        /* on a bio of a bio-based device */
+    OF_PARKED_BIO, /* on a bio that a cgroup limit holds back */
+    OF_SLEEP,      /* on a task; plus the stage that it sleeps in */
 };
 
-enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH };
+_Static_assert(OF_SLEEP + SLEEPING_STAGES <= TICKET_SCOPES, "too many scopes");
+
+enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH, FAILURE_SCRATCH };
+
+/*
+ * Native NVMe multipath passes each bio whole from this disk to a path, where it is measured. No
+ * other bio-based disk has such a name. The disk may be changing.
+ */
+static __always_inline bool is_nvme_head(struct gendisk* disk) {
+    u32 name = 0;
+    bpf_core_read(&name, sizeof name, &disk->disk_name);
+    return name == ('n' | 'v' << 8 | 'm' << 16 | 'e' << 24) && !BPF_CORE_READ(disk, queue, mq_ops);
+}
 
 /* An empty write exists only to ask for a flush. */
 static __always_inline struct series bio_series(struct bio* bio, enum block_table table) {

@@ -114,11 +114,24 @@ static __always_inline void sample_request(const struct ticket* ticket, u64 now)
     add_stage(ticket, STAGE_DEVICE, time_between(issued, now));
 }
 
+/*
+ * dm-multipath ends a request again once all its bytes are done. NVMe multipath ends one after
+ * taking its bios away for another path, where they will be counted.
+ */
+static __always_inline bool has_lost_its_bios(struct request* rq, u32 op) {
+    return !rq->bio && op != REQ_OP_FLUSH && op != REQ_OP_DRV_IN && op != REQ_OP_DRV_OUT;
+}
+
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int bytes) {
     struct gendisk* disk = rq->q->disk;
     if (!disk) return 0;
     u32 op = rq->cmd_flags & REQ_OP_MASK;
+    if (!bytes && has_lost_its_bios(rq, op)) {
+        if (settings.stages && disk->flags & GENHD_FL_HIDDEN)
+            count_action(disk, op, ACTION_FAILOVER);
+        return 0;
+    }
     struct ticket ticket = {};
     redeem_ticket(ticketed_bio(rq), OF_REQUEST, &ticket);
     ticket.series =

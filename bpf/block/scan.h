@@ -8,12 +8,13 @@
 
 struct block_scan scan SEC(".data.scan") = {};
 
-static __always_inline void list_stuck(const struct ticket* ticket, const void* object) {
+static __always_inline void list_stuck(const struct ticket* ticket, const void* object, u64 stamp) {
     u64 slot = scan.found++;
     barrier_var(slot);
     if (slot >= MAX_STUCK) return;
     scan.stuck[slot] = *ticket;
-    scan.stuck[slot].mark = (u64)object; /* a batch can share one start time */
+    scan.stuck[slot].mark =
+        mix((u64)object, stamp); /* addresses are reused, and a batch shares a stamp */
 }
 
 struct tag_scan {
@@ -22,6 +23,13 @@ struct tag_scan {
     struct blk_mq_hw_ctx* hctx;
     struct blk_mq_tags* tags;
 };
+
+/* When its timeout was set, to the jiffy; 0 if it has not been issued. */
+static __always_inline u64 issued_at(struct request* rq, u64 deadline) {
+    if (!deadline || BPF_CORE_READ(rq, state) != MQ_RQ_IN_FLIGHT) return 0;
+    s64 age = bpf_jiffies64() - (deadline - BPF_CORE_READ(rq, timeout));
+    return age > 0 ? bpf_ktime_get_ns() - age * scan.jiffy_ns : 0;
+}
 
 __noinline int check_tag(const struct tag_scan* where, u32 tag) {
     if (!where) return 0;
@@ -42,7 +50,10 @@ __noinline int check_tag(const struct tag_scan* where, u32 tag) {
     if (known) ticket = *known;
     if (stamped) ticket.started = started;
     ticket.bytes = BPF_CORE_READ(rq, __data_len);
-    if (ticket.started && ticket.started < scan.started_before) list_stuck(&ticket, rq);
+    /* A passthrough request has no ticket, and from Linux 6.13 no start time either. */
+    u64 stamp = ticket.started ?: BPF_CORE_READ(rq, deadline);
+    if (!ticket.started) ticket.started = issued_at(rq, stamp);
+    if (ticket.started && ticket.started < scan.started_before) list_stuck(&ticket, rq, stamp);
     return 0;
 }
 
@@ -71,6 +82,24 @@ static long visit_hardware_queue(u32 index, struct tag_scan* disk) {
     return 0;
 }
 
+/* Lists a bio that waits for a path, and returns the next. Nothing has stamped it. */
+__noinline u64 list_pathless(u64 address) {
+    struct bio* bio = (void*)address;
+    struct ticket* failed_over = find_ticket(bio, OF_REQUEST);
+    struct ticket ticket = {.bytes = BPF_CORE_READ(bio, bi_iter.bi_size)};
+    u32 op = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
+    ticket.series = (struct series){.subject = scan.diskseq,
+                                    .op = op == REQ_OP_WRITE && !ticket.bytes ? REQ_OP_FLUSH : op};
+    if (failed_over) ticket.origin = failed_over->origin;
+    list_stuck(&ticket, bio, BPF_CORE_READ(bio, bi_iter.bi_sector));
+    return (u64)BPF_CORE_READ(bio, bi_next);
+}
+
+static __always_inline void scan_nvme_head(struct gendisk* disk) {
+    u64 bio = (u64)pointer_at(BPF_CORE_READ(disk, private_data) + scan.requeue_list, 0);
+    for (u32 i = 0; i < MAX_STUCK && bio; i++) bio = list_pathless(bio);
+}
+
 /* An open /sys/block/NAME leads to the disk, hidden or not, and no address has to leave the kernel.
  */
 static __always_inline struct gendisk* disk_of_directory(u32 fd) {
@@ -88,6 +117,8 @@ int scan_disk(void* ctx) {
     struct tag_scan where = {.diskseq = BPF_CORE_READ(disk, diskseq), .queue = queue};
     scan.diskseq = where.diskseq;
     scan.request_based = BPF_CORE_READ(queue, mq_ops) != NULL;
+    scan.is_nvme_head = is_nvme_head(disk);
+    if (scan.is_nvme_head && scan.requeue_list) scan_nvme_head(disk);
     if (bpf_core_field_exists(queue->td)) {
         struct throtl_data* limits = BPF_CORE_READ(queue, td);
         bpf_core_read(scan.parked, sizeof scan.parked, &limits->nr_queued);
@@ -108,7 +139,7 @@ static long check_bio(void* map, u32* index, struct ticket_slot* slot, void* unu
     /* If its completion was missed, the bio has lost this flag or become something else. */
     if (BPF_CORE_READ(bio, bi_flags) & settings.bio_trace_completion &&
         BPF_CORE_READ(bio, bi_bdev, bd_disk, diskseq) == ticket->series.subject)
-        list_stuck(ticket, bio);
+        list_stuck(ticket, bio, ticket->started);
     else
         cancel_ticket(bio, OF_BIO);
     return 0;

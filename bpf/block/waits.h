@@ -9,7 +9,7 @@
 
 #include "common.h"
 
-enum { WAIT_SEARCH_FRAMES = 12 };
+enum { WAIT_SEARCH_FRAMES = 16 };
 
 struct wait_frames {
     u64 address[WAIT_SEARCH_FRAMES];
@@ -18,9 +18,9 @@ struct wait_frames {
 /* Returns the scope of the wait that the stack is in, or 0. */
 __noinline u32 classify_wait(const struct wait_frames* frames) {
     for (u32 i = 0; frames && i < WAIT_SEARCH_FRAMES; i++)
-        for (u32 j = 0; j < WAIT_FUNCTIONS; j++)
-            if (frames->address[i] - state.waits[j].start < state.waits[j].size)
-                return state.waits[j].stage == STAGE_TAG ? OF_TAG_WAIT : OF_THROTTLE_WAIT;
+        for (u32 stage = 0; stage < SLEEPING_STAGES; stage++)
+            if (frames->address[i] - state.waits[stage].start < state.waits[stage].size)
+                return OF_SLEEP + stage;
     return 0;
 }
 
@@ -38,7 +38,7 @@ static __always_inline int begin_submit_wait(void* ctx, struct task_struct* task
 
     struct ticket wait = {.started = bpf_ktime_get_ns(), .mark = task->nvcsw};
     bool continued = false;
-    for (u32 other = OF_THROTTLE_WAIT; other <= OF_TAG_WAIT; other++) {
+    for (u32 other = OF_SLEEP; other < OF_SLEEP + SLEEPING_STAGES; other++) {
         struct ticket* earlier = find_ticket(task, other);
         if (!earlier || !is_current_wait(earlier, task)) continue;
         earlier->mark = wait.mark;
@@ -60,19 +60,37 @@ int BPF_PROG(on_io_switch, bool preempted, struct task_struct* task) {
     return preempted ? 0 : begin_submit_wait(ctx, task);
 }
 
-/* The task has its request. The throttles come before the tag, so go backwards from now. */
-static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
+struct submit_waits {
+    u64 started[SLEEPING_STAGES]; /* 0 for those that it did not sleep in */
+};
+
+/* The throttles come in no fixed order. Each wait ends where the next begins, and the last now. */
+__noinline u64 length_of_wait(const struct submit_waits* waits, u64 started) {
+    u64 end = bpf_ktime_get_ns();
+    for (u32 stage = 0; waits && stage < SLEEPING_STAGES; stage++)
+        if (waits->started[stage] > started && waits->started[stage] < end)
+            end = waits->started[stage];
+    return time_between(started, end);
+}
+
+__noinline u64 redeem_wait(u32 stage) {
     struct task_struct* task = bpf_get_current_task_btf();
-    if (!may_have_ticket(task)) return;
-    u64 end = 0;
-    for (u32 scope = OF_TAG_WAIT; scope >= OF_THROTTLE_WAIT; scope--) {
-        struct ticket wait;
-        if (!redeem_ticket(task, scope, &wait) || !is_current_wait(&wait, task)) continue;
-        u64 time = time_between(wait.started, end ?: bpf_ktime_get_ns());
-        end = wait.started;
-        wait.series = bio_series(bio, BLOCK_STAGE);
-        wait.series.detail |= (scope == OF_TAG_WAIT ? STAGE_TAG : STAGE_THROTTLE)
-                              << BLOCK_KIND_SHIFT;
+    struct ticket wait;
+    return redeem_ticket(task, OF_SLEEP + stage, &wait) && is_current_wait(&wait, task)
+               ? wait.started
+               : 0;
+}
+
+/* The task has its request. */
+static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
+    if (!may_have_ticket(bpf_get_current_task_btf())) return;
+    struct submit_waits waits;
+    for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) waits.started[stage] = redeem_wait(stage);
+    for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) {
+        if (!waits.started[stage]) continue;
+        u64 time = length_of_wait(&waits, waits.started[stage]);
+        struct ticket wait = {.series = bio_series(bio, BLOCK_STAGE)};
+        wait.series.detail |= stage << BLOCK_KIND_SHIFT;
         maybe_capture(ctx, &wait, size_of_wait(time),
                       (struct capture_request){.scratch_slot = REQUEST_SCRATCH,
                                                .cgroup = owning_cgroup(bio)});
@@ -88,7 +106,7 @@ static __always_inline bool end_parking(struct bio* bio, struct ticket* heir) {
     struct ticket parked;
     if (!settings.parking || !redeem_ticket(bio, OF_PARKED_BIO, &parked)) return false;
     if (!(bpf_get_current_task_btf()->flags & PF_WQ_WORKER)) return false; /* left behind */
-    add_stage(&parked, STAGE_THROTTLE, time_between(parked.started, bpf_ktime_get_ns()));
+    add_stage(&parked, STAGE_LIMIT, time_between(parked.started, bpf_ktime_get_ns()));
     heir->origin = parked.origin;
     heir->weight = parked.weight;
     return true;
@@ -98,7 +116,8 @@ static __always_inline bool end_parking(struct bio* bio, struct ticket* heir) {
  */
 SEC("fentry/__blk_throtl_bio")
 int BPF_PROG(on_limit_check, struct bio* bio) {
-    if (!bio->bi_bdev->bd_disk->queue->mq_ops && !state.bio_hooks) return 0;
+    struct gendisk* disk = bio->bi_bdev->bd_disk;
+    if (!disk->queue->mq_ops && !state.bio_hooks && !is_nvme_head(disk)) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_STAGE)};
     /* The rest of a split bio comes here again. */
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, PARKED_SCRATCH);

@@ -69,7 +69,7 @@ Status run_alerts(const Arguments& arguments) {
     }));
     sort_alerts(alerts);
     return show(
-        arguments, [&] { return alerts_text(alerts, arguments.replay); },
+        arguments, [&](Output& out) { out += alerts_text(alerts, arguments.replay); },
         [&] { return alerts_json(alerts); }, "alerts");
 }
 

@@ -1,18 +1,19 @@
 #include "cli/commands/comparison.h"
 #include "cli/render/diff_text.h"
 #include "cli/render/json.h"
-#include "lib/fleet/schema.h"
 
 namespace iolens {
 namespace {
 
+const std::vector<std::string> kDeviceKeys = {"device", "op"};
+
 /// The requests that went with a side's event: of its devices, if it is about devices.
 std::optional<double> count_ios(const Comparison::Side& side, const Report& report) {
-    ReportSpec spec = ReportSpec::flat("block", {}, {"host"});
+    ReportSpec spec = ReportSpec::flat(
+        "block", conditions_on_hosts(side.arguments).value_or(std::vector<Condition>()), {"host"});
     for (const Condition& condition : report.spec.where)
-        if (is_host_label(condition.label) ||
-            (report.table.labels.contains("device") &&
-             (condition.label == "device" || condition.label == "op")))
+        if (report.table.labels.contains("device") &&
+            (condition.label == "device" || condition.label == "op"))
             spec.where.push_back(condition);
     if (report.coverage.spans.empty()) return std::nullopt;
 
@@ -33,7 +34,12 @@ StatusOr<DiffSide> make_side(const Comparison::Side& side, const std::vector<std
     spec.keys = keys;
     ASSIGN_OR_RETURN(Report report, make_report(side.profile, spec));
     const std::optional<double> ios = count_ios(side, report);
-    return DiffSide{std::move(report), ios};
+    DiffSide result{std::move(report), ios};
+    spec.keys = kDeviceKeys;
+    spec.relative = true;
+    if (StatusOr<Report> devices = make_report(side.profile, spec); devices.ok())
+        result.devices = *std::move(devices);
+    return result;
 }
 
 }  // namespace
@@ -50,8 +56,10 @@ Status run_diff(const Arguments& given) {
         if (arguments.files.size() == 2) arguments.input = arguments.files.back();
     }
     if (!arguments.keys_given) arguments.report.keys = {"dso", "symbol"};
-    ASSIGN_OR_RETURN(const Comparison both,
-                     load_comparison(arguments, arguments.report.selection()));
+    Selection selection = arguments.report.selection();
+    if (arguments.report.event.starts_with("block"))
+        selection.keys.insert(selection.keys.end(), kDeviceKeys.begin(), kDeviceKeys.end());
+    ASSIGN_OR_RETURN(const Comparison both, load_comparison(arguments, selection));
     std::vector<std::string> keys = arguments.report.keys;
     for (const Comparison::Side* side : {&both.baseline, &both.other})
         if (!arguments.keys_given)
@@ -63,7 +71,8 @@ Status run_diff(const Arguments& given) {
     ASSIGN_OR_RETURN(const Diff diff,
                      make_diff(*std::move(baseline), std::move(other), arguments.method));
     return show(
-        arguments, [&] { return diff_text(diff); }, [&] { return diff_json(diff); }, "rows");
+        arguments, [&](Output& out) { out += diff_text(diff); }, [&] { return diff_json(diff); },
+        "rows");
 }
 
 }  // namespace iolens

@@ -47,7 +47,7 @@ Status run_explain(const Arguments& arguments) {
         finding.command += same_profile(arguments, diagnosis.coverage);
     }
     return show(
-        arguments, [&] { return explain_text(diagnosis, !arguments.input.empty()); },
+        arguments, [&](Output& out) { out += explain_text(diagnosis, !arguments.input.empty()); },
         [&] { return explain_json(diagnosis); }, "findings");
 }
 

@@ -64,16 +64,17 @@ Status name_from_debug_files(const Arguments& arguments, Profile& profile) {
 }
 
 /// With LESS=FRSX, less ends at once if one screen is enough, and passes colour on.
-Status page(const std::string& text) {
+Status page(const Writer& write) {
     // PAGER is a command line, and nothing of ours is in it.
     // NOLINTNEXTLINE(bugprone-command-processor)
     FILE* pager = popen(
         R"(export LESS="${LESS-FRSX}"; set -- ${PAGER:-less}; command -v "$1" >/dev/null || exec cat; eval "${PAGER:-less}")",
         "we");
-    if (!pager) return print(text);
+    if (!pager) return print(write);
     std::signal(SIGPIPE, SIG_IGN);  // the reader may quit early
     std::signal(SIGINT, SIG_IGN);   // which is the pager's
-    std::fwrite(text.data(), 1, text.size(), pager);
+    Output out(pager);
+    write(out);
     pclose(pager);
     return {};
 }
@@ -87,7 +88,7 @@ StatusOr<Hosts> connect(const Arguments& arguments, const std::string& otherwise
 }
 
 StatusOr<TimeRange> time_range(const Arguments& arguments) {
-    return parse_range(arguments.since, arguments.until, wall_time(), absl::LocalTimeZone());
+    return parse_range(arguments.since, arguments.until, wall_time(), local_zone());
 }
 
 StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& selection) {
@@ -102,13 +103,20 @@ StatusOr<Profile> load_profile(const Arguments& arguments, const Selection& sele
     return profile;
 }
 
+StatusOr<std::vector<Condition>> conditions_on_hosts(const Arguments& arguments) {
+    if (!arguments.asks_fleet()) return on_hosts(arguments.report.where);
+    ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
+    ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
+    return fleet.on_hosts(arguments.report.where, range);
+}
+
 StatusOr<EachHost> load_each_host(const Arguments& arguments) {
     EachHost each;
     ASSIGN_OR_RETURN(const TimeRange range, time_range(arguments));
     if (arguments.asks_fleet()) {
         ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
-        ASSIGN_OR_RETURN(each.profiles,
-                         fleet.query_each({.where = on_hosts(arguments.report.where)}, range));
+        ASSIGN_OR_RETURN(const std::vector<Condition> hosts, conditions_on_hosts(arguments));
+        ASSIGN_OR_RETURN(each.profiles, fleet.query_each({.where = hosts}, range));
     } else if (arguments.input.empty()) {
         ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
         ASSIGN_OR_RETURN(each.profiles, hosts.query_each({}, range));
@@ -164,17 +172,23 @@ ReportSpec report_for(const Arguments& arguments, const Profile& profile) {
     return spec;
 }
 
-Status show(const Arguments& arguments, const std::function<std::string()>& text,
+Status show(const Arguments& arguments, const Writer& text,
             const std::function<std::string()>& json, const std::string& list) {
     if (arguments.format != Format::kText)
         return print(arguments.format == Format::kJson ? json() : csv_of(json(), list));
-    return isatty(STDOUT_FILENO) && arguments.pager ? page(text()) : print(text());
+    return isatty(STDOUT_FILENO) && arguments.pager ? page(text) : print(text);
+}
+
+Status print(const Writer& write) {
+    Output out(stdout);
+    write(out);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout))
+        return errno_error("cannot write to standard output");
+    return {};
 }
 
 Status print(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
-        return errno_error("cannot write to standard output");
-    return {};
+    return print([&](Output& out) { out += text; });
 }
 
 void note(std::string_view text) {

@@ -28,8 +28,8 @@ Status run_latency(const Arguments& arguments) {
     ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, {latency_events(), where}));
     ASSIGN_OR_RETURN(const LatencyView view, make_latency_view(profile, where));
     return show(
-        arguments, [&] { return latency_text(view); }, [&] { return latency_json(view); },
-        "devices");
+        arguments, [&](Output& out) { out += latency_text(view); },
+        [&] { return latency_json(view); }, "devices");
 }
 
 }  // namespace iolens

@@ -80,7 +80,7 @@ Status run_locks(const Arguments& arguments) {
         ASSIGN_OR_RETURN(stacks, open_locks(profile, arguments, view));
     }
     return show(
-        arguments, [&] { return locks_text(view, stacks); },
+        arguments, [&](Output& out) { out += locks_text(view, stacks); },
         [&] { return locks_json(view, stacks); }, "locks");
 }
 

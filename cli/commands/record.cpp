@@ -67,6 +67,7 @@ Status run_record(const Arguments& arguments) {
     RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t i) {
         v1::DaemonStatus alive;  // the stream itself can have no deadline
         RETURN_IF_ERROR(client.status(alive));
+        for (const std::string& warning : alive.warnings()) note(warning);
         ASSIGN_OR_RETURN(recordings[i],
                          client.record({arguments.events, arguments.report.where}, tree));
         return Status();

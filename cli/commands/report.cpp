@@ -32,7 +32,7 @@ Status run_report(const Arguments& arguments) {
     static const Profile* const profile = new Profile(std::move(loaded));
     ASSIGN_OR_RETURN(const Report report, report_of(arguments, *profile));
     return show(
-        arguments, [&] { return report_text(report, style_of(arguments)); },
+        arguments, [&](Output& out) { write_report(report, style_of(arguments), out); },
         [&] { return report_json(report); }, "rows");
 }
 
@@ -44,7 +44,7 @@ Status run_watch(const Arguments& arguments) {
         if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
         ASSIGN_OR_RETURN(const Report report, report_of(arguments, update));
         if (arguments.format == Format::kText)
-            return print(report_text(report, style_of(arguments)));
+            return print([&](Output& out) { write_report(report, style_of(arguments), out); });
         if (arguments.format == Format::kJson) return print(report_json(report));
         return report.rows.empty() ? Status()
                                    : print(csv_of(report_json(report), "rows",

@@ -11,8 +11,8 @@ Status run_status(const Arguments& arguments) {
         ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
         ASSIGN_OR_RETURN(const std::vector<FleetHost> hosts, fleet.hosts());
         return show(
-            arguments, [&] { return fleet_text(hosts); }, [&] { return fleet_json(hosts); },
-            "hosts");
+            arguments, [&](Output& out) { out += fleet_text(hosts); },
+            [&] { return fleet_json(hosts); }, "hosts");
     }
     ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
     const bool json = arguments.format != Format::kText;

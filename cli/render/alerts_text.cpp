@@ -18,6 +18,17 @@ std::string lasted(const Alert& alert) {
     return is_firing(alert) ? "-" : format_duration(span_of(alert).length());
 }
 
+std::string describe_device_load(const Alert& alert) {
+    // By half, and by more than a trickle.
+    const bool grew = alert.device_iops_after() > 1.5 * alert.device_iops_before() + 10 ||
+                      alert.device_bytes_after() > 1.5 * alert.device_bytes_before() + 1e6;
+    return fmt::format(
+        "The device did {} IOPS and {}/s before, {} and {}/s then: it {}",
+        format_rate(alert.device_iops_before()), format_bytes(alert.device_bytes_before()),
+        format_rate(alert.device_iops_after()), format_bytes(alert.device_bytes_after()),
+        grew ? "grew too" : "did not grow");
+}
+
 }  // namespace
 
 std::string alert_text(const Alert& alert) {
@@ -30,18 +41,18 @@ std::string alert_text(const Alert& alert) {
     text = printable(fmt::format("{} {} on {}: {}", is_firing(alert) ? "FIRING" : "Resolved",
                                  alert.rule(), alert.host(), alert.summary())) +
            '\n';
-    line("Since", format_time(span.start) +
+    line("Since", format_time_and_zone(span.start) +
                       (is_firing(alert)
                            ? ""
                            : fmt::format(", until {} ({})", format_time(span.end), lasted(alert))));
     if (alert.threshold() > 0) line("Limit", value(alert.threshold()));
     if (!is_firing(alert)) line("Peak", value(alert.peak()));
-    if (alert.has_iops_before() && alert.has_iops_after()) {
-        const bool grew = alert.iops_after() > 1.5 * alert.iops_before() + 10;
+    if (alert.has_device_iops_before() && alert.has_device_iops_after())
+        line("I/O rate", describe_device_load(alert));
+    else if (alert.has_iops_before() && alert.has_iops_after())
         line("I/O rate",
-             fmt::format("{:.0f} a second before, {:.0f} then: it {}", alert.iops_before(),
-                         alert.iops_after(), grew ? "grew too" : "did not grow"));
-    }
+             fmt::format("{} a second before and {} then, on the whole host",
+                         format_rate(alert.iops_before()), format_rate(alert.iops_after())));
     if (!alert.holder().empty())
         line("Holder", alert.holder() + (alert.holder_stack().empty()
                                              ? ""

@@ -25,6 +25,61 @@ std::string describe_side(const DiffSide& side, const char* title) {
                        describe_accuracy(report), describe_losses(report.table.losses));
 }
 
+/// "1.2 ms → 31 ms (×26)".
+std::string describe_change(std::array<double, 2> values,
+                            const std::function<std::string(double)>& format) {
+    const auto [before, after] = values;
+    std::string text = format(before) + " → " + format(after);
+    if (before > 0 && after > 0) text += fmt::format(" (×{})", format_rate(after / before));
+    return text;
+}
+
+/// Shares cannot show that everything has grown alike, so this comes first.
+std::string totals_text(const Diff& diff) {
+    constexpr size_t kDevicesListed = 12;
+    const std::string& unit = diff.sides[0].report.table.unit;
+    const std::array seconds = {diff.sides[0].seconds().value_or(0),
+                                diff.sides[1].seconds().value_or(0)};
+    if (unit != diff.sides[1].report.table.unit || seconds[0] == 0 || seconds[1] == 0) return "";
+
+    using Pair = std::array<Measure, 2>;
+    std::map<std::vector<std::string>, Pair> by_device;
+    for (size_t side = 0; side < 2; ++side)
+        if (const std::optional<Report>& devices = diff.sides[side].devices)
+            for (const ReportRow& row : devices->rows) by_device[row.keys][side] = row.self;
+    const auto per_second = [&](const Pair& pair, uint64_t Measure::* field) {
+        return std::array{static_cast<double>(pair[0].*field) / seconds[0],
+                          static_cast<double>(pair[1].*field) / seconds[1]};
+    };
+    std::vector<std::pair<std::vector<std::string>, Pair>> rows(by_device.begin(), by_device.end());
+    std::ranges::sort(rows, std::greater{}, [&](const auto& row) {
+        const auto [before, after] = per_second(row.second, &Measure::sum);
+        return std::abs(after - before);
+    });
+
+    Columns table({{by_device.empty() ? "" : "Device"},
+                   {by_device.empty() ? "" : "Op"},
+                   {"Total a second"},
+                   {"Count a second"},
+                   {"Mean"}});
+    const auto in_unit = [&](double value) {
+        return format_value(value / diff.sides[0].report.table.scale, unit);
+    };
+    const auto add = [&](const std::string& device, const std::string& op, const Pair& pair) {
+        table.add({device, op, describe_change(per_second(pair, &Measure::sum), in_unit),
+                   describe_change(per_second(pair, &Measure::count), format_rate),
+                   describe_change({pair[0].mean(), pair[1].mean()}, in_unit)});
+    };
+    add("All", "", {diff.sides[0].report.total, diff.sides[1].report.total});
+    for (const auto& [keys, pair] : rows | std::views::take(kDevicesListed))
+        add(keys[0], keys[1], pair);
+    return table.text("# ") +
+           (rows.size() > kDevicesListed
+                ? fmt::format("# And {} more, which changed less\n", rows.size() - kDevicesListed)
+                : "") +
+           "#\n";
+}
+
 std::vector<std::string> numbers(const Diff& diff, const DiffRow& row) {
     const auto& [before, after] = row.sides;
     const std::string unit = printable(diff.sides[0].report.table.unit);
@@ -74,7 +129,8 @@ std::string diff_text(const Diff& diff) {
         table.add(std::move(cells));
     }
     std::string text =
-        describe_side(diff.sides[0], "Baseline") + describe_side(diff.sides[1], "Compared") +
+        totals_text(diff) + describe_side(diff.sides[0], "Baseline") +
+        describe_side(diff.sides[1], "Compared") +
         "# ~ is within sampling error (95%); ? has no count of samples to tell by\n#\n" +
         fmt::format("# {}\n# {}\n#\n", table.titles(), table.dots());
     for (size_t i = 0; i < diff.rows.size(); ++i) text += "  " + table.row(i) + '\n';

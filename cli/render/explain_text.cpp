@@ -32,19 +32,24 @@ std::string time_text(const Diagnosis& diagnosis) {
 
 std::string devices_text(const Diagnosis& diagnosis) {
     if (diagnosis.now.devices.empty()) return "";
-    Columns table({{"Device"},
-                   {"IOPS", kRight},
-                   {"Depth", kRight},
-                   {"p99", kRight},
-                   {diagnosis.before ? "Before" : ""}});
+    const bool narrowed = diagnosis.now.devices.front().matching_iops.has_value();
+    std::vector<Columns::Column> columns = {
+        {"Device"}, {"IOPS", kRight}, {"Depth", kRight}, {"p99", kRight}};
+    if (narrowed) columns.push_back({"IOPS of --where", kRight});
+    columns.push_back({diagnosis.before ? "Before" : ""});
+    Columns table(std::move(columns));
     for (const DeviceLoad& load : diagnosis.now.devices | std::views::take(kDevicesListed)) {
-        std::string before = diagnosis.before ? "idle" : "";
+        std::string before = !diagnosis.before ? "" : narrowed ? "-" : "idle";
         for (const DeviceLoad& earlier :
              diagnosis.before ? diagnosis.before->devices : std::vector<DeviceLoad>())
             if (earlier.device == load.device)
-                before = fmt::format("{:.0f} IOPS, p99 {}", earlier.iops, time_of(earlier.p99));
-        table.add({load.device, fmt::format("{:.0f}", load.iops), fmt::format("{:.2f}", load.depth),
-                   time_of(load.p99), before});
+                before =
+                    fmt::format("{} IOPS, p99 {}", format_rate(earlier.iops), time_of(earlier.p99));
+        std::vector<std::string> cells = {load.device, format_rate(load.iops),
+                                          fmt::format("{:.2f}", load.depth), time_of(load.p99)};
+        if (narrowed) cells.push_back(format_rate(load.matching_iops.value_or(load.iops)));
+        cells.push_back(before);
+        table.add(std::move(cells));
     }
     return '\n' + table.text();
 }
@@ -87,6 +92,8 @@ std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
     };
     if (diagnosis.findings.empty() && missing("block") && missing("offcpu"))
         return text + "\nToo little was measured to tell whether anything is wrong.\n";
+    if (diagnosis.findings.empty() && diagnosis.has_doubts)
+        return text + "\nNo cause is certain, but the caveats above may hold one.\n";
     if (diagnosis.findings.empty())
         return text + "\nNothing is wrong that iolens can see." +
                (of_file || diagnosis.coverage.extent().length() < absl::Seconds(30)

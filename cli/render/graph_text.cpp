@@ -10,7 +10,7 @@ using Mode = CallGraphOptions::Mode;
 
 class GraphWriter {
   public:
-    GraphWriter(const Report& report, std::string& out)
+    GraphWriter(const Report& report, Output& out)
         : report_(report), fractal_(report.spec.call_graph.mode == Mode::kFractal), out_(out) {}
 
     void write(const CallNode& root, uint64_t row_weight) {
@@ -28,7 +28,7 @@ class GraphWriter {
             }
         }
         write_branches(*node, fractal_ ? row_weight : report_.listed, indent);
-        if (out_.size() != size_before) out_ += '\n';
+        if (out_.size() != size_before) out_ += "\n";
     }
 
   private:
@@ -56,19 +56,14 @@ class GraphWriter {
     const Report& report_;
     const bool fractal_;
     const std::string margin_ = std::string(12, ' ');
-    std::string& out_;
+    Output& out_;
 };
 
 }  // namespace
 
-void append_graph(const Report& report, const ReportRow& row, std::string& out) {
+void append_graph(const Report& report, const ReportRow& row, Output& out) {
     const Mode mode = report.spec.call_graph.mode;
     if (row.call_graph.branches.empty()) return;
-    if (constexpr size_t kLongestReport = 256 << 20; out.size() > kLongestReport) {
-        out +=
-            "# No graph, after 256 MiB of them: raise the threshold of -g, or give --max-stack\n";
-        return;
-    }
     if (mode != Mode::kFlat && mode != Mode::kFolded)
         return GraphWriter(report, out).write(row.call_graph, row.children);
     for (const CallNode& chain : row.call_graph.branches) {

@@ -77,10 +77,9 @@ std::string heatmap_text(const Heatmap& heatmap) {
     const Span extent = heatmap.coverage.extent();
     text += fmt::format("{:8} └{}┘\n{:9}{}{:>{}}\n", "", repeat("─", kHeatmapColumns), "",
                         format_time(extent.start), format_time(extent.end), kHeatmapColumns - 17);
-    return text +
-           fmt::format(
-               "{:9}█ up to {:.0f} a second; ▓ ▒ ░ · each a tenth of the last; / not measured\n",
-               "", std::ceil(most));
+    return text + fmt::format(
+                      "{:9}█ up to {} a second; ▓ ▒ ░ · each a tenth of the last; / not measured\n",
+                      "", format_rate(most));
 }
 
 }  // namespace iolens

@@ -103,8 +103,24 @@ Json row_json(const Report& report, const ReportRow& row) {
     out["self"] = value_json(self.sum, report.table);
     out["children"] = value_json(row.children, report.table);
     if (!report.from_totals) out["samples"] = self.samples;
+    if (report.table.timed > Duration()) out["time_ns"] = self.time;
     if (!report.total.histogram.empty() || !self.histogram.empty()) add_timing(self, out);
     return out;
+}
+
+/// A row at a time: as a tree, one takes ten times the room of its text.
+std::string with_rows(Json object, const auto& rows, const auto& json_of) {
+    constexpr std::string_view kEnd = "]}\n";
+    object["rows"] = Json::array();
+    std::string text = to_line(object);
+    text.resize(text.size() - kEnd.size());
+    for (const auto& row : rows) {
+        text += to_line(json_of(row));
+        text.back() = ',';
+    }
+    if (!rows.empty()) text.pop_back();
+    text += kEnd;
+    return text;
 }
 
 Json waits_json(Json out, const Measure& waits) {
@@ -143,13 +159,15 @@ std::string report_json(const Report& report) {
         out["thinned_ns"] = absl::ToInt64Nanoseconds(report.table.thinned);
     if (report.table.capped > Duration())
         out["capped_ns"] = absl::ToInt64Nanoseconds(report.table.capped);
+    if (report.table.timed > Duration()) {
+        out["time_ns"] = report.total.time;
+        out["timed_ns"] = absl::ToInt64Nanoseconds(report.coverage.per_host(report.table.timed));
+    }
     if (report.user_stacks.stacks) out["user_stacks"] = stacks_json(report.user_stacks);
     out["covered_ns"] = absl::ToInt64Nanoseconds(report.covered());
     add_coverage(report.coverage, out);
-    Json rows = Json::array();
-    for (const ReportRow& row : report.rows) rows.push_back(row_json(report, row));
-    out["rows"] = std::move(rows);
-    return to_line(out);
+    return with_rows(std::move(out), report.rows,
+                     [&](const ReportRow& row) { return row_json(report, row); });
 }
 
 std::string latency_json(const LatencyView& view) {
@@ -208,7 +226,8 @@ std::string explain_json(const Diagnosis& diagnosis) {
             out["devices"].push_back({{"device", load.device},
                                       {"iops", load.iops},
                                       {"depth", load.depth},
-                                      {"p99", load.p99}});
+                                      {"p99", load.p99},
+                                      {"matching_iops", load.matching_iops.value_or(load.iops)}});
         return out;
     };
     Json out{{"findings", Json::array()},
@@ -248,9 +267,8 @@ std::string diff_json(const Diff& diff) {
             {"losses", report.table.losses}};
         add_coverage(report.coverage, about);
     }
-    Json rows = Json::array();
-    for (const DiffRow& row : diff.rows) {
-        Json& one = rows.emplace_back();
+    return with_rows(std::move(out), diff.rows, [&](const DiffRow& row) {
+        Json one;
         for (size_t i = 0; i < row.keys.size(); ++i)
             one[diff.sides[0].report.spec.keys[i]] = row.keys[i];
         const auto& [before, after] = row.sides;
@@ -266,9 +284,8 @@ std::string diff_json(const Diff& diff) {
                     {"baseline_per_io", or_null(before.per_io)},
                     {"per_io", or_null(after.per_io)},
                     {"within_error", or_null(row.within_error)}});
-    }
-    out["rows"] = std::move(rows);
-    return to_line(out);
+        return one;
+    });
 }
 
 std::string locks_json(const LockView& view, const std::vector<Report>& stacks) {

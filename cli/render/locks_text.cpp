@@ -110,12 +110,15 @@ std::string locks_text(const LockView& view, const std::vector<Report>& stacks) 
                             view.rows.size() - kLocksListed);
     if (stacks.empty()) return text + lock_totals_text(view);
 
-    for (const Report& report : stacks)
+    for (const Report& report : stacks) {
+        Output rows;
+        write_report_rows(report, {}, rows);
         text += fmt::format(
                     "\n# {}: {}, from {}\n",
                     report.table.name == "lock.holder" ? "Holders, while others waited" : "Waiters",
                     time_of(report.total.sum), plural(report.total.samples, "sample")) +
-                report_rows_text(report);
+                rows.text();
+    }
     if (stacks.back().table.name != "lock.holder")
         text += "# No holder was seen. Only kernel mutexes and write-held rwsems record theirs.\n";
     return text;

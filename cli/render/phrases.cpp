@@ -28,7 +28,7 @@ std::string describe_coverage(const Coverage& coverage) {
     if (coverage.spans.empty()) return text;
 
     const auto describe = [](Span span) {
-        return fmt::format("{} to {} ({})", format_time(span.start), format_time(span.end),
+        return fmt::format("{} to {} ({})", format_time(span.start), format_time_and_zone(span.end),
                            format_duration(span.length()));
     };
     text += fmt::format("# Time: {}, resolution {}\n", describe(coverage.extent()),

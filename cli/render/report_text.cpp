@@ -10,6 +10,7 @@ namespace iolens {
 namespace {
 
 constexpr auto kRight = Columns::Align::kRight;
+constexpr size_t kMostGraphBytes = 256 << 20;
 
 std::string header(const Report& report) {
     if (report.pasted())
@@ -28,6 +29,9 @@ std::string header(const Report& report) {
         total.sum / report.table.scale);
     if (report.table.unit == "ns")
         text += fmt::format(" ns ({})", format_nanoseconds(static_cast<double>(total.sum)));
+    if (report.table.timed > Duration() && report.table.timed == report.table.covered)
+        text += fmt::format(" {} ({} of CPU time)", printable(report.table.unit),
+                            format_nanoseconds(static_cast<double>(total.time)));
     if (report.has_upper_layers)
         text +=
             "\n# Totals leave out stacked devices (dm, md), whose I/O also passes the disks below";
@@ -139,38 +143,42 @@ Columns report_columns(const Report& report, const TextStyle& style) {
     return columns;
 }
 
-std::string report_text(const Report& report, const TextStyle& style) {
-    return header(report) + report_rows_text(report, style) +
-           (report.user_stacks.stacks ? "# " + describe_stacks(report.user_stacks) + '\n' : "");
+void write_report(const Report& report, const TextStyle& style, Output& out) {
+    out += header(report);
+    write_report_rows(report, style, out);
+    if (report.user_stacks.stacks) out += "# " + describe_stacks(report.user_stacks) + '\n';
 }
 
-std::string report_rows_text(const Report& report, const TextStyle& style) {
-    std::string text;
+void write_report_rows(const Report& report, const TextStyle& style, Output& out) {
     for (const std::string& key : report.spec.keys)
         if (const auto value = only_value(report.spec, key))
-            text += printable(fmt::format("# {}: {}", key, *value)) + "\n#\n";
+            out += printable(fmt::format("# {}: {}", key, *value)) + "\n#\n";
     const Columns columns = report_columns(report, style);
     const bool padded = style.separator.empty();
-    text += padded ? fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots())
-                   : fmt::format("# {}\n", columns.titles());
+    out += padded ? fmt::format("# {}\n# {}\n#\n", columns.titles(), columns.dots())
+                  : fmt::format("# {}\n", columns.titles());
     if (report.rows.empty())
-        text += fmt::format("# No {}{}.\n", report.from_totals ? "events" : "samples",
-                            report.spec.where.empty() && report.spec.only.empty()
-                                ? ""
-                                : " match; without the conditions, --sort LABEL lists the values");
+        out += fmt::format("# No {}{}.\n", report.from_totals ? "events" : "samples",
+                           report.spec.where.empty() && report.spec.only.empty()
+                               ? ""
+                               : " match; without the conditions, --sort LABEL lists the values");
     const size_t percentages = Layout(report, style).children ? 2 : 1;
     for (size_t i = 0; i < report.rows.size(); ++i) {
         const ReportRow& row = report.rows[i];
         const std::array shares = {percent(row.children, report.listed),
                                    percent(row.self.sum, report.listed)};
-        text +=
+        out +=
             (padded ? "  " : "") +
             (style.colour && padded ? coloured(columns.row(i), std::span(shares).last(percentages))
                                     : columns.row(i)) +
             '\n';
-        append_graph(report, row, text);
+        if (out.size() < kMostGraphBytes) append_graph(report, row, out);
     }
-    return text + '\n';
+    if (report.graphs_cut_short || out.size() >= kMostGraphBytes)
+        out +=
+            "# The graphs were too large, so the later rows have none: raise the threshold of -g, "
+            "or give --max-stack\n";
+    out += "\n";
 }
 
 }  // namespace iolens

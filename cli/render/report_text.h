@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/render/columns.h"
+#include "cli/render/output.h"
 #include "lib/query/report.h"
 
 namespace iolens {
@@ -16,10 +17,10 @@ struct TextStyle {
 };
 
 /// In the layout of `perf report --stdio`.
-std::string report_text(const Report& report, const TextStyle& style = {});
+void write_report(const Report& report, const TextStyle& style, Output& out);
 
 /// That, without the lines above the column titles.
-std::string report_rows_text(const Report& report, const TextStyle& style = {});
+void write_report_rows(const Report& report, const TextStyle& style, Output& out);
 
 /// The rows alone.
 Columns report_columns(const Report& report, const TextStyle& style);

@@ -58,7 +58,8 @@ std::string cap_text(const v1::HookCap& hooks) {
 
 std::string fleet_text(const std::vector<FleetHost>& hosts) {
     Columns table({{"Host"}, {"Kernel"}, {"Shipped until"}});
-    for (const auto& [host, until] : hosts) table.add({host.name, host.kernel, format_time(until)});
+    for (const auto& [host, until] : hosts)
+        table.add({host.name, host.kernel, format_time_and_zone(until)});
     return fmt::format("# Hosts that have shipped in the last day: {}\n", hosts.size()) +
            (hosts.empty() ? "" : table.text());
 }
@@ -67,7 +68,7 @@ std::string status_text(const v1::DaemonStatus& status) {
     std::string text = printable(fmt::format("iolensd {} on {}, kernel {}", status.version(),
                                              status.host(), status.kernel()));
     text += fmt::format("\nRunning since {}, one profile every {}\n",
-                        format_time(absl::FromUnixNanos(status.started_ns())),
+                        format_time_and_zone(absl::FromUnixNanos(status.started_ns())),
                         format_duration(absl::Nanoseconds(status.interval_ns())));
 
     text += history_text(status);

@@ -4,6 +4,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "cli/source/connection.h"
+#include "lib/base/pid_namespace.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
 
@@ -175,6 +176,7 @@ StatusOr<std::unique_ptr<Recording>> DaemonClient::record(const Selection& selec
     v1::RecordRequest request;
     to_message(selection, *request.mutable_selection());
     request.set_process_tree(process_tree);
+    request.set_pid_namespace(own_pid_namespace());
     auto recording = std::make_unique<StreamedRecording>();
     RETURN_IF_ERROR(recording->start(connection_, request));
     return recording;

@@ -5,6 +5,7 @@
 
 #include "lib/base/address.h"
 #include "lib/base/moment.h"
+#include "lib/base/tls.h"
 #include "lib/query/locks.h"
 
 namespace iolens {

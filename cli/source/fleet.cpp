@@ -1,5 +1,7 @@
 #include "cli/source/fleet.h"
 
+#include "lib/fleet/schema.h"
+
 namespace iolens {
 namespace {
 
@@ -25,12 +27,24 @@ StatusOr<Profile> Fleet::query(const Selection& selection, TimeRange range) cons
 
 StatusOr<std::vector<Profile>> Fleet::query_steps(const Selection& selection, TimeRange range,
                                                   uint32_t steps) const {
-    return query_fleet(server_, {selection, span_of(range), steps});
+    return ask({selection, span_of(range), steps});
 }
 
 StatusOr<std::vector<Profile>> Fleet::query_each(const Selection& selection,
                                                  TimeRange range) const {
-    return query_fleet(server_, {.selection = selection, .span = span_of(range), .by_host = true});
+    return ask({.selection = selection, .span = span_of(range), .by_host = true});
+}
+
+StatusOr<std::vector<Profile>> Fleet::ask(FleetQuery query) const {
+    ASSIGN_OR_RETURN(query.static_labels, find_static_labels(server_, query.selection, query.span));
+    return query_fleet(server_, query);
+}
+
+StatusOr<std::vector<Condition>> Fleet::on_hosts(const std::vector<Condition>& where,
+                                                 TimeRange range) const {
+    ASSIGN_OR_RETURN(const Names labels,
+                     find_static_labels(server_, {.where = where}, span_of(range)));
+    return iolens::on_hosts(where, labels);
 }
 
 Status Fleet::watch(const Selection& selection, const std::function<void(std::string_view)>& note,

@@ -15,6 +15,10 @@ class Fleet {
                                                uint32_t steps) const;
     StatusOr<std::vector<Profile>> query_each(const Selection& selection, TimeRange range) const;
 
+    /// The conditions that choose hosts, and not rows.
+    StatusOr<std::vector<Condition>> on_hosts(const std::vector<Condition>& where,
+                                              TimeRange range) const;
+
     /// Gives `take` each minute, once hosts have had time to ship it, until `take` fails.
     Status watch(const Selection& selection, const std::function<void(std::string_view)>& note,
                  const TakeProfile& take) const;
@@ -24,6 +28,7 @@ class Fleet {
 
   private:
     explicit Fleet(ClickHouse server) : server_(std::move(server)) {}
+    StatusOr<std::vector<Profile>> ask(FleetQuery query) const;
 
     ClickHouse server_;
 };

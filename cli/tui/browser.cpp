@@ -337,11 +337,11 @@ std::string Browser::status_line() const {
     if (snapshot_ && answered_ && !snapshot_->profile->coverage.spans.empty()) {
         const Coverage& coverage = snapshot_->profile->coverage;
         text += fmt::format("  {}  {} for {}{}", fmt::join(coverage.host_names(), ","),
-                            format_time(coverage.extent().start),
+                            format_time_and_zone(coverage.extent().start),
                             format_duration(coverage.extent().length()),
                             coverage.gaps().empty() ? "" : ", with gaps");
     } else if (fixed_) {
-        text += "  " + format_time(fixed_->start);
+        text += "  " + format_time_and_zone(fixed_->start);
     }
     if (snapshot_ && answered_)
         for (const Condition& condition : spec_for(tabs_[tab_]).where)

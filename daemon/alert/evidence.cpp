@@ -57,11 +57,38 @@ void add_lock(const Profile& after, Alert& alert) {
         alert.add_holder_stack(frame);
 }
 
-std::optional<double> iops(Span span, const FetchProfile& fetch) {
-    const ReportSpec spec = ReportSpec::flat("block", {}, {"host"});
+struct IoRate {
+    double requests;
+    double bytes;
+};
+
+std::optional<IoRate> io_rate(Span span, std::vector<Condition> devices,
+                              const FetchProfile& fetch) {
+    const ReportSpec spec = ReportSpec::flat("block", std::move(devices), {"host"});
     const StatusOr<Report> report = make_report(fetch(span, spec.selection()), spec);
     if (!report.ok()) return std::nullopt;
-    return static_cast<double>(report->total.count) / absl::ToDoubleSeconds(report->duration());
+    const double seconds = absl::ToDoubleSeconds(report->duration());
+    return IoRate{static_cast<double>(report->total.count) / seconds,
+                  static_cast<double>(report->total.bytes) / seconds};
+}
+
+void add_io_rates(std::vector<Condition> where, Span before, Span during, const FetchProfile& fetch,
+                  Alert& alert) {
+    if (const auto host = io_rate(before, {}, fetch)) alert.set_iops_before(host->requests);
+    if (const auto host = io_rate(during, {}, fetch)) alert.set_iops_after(host->requests);
+
+    std::erase_if(where, [](const Condition& condition) {
+        return condition.label != "device" && condition.label != "kname";
+    });
+    if (where.empty()) return;
+    if (const auto device = io_rate(before, where, fetch)) {
+        alert.set_device_iops_before(device->requests);
+        alert.set_device_bytes_before(device->bytes);
+    }
+    if (const auto device = io_rate(during, where, fetch)) {
+        alert.set_device_iops_after(device->requests);
+        alert.set_device_bytes_after(device->bytes);
+    }
 }
 
 void add_findings(const Profile& before, const Profile& during, Alert& alert) {
@@ -123,8 +150,7 @@ void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     const Profile after = fetch(during, selection);
     add_grown_stacks(fetch(before, selection), after, alert);
     add_lock(after, alert);
-    if (const auto rate = iops(before, fetch)) alert.set_iops_before(*rate);
-    if (const auto rate = iops(during, fetch)) alert.set_iops_after(*rate);
+    add_io_rates(selection.where, before, during, fetch, alert);
     add_findings(fetch(before, ReportSpec::flat("block", {}, {"device"}).selection()),
                  fetch(during, {}), alert);
     alert.set_summary(summarize(alert));

@@ -49,7 +49,7 @@ StatusOr<std::vector<Alert>> replay(const std::vector<Rule>& rules, const Archiv
         RuleWatcher watcher(rule, enrich);
         RETURN_IF_ERROR(warm_up(watcher, archive, span.start, {}, go_on));
         RETURN_IF_ERROR(
-            archive.scan(span, Duration(), rule.report().selection(), [&](const Profile& profile) {
+            archive.scan(span, Duration(), rule.selection(), [&](const Profile& profile) {
                 measured |= profile.find(rule.event) != nullptr;
                 for (Alert& alert : watcher.observe(profile))
                     alerts[alert.id() - 1] = std::move(alert);

@@ -41,6 +41,10 @@ ReportSpec Rule::report() const {
     return spec;
 }
 
+Selection Rule::selection() const {
+    return judges_cost ? Selection{.events = {event, "cpu"}} : report().selection();
+}
+
 std::vector<Rule> built_in_rules() {
     return {
         {.name = std::string(kLockGrowth),
@@ -48,8 +52,7 @@ std::vector<Rule> built_in_rules() {
          .by = {"class"},
          .above = 50e6,
          .growth = 3,
-         // A short spin costs more in moved cache lines than is timed.
-         .least_each = 1e3},
+         .judges_cost = true},
         {.name = "latency-growth",
          .event = "block",
          .by = {"device", "op"},

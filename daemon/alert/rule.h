@@ -26,10 +26,12 @@ struct Rule {
     uint32_t intervals = 3;
     uint32_t least_count = 1;
     bool enabled = true;
-    /// Against `above`, an event counts for at least this.
-    double least_each = 0;
+    /// Against `above` stands what locks cost, and not the time waited: see lock_costs().
+    bool judges_cost = false;
 
     ReportSpec report() const;
+    /// All that judging it takes.
+    Selection selection() const;
     bool operator==(const Rule&) const = default;
 };
 

@@ -43,9 +43,6 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
         if (statistic.per_second || row.self.count >= rule_.least_count ||
             (known != series_.end() && known->second.firing))
             rows.emplace_back(statistic.of(row.self) / seconds, key);
-        if (statistic.name == "total" &&
-            rule_.least_each * static_cast<double>(row.self.count) > rule_.above * seconds)
-            reading.frequent.insert(key);
         if (statistic.name == "total" && report->table.unit == "ns")
             if (const int64_t lasted = absl::Nanoseconds(row.self.max) / last_covered_; lasted > 1)
                 reading.intervals[key] = std::min<int64_t>(lasted, rule_.intervals);
@@ -76,16 +73,23 @@ RuleWatcher::Series& RuleWatcher::series_of(const Key& key) {
 }
 
 std::vector<Alert> RuleWatcher::observe(const Profile& profile) {
-    const std::optional<Reading> reading = read(profile);
+    std::optional<Reading> reading = read(profile);
     std::vector<Alert> changes;
     if (!reading) return changes;
+    if (rule_.judges_cost && rule_.event == "lock" && rule_.statistic->name == "total")
+        reading->costs = lock_costs(profile, rule_.where, rule_.by);
     for (auto& [key, series] : series_)
         if (judge(key, series, *reading)) changes.push_back(series.alert);
     return changes;
 }
 
 double RuleWatcher::floor_of(const Key& key, const Reading& reading) const {
-    return reading.frequent.contains(key) ? kNegligible * rule_.above : rule_.above;
+    const auto cost = reading.costs.find(key);
+    const auto value = reading.values.find(key);
+    if (cost == reading.costs.end() || value == reading.values.end()) return rule_.above;
+    // The time waited at which the cost would be `above`.
+    return cost->second.total() > 0 ? rule_.above * (value->second / cost->second.total())
+                                    : HUGE_VAL;
 }
 
 bool RuleWatcher::judge(const Key& key, Series& series, const Reading& reading) {

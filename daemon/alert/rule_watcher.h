@@ -3,6 +3,7 @@
 #include "daemon/alert/baseline.h"
 #include "daemon/alert/rule.h"
 #include "lib/alerts/alert.h"
+#include "lib/query/lock_costs.h"
 
 namespace iolens {
 
@@ -45,7 +46,7 @@ class RuleWatcher {
         std::map<Key, double> values;  // where there is one
         /// A wait is counted when it ends, so one can stand for several intervals.
         std::map<Key, uint32_t> intervals;
-        std::set<Key> frequent;  // over the floor by their number alone
+        std::map<Key, LockCost> costs;
     };
 
     std::optional<Reading> read(const Profile& profile);

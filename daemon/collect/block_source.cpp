@@ -11,18 +11,29 @@
 namespace iolens {
 namespace {
 
-constexpr const char* kStages[] = {"tag", "throttle", "queue", "device"};
-constexpr const char* kActions[] = {"merge", "merge", "merge", "split", "requeue"};
-constexpr std::pair<const char*, abi::block_stage> kWaitFunctions[abi::WAIT_FUNCTIONS] = {
-    {"blk_mq_get_tag", abi::STAGE_TAG},
-    {"rq_qos_wait", abi::STAGE_THROTTLE},
-    {"ioc_rqos_throttle", abi::STAGE_THROTTLE}};
+struct Stage {
+    const char* name;
+    const char* by = "";
+    const char* function = nullptr;  // that the submitter sleeps in
+};
+
+// In the order of abi::block_stage.
+constexpr Stage kStages[] = {{"tag", "", "blk_mq_get_tag"},
+                             {"throttle", "wbt", "wbt_wait"},
+                             {"throttle", "iocost", "ioc_rqos_throttle"},
+                             {"throttle", "io.latency", "blkcg_iolatency_throttle"},
+                             {"throttle", "limit"},
+                             {"queue"},
+                             {"device"}};
+constexpr const char* kActions[] = {"merge", "merge", "merge", "split", "requeue", "failover"};
 
 // Ends before starts, so that nothing is started that cannot end.
 const std::vector<std::string> kBioPrograms = {"on_bio_complete", "on_bio_remap", "on_bio_queue"};
 
-/// enum req_op. The zone operations are one: their numbers differ between kernels.
-std::string op_name(uint16_t op) {
+/// enum req_op. The numbers of the zone operations differ between kernels, and they are all one
+/// but for an append.
+std::string op_name(uint16_t op, std::optional<uint32_t> zone_append) {
+    if (op == zone_append) return "write";
     static const std::map<uint16_t, const char*> names = {
         {0, "read"},         {1, "write"},        {2, "flush"},        {3, "discard"},
         {5, "secure_erase"}, {9, "write_zeroes"}, {34, "passthrough"}, {35, "passthrough"}};
@@ -44,13 +55,16 @@ class BlockSource : public Source {
         : Source(std::move(probe), block_tables(), ""),
           settings_(settings),
           stuck_after_(request.settings.stuck_after),
-          function_hooks_(request.kernel.function_hooks()) {}
+          function_hooks_(request.kernel.function_hooks()),
+          zone_append_(request.kernel.enumerator("REQ_OP_ZONE_APPEND")) {}
 
     Status start() {
         ASSIGN_OR_RETURN(const std::span<std::byte> state, probe().object().share(".data.state"));
         state_ = reinterpret_cast<abi::block_state*>(state.data());
         ASSIGN_OR_RETURN(scanner_, DiskScanner::create(probe().object()));
-        follow_bio_devices(scanner_.scan(probe().object(), {}, false).disks);
+        const DiskScan scan = scanner_.scan(probe().object(), {}, false);
+        follow_bio_devices(scan.disks);
+        follow_nvme_heads(scan.disks);
         return {};
     }
 
@@ -85,6 +99,7 @@ class BlockSource : public Source {
 
         harvest.losses.count[abi::BLOCK_LATENCY][abi::LOSS_UNTRACKED] +=
             follow_bio_devices(scan.disks);
+        follow_nvme_heads(scan.disks);
         stuck_.add_rows(scan, now, harvest);
         if (settings_.stages && !settings_.parking)
             add_parked(scan.disks, now - scanned_at_, harvest);
@@ -94,25 +109,36 @@ class BlockSource : public Source {
     void describe(const abi::series& series, Labels& labels) override {
         const uint32_t kind = series.detail >> abi::BLOCK_KIND_SHIFT;
         names_.describe(series.subject, series.detail - (kind << abi::BLOCK_KIND_SHIFT), labels);
-        labels.emplace_back("op", op_name(series.op));
-        if (series.table == abi::BLOCK_STAGE) labels.emplace_back("stage", kStages[kind]);
+        labels.emplace_back("op", op_name(series.op, zone_append_));
+        if (series.table == abi::BLOCK_STAGE)
+            labels.insert(labels.end(), {{"stage", kStages[kind].name}, {"by", kStages[kind].by}});
         if (series.table == abi::BLOCK_ACTION) labels.emplace_back("action", kActions[kind]);
         if (series.table == abi::BLOCK_STUCK) stuck_.describe(kind, labels);
     }
 
   private:
     void locate_waits(const KernelSymbols& symbols) {
-        for (size_t i = 0; i < abi::WAIT_FUNCTIONS; ++i) {
-            const auto [start, size] = symbols.locate(kWaitFunctions[i].first);
-            state_->waits[i] = {start, size, kWaitFunctions[i].second};
+        for (size_t stage = 0; stage < abi::SLEEPING_STAGES; ++stage) {
+            const auto [start, size] = symbols.locate(kStages[stage].function);
+            state_->waits[stage] = {start, size};
+        }
+    }
+
+    void follow_nvme_heads(const std::vector<ScannedDisk>& disks) {
+        if (std::ranges::none_of(disks, &ScannedDisk::is_nvme_head)) {
+            pathless_link_.reset();
+        } else if (!pathless_link_) {
+            StatusOr<Link> link = probe().object().attach("on_pathless_failure");
+            failure_.Update(link.status());
+            if (link.ok()) pathless_link_ = *std::move(link);
         }
     }
 
     /// Returns how many I/Os the hooks were attached too late for.
     uint64_t follow_bio_devices(const std::vector<ScannedDisk>& disks) {
         std::vector<std::string> in_use;
-        for (const ScannedDisk& disk : disks)  // an NVMe multipath head is measured on its paths
-            if (!disk.request_based && !disk.name.starts_with("nvme") &&
+        for (const ScannedDisk& disk : disks)
+            if (!disk.request_based && !disk.is_nvme_head &&
                 read_attribute("/sys/block/" + disk.name + "/size") > "0")
                 in_use.push_back(disk.name);
         uint64_t missed = 0;
@@ -138,7 +164,7 @@ class BlockSource : public Source {
             for (uint16_t op = 0; op < 2; ++op) {
                 if (!disk.parked[op]) continue;
                 harvest.samples.push_back(
-                    {.series = {disk.diskseq, abi::STAGE_THROTTLE << abi::BLOCK_KIND_SHIFT, op,
+                    {.series = {disk.diskseq, abi::STAGE_LIMIT << abi::BLOCK_KIND_SHIFT, op,
                                 abi::BLOCK_STAGE},
                      .measure = {.sum = static_cast<uint64_t>(
                                      absl::ToInt64Nanoseconds(elapsed * disk.parked[op]))},
@@ -150,21 +176,25 @@ class BlockSource : public Source {
     const abi::block_settings settings_;
     const Duration stuck_after_;
     const Status function_hooks_;
+    const std::optional<uint32_t> zone_append_;
     Status failure_;
     abi::block_state* state_ = nullptr;
     bool located_waits_ = false;
     DiskScanner scanner_;
     DiskNames names_;
     std::vector<Link> bio_links_;
+    Link pathless_link_;
     Duration scanned_at_ = monotonic_time();
     StuckLedger stuck_;
 };
 
 std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {
-    std::vector<Hook> hooks = {{.program = "on_complete", .meters = true},
-                               {.program = "on_request_merge"},
-                               {.program = "scan_disk", .on_demand = true},
-                               {.program = "scan_bios", .on_demand = true}};
+    std::vector<Hook> hooks = {
+        {.program = "on_complete", .meters = true},
+        {.program = "on_request_merge"},
+        {.program = "on_pathless_failure", .meters = true, .on_demand = true},
+        {.program = "scan_disk", .on_demand = true},
+        {.program = "scan_bios", .on_demand = true}};
     for (const std::string& program : kBioPrograms)
         hooks.push_back({.program = program, .meters = true, .on_demand = true});
     if (settings.stages) {

@@ -12,6 +12,8 @@ constexpr const char* kLossNames[abi::LOSS_CAUSES] = {
     "totals_full",    "samples_full", "stacks_full", "stack_failed",
     "in_flight_full", "untimed",      "untracked"};
 
+constexpr const char* kKinds[] = {"user", "kernel", "io-worker"};
+
 Measure to_measure(const abi::measure& measure) {
     return {.count = measure.count,
             .sum = measure.sum,
@@ -23,6 +25,7 @@ Measure to_measure(const abi::measure& measure) {
 void describe_task(const abi::origin& task, CgroupNames& cgroups, Labels& labels) {
     labels.emplace_back("comm", task.pid == 0 ? "swapper" : from_buffer(task.comm));
     labels.emplace_back("pid", std::to_string(task.pid));
+    labels.emplace_back("kind", kKinds[task.kind]);
     const CgroupNames::Cgroup& cgroup = cgroups.find(task.cgroup);
     labels.insert(
         labels.end(),
@@ -49,10 +52,18 @@ Losses Channel::losses(const std::string& event) const {
     return losses == losses_.end() ? Losses{} : losses->second;
 }
 
-void Channel::mark_trees(const std::multiset<uint32_t>& roots) {
-    auto root = roots.begin();
-    for (volatile uint32_t& slot : source_->probe().control().trees)
-        slot = root == roots.end() ? 0 : *root++;
+void Channel::give_up(const Names& events) {
+    for (const std::string& event : events) events_.erase(event);
+}
+
+void Channel::mark_trees(const std::list<abi::tree>& trees) {
+    auto next = trees.begin();
+    for (volatile abi::tree& slot : source_->probe().control().trees) {
+        const abi::tree tree = next == trees.end() ? abi::tree{} : *next++;
+        slot.pid = tree.pid;
+        slot.pid_namespace = tree.pid_namespace;
+        slot.id = tree.id;
+    }
 }
 
 void Channel::flip() {
@@ -82,6 +93,7 @@ void Channel::harvest(const KernelSymbols& symbols,
     source_->update(harvest_, symbols);
     shift_.weigh(harvest_);
     spent_.time += absl::Nanoseconds(harvest_.losses.capture_ns);
+    if (source_->has_budget()) spent_.stacks += harvest_.losses.captures;
 
     const auto use = [&](KnownOrigin& known) {
         const Origin& origin = known.origin;
@@ -93,12 +105,9 @@ void Channel::harvest(const KernelSymbols& symbols,
         known.origin = std::move(origin);
         use(known);
     }
-    for (const abi::sample_row& sample : harvest_.samples) {
-        if (sample.series.table == 0 && source_->has_budget())
-            spent_.stacks += sample.taken;  // other tables share its stacks
+    for (const abi::sample_row& sample : harvest_.samples)
         if (const auto known = origins_.find(sample.origin); known != origins_.end())
             use(known->second);
-    }
 }
 
 void Channel::publish(Assembly& assembly) {
@@ -107,7 +116,9 @@ void Channel::publish(Assembly& assembly) {
         if (!events_.contains(described.event)) continue;
         for (const auto& [cause, count] : described.losses)
             losses_[described.event][cause] += count;
-        add_rows(table, assembly.profile.add_table(described), assembly);
+        Table& rows = assembly.profile.add_table(described);
+        add_rows(table, rows, assembly);
+        source_->finish(rows, assembly.profile.dictionary);
     }
     harvest_ = {};
     forget_unused_origins();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include <absl/container/node_hash_map.h>
 
 #include "daemon/collect/cgroup_names.h"
@@ -31,7 +33,9 @@ class Channel {
     bool may_rest() const { return source_->may_rest(); }
     Shift& shift() { return shift_; }
 
-    void mark_trees(const std::multiset<uint32_t>& roots);
+    /// Stops publishing those of its events.
+    void give_up(const Names& events);
+    void mark_trees(const std::list<abi::tree>& trees);
     void flip();
 
     struct Spent {

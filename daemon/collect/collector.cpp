@@ -11,6 +11,7 @@
 
 #include "daemon/collect/catalogue.h"
 #include "daemon/kernel/privileges.h"
+#include "lib/base/pid_namespace.h"
 
 namespace iolens {
 namespace {
@@ -32,14 +33,6 @@ StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_n
     return std::unique_ptr<Collector>(
         new Collector({host_name.empty() ? names.nodename : host_name, names.release},
                       std::move(grace), std::move(unwind)));
-}
-
-std::vector<std::shared_ptr<Channel>> Collector::running() {
-    std::erase_if(channels_, [](const auto& channel) { return channel.expired(); });
-    std::vector<std::shared_ptr<Channel>> channels;
-    for (const auto& weak : channels_)
-        if (auto channel = weak.lock()) channels.push_back(std::move(channel));
-    return channels;
 }
 
 StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& events,
@@ -65,11 +58,26 @@ StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& ev
     return started;
 }
 
-void Collector::enlist(const Channels& channels) {
-    for (const auto& channel : channels) {
-        channel->mark_trees(trees_);
-        channels_.push_back(channel);
+/// Whoever had one of their events before leaves it to them, so that nothing is counted twice.
+void Collector::enlist(const Channels& newcomers) {
+    for (const auto& newcomer : newcomers) {
+        for (const auto& channel : channels_) channel->give_up(newcomer->events());
+        newcomer->mark_trees(trees_);
+        channels_.push_back(newcomer);
     }
+}
+
+/// A source's programs stay attached until the result goes.
+Collector::Channels Collector::retire_unwanted() {
+    Channels retired;
+    for (auto& channel : std::exchange(channels_, {})) {
+        const bool wanted = std::ranges::count(standing_.channels, channel) > 0 ||
+                            std::ranges::any_of(channel->events(), [&](const std::string& event) {
+                                return leased_.contains(event);
+                            });
+        (wanted ? channels_ : retired).push_back(std::move(channel));
+    }
+    return retired;
 }
 
 Status Collector::configure(const std::vector<std::string>& events,
@@ -93,18 +101,9 @@ Status Collector::configure(const std::vector<std::string>& events,
 }
 
 void Collector::take_over(Started incoming) {
-    Names events;
-    for (const auto& channel : incoming.channels)
-        events.insert(channel->events().begin(), channel->events().end());
-    // A recording that holds an old source goes on with the rows of the new one.
-    std::erase_if(channels_, [&](const std::weak_ptr<Channel>& weak) {
-        const auto channel = weak.lock();
-        return channel && std::ranges::any_of(channel->events(), [&](const auto& event) {
-                   return events.contains(event);
-               });
-    });
     enlist(incoming.channels);
     standing_ = std::move(incoming);
+    retire_unwanted();
 }
 
 bool Collector::runs_always(const std::vector<std::string>& events) {
@@ -119,38 +118,51 @@ bool Collector::runs_always(const std::vector<std::string>& events) {
 StatusOr<Collector::Lease> Collector::lease(const std::vector<std::string>& events) {
     const std::scoped_lock one_at_a_time(starting_);
     Lease lease;
+    lease.events = std::shared_ptr<void>(this, [events](Collector* self) {
+        Channels retired;  // detached once the lock is free
+        const std::scoped_lock relock(self->mutex_);
+        for (const std::string& event : events) self->leased_.erase(self->leased_.find(event));
+        retired = self->retire_unwanted();
+    });
     std::vector<std::string> missing = events;
     std::unique_lock lock(mutex_);
-    for (auto& channel : running())
-        if (std::erase_if(missing,
-                          [&](const auto& event) { return channel->events().contains(event); }))
-            lease.channels.push_back(std::move(channel));
+    leased_.insert(events.begin(), events.end());
+    for (const auto& channel : channels_)
+        std::erase_if(missing,
+                      [&](const auto& event) { return channel->events().contains(event); });
     if (missing.empty()) return lease;
     const size_t sources = channels_.size();
     lock.unlock();
 
     ASSIGN_OR_RETURN(const Started started, start(missing, settings_, sources));
     for (const auto& [event, reason] : started.refused) return in_context(event, reason);
-    lease.channels.insert(lease.channels.end(), started.channels.begin(), started.channels.end());
     lock.lock();
+    // A reload may have started some of them meanwhile.
+    for (const auto& channel : started.channels)
+        for (const auto& standing : standing_.channels) channel->give_up(standing->events());
     enlist(started.channels);
     symbols_.kernel.invalidate();
     return lease;
 }
 
-Status Collector::mark_tree(uint32_t root, Lease& lease) {
+StatusOr<uint32_t> Collector::mark_tree(uint32_t root, uint32_t pid_namespace, Lease& lease) {
+    constexpr uint32_t kPastEveryPid = 1U << 22;
     const std::scoped_lock lock(mutex_);
     if (trees_.size() == abi::MAX_TREES)
         return error(Code::kResourceExhausted,
                      "{} commands are being recorded already, which is the limit", trees_.size());
-    trees_.insert(root);
-    for (const auto& channel : running()) channel->mark_trees(trees_);
-    lease.tree = std::shared_ptr<void>(this, [root](Collector* self) {
+    // Every namespace has the same small numbers.
+    abi::tree tree{pid_namespace ? kPastEveryPid + inner_trees_++ : root, root, pid_namespace};
+    for (const abi::tree& other : trees_)
+        if (other.pid == root && other.pid_namespace == pid_namespace) tree.id = other.id;
+    const auto place = trees_.insert(trees_.end(), tree);
+    for (const auto& channel : channels_) channel->mark_trees(trees_);
+    lease.tree = std::shared_ptr<void>(this, [place](Collector* self) {
         const std::scoped_lock relock(self->mutex_);
-        self->trees_.erase(self->trees_.find(root));
-        for (const auto& channel : self->running()) channel->mark_trees(self->trees_);
+        self->trees_.erase(place);
+        for (const auto& channel : self->channels_) channel->mark_trees(self->trees_);
     });
-    return {};
+    return tree.id;
 }
 
 /// Once a second, it returns all the CPU time that the host has had since it last did.
@@ -183,7 +195,7 @@ HookCost Collector::hook_cost() {
 
 Profile Collector::drain() {
     const std::scoped_lock lock(mutex_);
-    const auto channels = running();
+    const Channels channels = channels_;
     std::optional<Started> incoming = std::exchange(incoming_, std::nullopt);
     const Channels newcomers = incoming ? incoming->channels : Channels{};
     const std::optional<Duration> capacity = end_epoch();
@@ -229,7 +241,7 @@ std::vector<EventState> Collector::states() {
     for (const std::string& event : default_events()) state_of(event).detail = "not in --events";
     const std::scoped_lock lock(mutex_);
     for (const auto& [event, reason] : standing_.refused) state_of(event).detail = message(reason);
-    for (const auto& channel : running())
+    for (const auto& channel : channels_)
         for (const std::string& event : channel->events())
             state_of(event) = {event, true, channel->detail(event), channel->losses(event),
                                channel->shift().rota().length()};
@@ -239,7 +251,7 @@ std::vector<EventState> Collector::states() {
 std::vector<TableHeader> Collector::tables() {
     const std::scoped_lock lock(mutex_);
     std::vector<TableHeader> tables;
-    for (const auto& channel : running())
+    for (const auto& channel : channels_)
         std::ranges::move(channel->tables(), std::back_inserter(tables));
     return tables;
 }
@@ -260,6 +272,10 @@ std::vector<std::string> Collector::warnings() {
         warnings.emplace_back(
             "user stacks are cut short and have no names: that needs CAP_SYS_PTRACE and "
             "CAP_CHECKPOINT_RESTORE");
+    if (!proc_is_the_hosts())
+        warnings.emplace_back(
+            "there are no user stacks, and pids are the host's: iolensd is in a PID namespace, and "
+            "needs the host's (hostPID, or --pid=host)");
     return warnings;
 }
 

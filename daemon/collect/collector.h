@@ -21,9 +21,9 @@ struct EventState {
 /// The running sources. Safe for any thread.
 class Collector {
   public:
-    /// Keeps sources running, and a process tree marked, for as long as it lives.
+    /// Keeps events running, and a process tree marked, for as long as it lives.
     struct Lease {
-        std::vector<std::shared_ptr<Channel>> channels;
+        std::shared_ptr<void> events;
         std::shared_ptr<void> tree;
     };
 
@@ -39,8 +39,8 @@ class Collector {
     /// Starts those of the events that are not running. Fails if one cannot be.
     StatusOr<Lease> lease(const std::vector<std::string>& events);
 
-    /// Labels the rows of a process and its descendants with tree=ROOT.
-    Status mark_tree(uint32_t root, Lease& lease);
+    /// Labels the rows of a process and its descendants with tree=RESULT. See abi::tree.
+    StatusOr<uint32_t> mark_tree(uint32_t root, uint32_t pid_namespace, Lease& lease);
 
     /// All that has happened since the last drain.
     Profile drain();
@@ -68,8 +68,8 @@ class Collector {
         : grace_(std::move(grace)), host_(std::move(host)), unwind_(std::move(unwind)) {}
     StatusOr<Started> start(const std::vector<std::string>& events, const SourceSettings& settings,
                             size_t running) const;
-    Channels running();
-    void enlist(const Channels& channels);
+    void enlist(const Channels& newcomers);
+    Channels retire_unwanted();
     void take_over(Started incoming);
     std::optional<Duration> end_epoch();
     void govern_stacks(const Channels& channels, Duration capacity);
@@ -84,8 +84,10 @@ class Collector {
     std::mutex mutex_;
     Started standing_;
     std::optional<Started> incoming_;
-    std::vector<std::weak_ptr<Channel>> channels_;
-    std::multiset<uint32_t> trees_;
+    Channels channels_;  // the standing ones, and those of leased events
+    std::multiset<std::string> leased_;
+    std::list<abi::tree> trees_;
+    uint32_t inner_trees_ = 0;
     Symbolizer symbols_{KernelSymbols(), unwind_};
     StackQuality user_stacks_;
     Governor governor_;

@@ -53,10 +53,13 @@ void DiskNames::read(Disk& disk) const {
     const std::string mapped = read_attribute(directory / "dm/name");
     if (first || !mapped.empty())
         disk.name = mapped.empty() ? multipath_head(disk.kernel_name) : mapped;
-    if (std::error_code ignored; fs::exists(directory, ignored))
+    if (std::error_code ignored; fs::exists(directory, ignored)) {
         disk.level = level_of(directory);
-    else if (first)  // gone already
+        // No other stacked device has requests.
+        disk.multipath = disk.level > 0 && fs::exists(directory / "mq", ignored);
+    } else if (first) {  // gone already
         disk.level = disk.kernel_name.starts_with("dm-") || disk.kernel_name.starts_with("md");
+    }
     disk.read_at = now_;
 }
 
@@ -71,6 +74,7 @@ void DiskNames::describe(uint64_t diskseq, uint32_t partition, Labels& labels) {
     labels.emplace_back("device", disk.name);
     labels.emplace_back("kname", disk.kernel_name);
     if (disk.level) labels.emplace_back("level", std::to_string(disk.level));
+    if (disk.multipath) labels.emplace_back("multipath", "dm");
     if (partition)
         labels.emplace_back(
             "partition", fmt::format("{}{}{}", disk.name,

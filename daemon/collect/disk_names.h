@@ -16,7 +16,7 @@ class DiskNames {
     void advance();
     void learn(uint64_t diskseq, const std::string& kernel_name);
 
-    /// Adds `device`, and `kname`, `partition` and `level` where they say more.
+    /// Adds `device`, and `kname`, `partition`, `level` and `multipath` where they say more.
     void describe(uint64_t diskseq, uint32_t partition, Labels& labels);
 
   private:
@@ -24,6 +24,7 @@ class DiskNames {
         std::string kernel_name;
         std::string name;
         uint32_t level = 0;
+        bool multipath = false;
         Duration seen_at;
         Duration read_at = -absl::InfiniteDuration();
     };

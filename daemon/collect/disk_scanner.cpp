@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/kernel/kernel_features.h"
 #include "lib/base/file.h"
 
 namespace iolens {
@@ -12,6 +13,9 @@ StatusOr<DiskScanner> DiskScanner::create(BpfObject& object) {
     ASSIGN_OR_RETURN(const std::span<std::byte> memory, object.share(".data.scan"));
     DiskScanner scanner;
     scanner.memory_ = reinterpret_cast<abi::block_scan*>(memory.data());
+    timespec jiffy{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+    scanner.memory_->jiffy_ns = jiffy.tv_nsec;
     return scanner;
 }
 
@@ -27,10 +31,35 @@ DiskScan DiskScanner::scan(BpfObject& object, Duration started_before, bool bios
         result.disks.push_back({name,
                                 memory_->diskseq,
                                 memory_->request_based != 0,
+                                memory_->is_nvme_head != 0,
                                 {memory_->parked[0], memory_->parked[1]}});
+        if (memory_->is_nvme_head && !std::exchange(knows_nvme_, true)) learn_nvme_layout();
     }
     if (bios) run(object, "scan_bios", result);
+    date_unstamped(started_before, result);
     return result;
+}
+
+void DiskScanner::learn_nvme_layout() {
+    const StatusOr<KernelFeatures> kernel = KernelFeatures::load(false);
+    if (!kernel.ok()) return;
+    const char* module = KernelFeatures::has_module("nvme_core") ? "nvme_core" : "";
+    if (const std::optional<Layout> head = kernel->layout("nvme_ns_head", module))
+        for (const uint32_t offset : head->offsets("requeue_list.head"))
+            memory_->requeue_list = offset;
+}
+
+/// What has no start time is as old as the first scan that saw it.
+void DiskScanner::date_unstamped(Duration started_before, DiskScan& result) {
+    const std::map<uint64_t, Duration> known = std::exchange(first_seen_, {});
+    for (abi::ticket& ticket : result.stuck) {
+        if (ticket.started) continue;
+        const auto seen = known.find(ticket.mark);
+        const Duration since = seen == known.end() ? monotonic_time() : seen->second;
+        first_seen_[ticket.mark] = since;
+        if (since < started_before) ticket.started = absl::ToInt64Nanoseconds(since);
+    }
+    std::erase_if(result.stuck, [](const abi::ticket& ticket) { return !ticket.started; });
 }
 
 /// A request that is just being set up can show its last user's start time, so look twice.
@@ -46,7 +75,7 @@ void DiskScanner::run(BpfObject& object, const std::string& program, DiskScan& r
     const std::vector<abi::ticket> second = look();
     result.unlisted += memory_->found - second.size();
     for (const abi::ticket& ticket : second)
-        if (std::ranges::count(first, ticket.started, &abi::ticket::started))
+        if (std::ranges::count(first, ticket.mark, &abi::ticket::mark))
             result.stuck.push_back(ticket);
 }
 

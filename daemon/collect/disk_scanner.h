@@ -10,6 +10,7 @@ struct ScannedDisk {
     std::string name;
     uint64_t diskseq = 0;
     bool request_based = false;
+    bool is_nvme_head = false;
     std::array<uint32_t, 2> parked{};  // reads and writes that a cgroup limit holds back
 };
 
@@ -30,7 +31,12 @@ class DiskScanner {
   private:
     void run(BpfObject& object, const std::string& program, DiskScan& result);
 
+    void learn_nvme_layout();
+    void date_unstamped(Duration started_before, DiskScan& result);
+
     abi::block_scan* memory_ = nullptr;
+    bool knows_nvme_ = false;
+    std::map<uint64_t, Duration> first_seen_;  // by mark
 };
 
 }  // namespace iolens

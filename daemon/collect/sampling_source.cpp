@@ -1,8 +1,10 @@
 // Sources that sample a perf event.
+#include "daemon/collect/cycle_clock.h"
 #include "daemon/collect/skeletons.h"
 #include "daemon/collect/source.h"
 #include "daemon/kernel/counter_names.h"
 #include "daemon/kernel/perf_sampler.h"
+#include "lib/base/file.h"
 
 namespace iolens {
 namespace {
@@ -18,7 +20,9 @@ class SamplingSource : public Source {
     SamplingSource(Probe probe, const std::string& event, const Counter& counter)
         : Source(std::move(probe), {{event, event, counter.unit}},
                  fmt::format("{} at {} Hz", counter.name, counter.attributes.sample_freq)),
-          sampler_(counter.attributes, "on_sample") {}
+          sampler_(counter.attributes, "on_sample") {
+        if (event == "cpu" && counter.unit == "cycles") clock_.emplace(charged_time());
+    }
 
     Status attach() { return sampler_.follow_online_cpus(probe().object()); }
 
@@ -26,13 +30,20 @@ class SamplingSource : public Source {
     bool may_rest() const override { return false; }
     void update(Harvest&, const KernelSymbols&) override { failure_ = attach(); }
 
+    void finish(Table& table, const Dictionary& dictionary) override {
+        if (clock_) clock_->add_time(table, dictionary, charged_time());
+    }
+
     std::string detail(const std::string& event) const override {
         return Source::detail(event) +
                (failure_.ok() ? "" : ", not on every CPU: " + message(failure_));
     }
 
   private:
+    static Duration charged_time() { return time_of_tasks(read_attribute("/proc/stat")); }
+
     PerfSampler sampler_;
+    std::optional<CycleClock> clock_;
     Status failure_;
 };
 

@@ -85,6 +85,8 @@ class Source {
 
     virtual void describe(const abi::series& /*series*/, Labels& /*labels*/) {}
     virtual void describe_sample(const Sampled& /*sample*/, Labels& /*labels*/) {}
+    /// Called with each table once it has the drain's rows.
+    virtual void finish(Table& /*table*/, const Dictionary& /*dictionary*/) {}
 
   private:
     Probe probe_;

@@ -19,11 +19,11 @@ class StuckLedger {
     struct Request {
         uint64_t number;
         Time since;
+        Duration started;  // as first seen: one that is counted in jiffies wavers
         Duration seen_at;
     };
-    using Identity = std::pair<uint64_t, uint64_t>;  // start time and address
 
-    std::map<Identity, Request> known_;
+    std::map<uint64_t, Request> known_;  // by mark
     std::vector<Request> by_kind_;
     uint64_t numbered_ = 0;
     uint64_t unlisted_ = 0;

@@ -6,19 +6,19 @@ TableHeader TableSpec::header() const {
     TableHeader header{name, event, unit, labels};
     header.labels.insert("host");
     if (has_totals) header.total_labels = header.labels;
-    header.labels.insert({"comm", "pid", "cgroup", "unit", "container"});
+    header.labels.insert({"comm", "pid", "kind", "cgroup", "unit", "container"});
     header.labels.insert(sample_labels.begin(), sample_labels.end());
     return header;
 }
 
 std::vector<TableSpec> block_tables() {
     const auto labels = [](Names more) {
-        more.insert({"device", "kname", "partition", "level", "op"});
+        more.insert({"device", "kname", "partition", "level", "multipath", "op"});
         return more;
     };
     return {{"block", "block", "ns", labels({}), true, true},
             {"block.stuck", "block", "ns", labels({"since", "request"})},
-            {"block.stage", "block.stage", "ns", labels({"stage"}), false, true},
+            {"block.stage", "block.stage", "ns", labels({"stage", "by"}), false, true},
             {"block.size", "block.stage", "bytes", labels({}), true, true},
             {"block.action", "block.stage", "events", labels({"action"}), true}};
 }

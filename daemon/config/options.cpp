@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/http/url.h"
 
@@ -217,6 +218,25 @@ Status check_options(const Options& options) {
             RETURN_IF_ERROR(
                 in_context("listening on " + address, check_tls(listen.tls, listen.insecure)));
     return {};
+}
+
+StatusOr<std::vector<std::string>> check_files(const Options& options) {
+    const FleetAddress& fleet = options.fleet.address;
+    if (!fleet.credentials.empty())
+        RETURN_IF_ERROR(
+            in_context("fleet_credentials", read_credentials(fleet.credentials).status()));
+    if (!fleet.ca.empty()) RETURN_IF_ERROR(in_context("fleet_ca", check_authority(fleet.ca)));
+
+    const TlsFiles& tls = options.listen.tls;
+    std::vector<std::string> warnings;
+    if (tls.ca.empty() || tls.cert.empty() || tls.key.empty()) {
+        for (const std::string& path : {tls.ca, tls.cert, tls.key})
+            if (!path.empty()) RETURN_IF_ERROR(read_file(path).status());
+        return warnings;
+    }
+    ASSIGN_OR_RETURN(const TlsContents contents, read_tls(tls));
+    if (const auto expiry = contents.describe_expiry(wall_time())) warnings.push_back(*expiry);
+    return warnings;
 }
 
 }  // namespace iolens

@@ -6,6 +6,7 @@
 #include "daemon/collect/catalogue.h"
 #include "daemon/export/shipper.h"
 #include "lib/base/address.h"
+#include "lib/base/tls.h"
 
 namespace iolens {
 
@@ -14,6 +15,12 @@ struct ListenOptions {
     TlsFiles tls;
     bool insecure = false;
     bool operator==(const ListenOptions&) const = default;
+
+    bool uses_tls() const {
+        return !insecure && std::ranges::any_of(addresses, [](const std::string& address) {
+            return !unix_socket_path(address);
+        });
+    }
 };
 
 /// Each name is "*", user:NAME, group:NAME or cert:NAME.
@@ -59,5 +66,9 @@ const std::vector<Setting>& settings();
 
 /// What no single setting can tell: that each address can be listened on as the others allow.
 Status check_options(const Options& options);
+
+/// Opens every file that the options name, also those that the daemon could start without. Returns
+/// warnings.
+StatusOr<std::vector<std::string>> check_files(const Options& options);
 
 }  // namespace iolens

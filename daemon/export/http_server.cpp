@@ -1,13 +1,12 @@
 #include "daemon/export/http_server.h"
 
-#include <httplib.h>
-
 #include <absl/strings/strip.h>
+
+#include "daemon/export/http_listener.h"
 
 namespace iolens {
 namespace {
 
-constexpr size_t kThreads = 4;
 constexpr size_t kMostScrapes = 16;
 constexpr const char* kText = "text/plain; charset=utf-8";
 
@@ -19,25 +18,14 @@ void refuse(httplib::Response& response, int status, const std::string& reason) 
 
 }  // namespace
 
-HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()), scrapes_(kMostScrapes) {
-    server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-    server_->set_payload_max_length(0);
-    server_->set_keep_alive_max_count(1);
-    server_->set_keep_alive_timeout(1);
-    server_->set_read_timeout(2);
-    // The default is SO_REUSEPORT, with which a second daemon would get half of the scrapes.
-    server_->set_socket_options([](int socket) {
-        const int on = 1;
-        setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    });
-}
+HttpServer::HttpServer() : scrapes_(kMostScrapes), server_(std::make_unique<HttpListener>()) {}
 
 StatusOr<std::unique_ptr<HttpServer>> HttpServer::bind(const std::string& address) {
     std::unique_ptr<HttpServer> http(new HttpServer);
     const size_t colon = address.rfind(':');
     const std::string host(
         absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
-    if (!http->server_->bind_to_port(host, std::stoi(address.substr(colon + 1))))
+    if (!http->server_->bind(host, std::stoi(address.substr(colon + 1))))
         return error(
             Code::kUnavailable,
             "cannot serve HTTP on {}: the port is in use, or the address is not this machine's",
@@ -46,8 +34,6 @@ StatusOr<std::unique_ptr<HttpServer>> HttpServer::bind(const std::string& addres
 }
 
 void HttpServer::add_pprof(const PprofScraper& scraper) {
-    // A scrape holds a thread for all its seconds, and must leave /metrics its own.
-    server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads + kMostScrapes); };
     server_->Get("/debug/pprof/?", [scraper](const httplib::Request&, httplib::Response& response) {
         response.set_content(scraper.index(), kText);
     });

@@ -4,11 +4,9 @@
 #include "daemon/export/pprof_scrape.h"
 #include "lib/base/allowance.h"
 
-namespace httplib {
-class Server;
-}
-
 namespace iolens {
+
+class HttpListener;
 
 /// Serves /metrics, and follows the timeline to keep them.
 class HttpServer {
@@ -23,9 +21,9 @@ class HttpServer {
   private:
     HttpServer();
 
-    std::unique_ptr<httplib::Server> server_;
     Metrics metrics_;
     Allowance scrapes_;
+    std::unique_ptr<HttpListener> server_;  // whose threads use those
     std::jthread listener_;
     std::jthread follower_;
 };

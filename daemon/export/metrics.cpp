@@ -16,6 +16,9 @@ namespace {
 
 using prometheus::MetricType;
 
+constexpr Duration kIdle = absl::Minutes(1);  // by when its last value has been scraped
+constexpr Duration kForgotten = absl::Hours(24);
+
 struct Counter {
     std::string name;
     std::string help;
@@ -112,8 +115,21 @@ prometheus::ClientMetric::Histogram to_histogram(const Measure& measure) {
 
 }  // namespace
 
+bool Metrics::make_room(Series& series) const {
+    if (series.size() < kMostSeries) return true;
+    const auto idlest =
+        std::ranges::min_element(series, {}, [](const auto& one) { return one.second.grew_at; });
+    if (measured_ - idlest->second.grew_at <= kIdle) return false;
+    series.erase(idlest);
+    return true;
+}
+
 void Metrics::add(const Profile& interval) {
     const std::scoped_lock lock(mutex_);
+    measured_ += interval.coverage.extent().length();
+    for (auto& [name, series] : families_)
+        std::erase_if(series,
+                      [&](const auto& one) { return measured_ - one.second.grew_at > kForgotten; });
     for (const Table& table : interval.tables) {
         losses_.try_emplace({table.name, "samples_full"});  // so that a first loss is an increase
         for (const auto& [cause, count] : table.losses) losses_[{table.name, cause}] += count;
@@ -123,10 +139,16 @@ void Metrics::add(const Profile& interval) {
             make_report(interval, ReportSpec::flat(family.event, {}, family.keys));
         if (!report.ok()) continue;
         Series& series = families_[family.name];
+        // First, so that no series of this interval is taken for idle.
+        for (const ReportRow& row : report->rows)
+            if (const auto known = series.find(row.keys); known != series.end())
+                known->second.grew_at = measured_;
         for (const ReportRow& row : report->rows) {
-            const bool fits = series.size() < kMostSeries || series.contains(row.keys);
-            series[fits ? row.keys : std::vector(row.keys.size(), std::string(kOther))].merge(
-                row.self);
+            const bool fits = series.contains(row.keys) || make_room(series);
+            Total& total =
+                series[fits ? row.keys : std::vector(row.keys.size(), std::string(kOther))];
+            total.measure.merge(row.self);
+            total.grew_at = measured_;
         }
     }
 }
@@ -142,7 +164,8 @@ std::string Metrics::text(const std::vector<Gauge>& gauges) const {
                  {{"event", what.first}, {"cause", what.second}}});
     for (const auto& [name, series] : families_) {
         const Family& family = *std::ranges::find(kFamilies, name, &Family::name);
-        for (const auto& [values, measure] : series) {
+        for (const auto& [values, total] : series) {
+            const Measure& measure = total.measure;
             std::map<std::string, std::string> labels;
             for (size_t i = 0; i < values.size(); ++i) labels[family.keys[i]] = values[i];
             if (!family.histogram_help.empty())

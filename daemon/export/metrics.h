@@ -16,7 +16,8 @@ struct Gauge {
 /// Adds up every interval since the start, for Prometheus. Safe for any thread.
 class Metrics {
   public:
-    /// Of each family. Later ones are added up under the label value "[other]".
+    /// Of each family. A new one takes the place of one that has been idle for a minute, or else is
+    /// added up under the label value "[other]". Any goes after a day without events.
     static constexpr size_t kMostSeries = 500;
 
     void add(const Profile& interval);
@@ -25,9 +26,16 @@ class Metrics {
     std::string text(const std::vector<Gauge>& gauges) const;
 
   private:
-    using Series = std::map<std::vector<std::string>, Measure>;
+    struct Total {
+        Measure measure;
+        Duration grew_at;
+    };
+    using Series = std::map<std::vector<std::string>, Total>;
+
+    bool make_room(Series& series) const;
 
     mutable std::mutex mutex_;
+    Duration measured_;  // the clock, which no step of the wall's can confuse
     std::map<std::string_view, Series> families_;
     std::map<std::pair<std::string, std::string>, uint64_t> losses_;  // by table and cause
 };

@@ -4,7 +4,6 @@
 
 #include "daemon/store/archive.h"
 #include "lib/formats/formats.h"
-#include "lib/profile/fold.h"
 
 namespace iolens {
 namespace {
@@ -43,7 +42,7 @@ StatusOr<std::string> PprofScraper::scrape(const Request& request,
     drain_now();
     const Archive archive(timeline, nullptr);
     Cursor cursor = timeline.cursor();
-    Profile profile;
+    Gathering gathering(memory, spec.selection(), kMostStacks);
     for (uint64_t last = UINT64_MAX; cursor.position < last;) {
         if (timeline.closed() || !still_wanted()) return absl::CancelledError();
         if (last == UINT64_MAX && monotonic_time() >= end) {
@@ -53,13 +52,10 @@ StatusOr<std::string> PprofScraper::scrape(const Request& request,
         const PiecePtr piece = archive.next(
             Timeline::Grain::kSlice, cursor,
             std::clamp(end - monotonic_time(), absl::Milliseconds(1), absl::Seconds(1)));
-        if (!piece) continue;
-        ASSIGN_OR_RETURN(const auto slice, piece->open());
-        merge_selected(profile, *slice, spec.selection());
-        fold_rare_rows(profile, kMostStacks);
+        if (piece) RETURN_IF_ERROR(gathering.add(*piece, true));
     }
-    name_frames(profile);
-    ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
+    name_frames(gathering.profile);
+    ASSIGN_OR_RETURN(const Samples samples, select_samples(gathering.profile, spec));
     return write_pprof(samples);
 }
 

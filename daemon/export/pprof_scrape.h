@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/store/timeline.h"
+#include "daemon/store/gathering.h"
 
 namespace iolens {
 
@@ -9,6 +9,7 @@ struct PprofScraper {
     static constexpr int kMostSeconds = 300;
 
     const Timeline& timeline;
+    CallersMemory& memory;
     std::function<void()> drain_now;
     std::function<Names()> tables;
     std::function<void(Profile&)> name_frames;

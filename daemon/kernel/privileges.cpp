@@ -1,6 +1,7 @@
 #include "daemon/kernel/privileges.h"
 
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,6 +25,13 @@ Status check_privileges() {
     if (missing.empty() || has_capability(CAP_SYS_ADMIN)) return {};
     return error(Code::kPermissionDenied, "loading BPF programs needs {}: run as root",
                  fmt::join(missing, " and "));
+}
+
+void raise_descriptor_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace iolens

@@ -144,9 +144,11 @@ void Probe::count_losses(Harvest& harvest) {
                 total - std::exchange(losses_.count[table][cause], total);
         }
     }
-    uint64_t capture_ns = 0;
-    for (const abi::losses& cpu : cpus) capture_ns += cpu.capture_ns;
-    harvest.losses.capture_ns = capture_ns - std::exchange(losses_.capture_ns, capture_ns);
+    for (const auto counter : {&abi::losses::capture_ns, &abi::losses::captures}) {
+        uint64_t total = 0;
+        for (const abi::losses& cpu : cpus) total += cpu.*counter;
+        harvest.losses.*counter = total - std::exchange(losses_.*counter, total);
+    }
     for (const Hook& hook : hooks_) {
         const uint64_t total = object_.usage(hook.program).recursion_misses;
         const uint64_t missed = total - std::exchange(misses_[hook.program], total);

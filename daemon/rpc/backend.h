@@ -5,7 +5,9 @@
 #include "daemon/collect/drain_loop.h"
 #include "daemon/config/options.h"
 #include "daemon/export/delivery.h"
+#include "daemon/rpc/certificates.h"
 #include "daemon/store/archive.h"
+#include "daemon/store/gathering.h"
 
 namespace iolens {
 
@@ -41,7 +43,9 @@ struct Backend {
     const AlertLog& alerts;
     const Monitor& monitor;
     const Delivery& delivery;
-    const Shipper* shipper;  // null without a fleet
+    const Shipper* shipper;            // null without a fleet
+    const Certificates* certificates;  // null without TLS
+    CallersMemory& memory;
     Time started = wall_time();
 };
 

@@ -1,31 +1,52 @@
 #include "daemon/rpc/server.h"
 
+#include <grpc/grpc_security.h>
 #include <grpc/support/log.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/tls_certificate_provider.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
 
 #include "daemon/rpc/service.h"
 #include "daemon/rpc/unix_listener.h"
+#include "lib/base/owned.h"
 
 namespace iolens {
 namespace {
 
 constexpr std::chrono::seconds kShutdownGrace{1};
-constexpr unsigned kCertificateCheckSeconds = 2;
 
-std::shared_ptr<grpc::ServerCredentials> credentials(const ListenOptions& listen) {
-    if (listen.insecure) return grpc::InsecureServerCredentials();
-    namespace tls = grpc::experimental;
-    tls::TlsServerCredentialsOptions options(std::make_shared<tls::FileWatcherCertificateProvider>(
-        listen.tls.key, listen.tls.cert, listen.tls.ca, kCertificateCheckSeconds));
-    options.watch_root_certs();
-    options.watch_identity_key_cert_pairs();
-    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-    return tls::TlsServerCredentials(options);
-}
+/// Gives each new connection of one port the certificates in use. gRPC's own watcher of files
+/// takes whatever is in them, and aborts on an empty one.
+class ReloadingCredentials : public grpc::ServerCredentials {
+  public:
+    explicit ReloadingCredentials(const Certificates& certificates) : certificates_(certificates) {}
+
+    void SetAuthMetadataProcessor(const std::shared_ptr<grpc::AuthMetadataProcessor>&) override {}
+
+  private:
+    static grpc_ssl_certificate_config_reload_status fetch(
+        void* self, grpc_ssl_server_certificate_config** config) {
+        auto& credentials = *static_cast<ReloadingCredentials*>(self);
+        const auto contents = credentials.certificates_.state().in_use;
+        if (credentials.given_.exchange(contents) == contents)
+            return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+        const grpc_ssl_pem_key_cert_pair pair{contents->key.c_str(), contents->cert.c_str()};
+        *config = grpc_ssl_server_certificate_config_create(contents->ca.c_str(), &pair, 1);
+        return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
+    }
+
+    int AddPortToServer(const std::string& address, grpc_server* server) override {
+        const Owned<grpc_server_credentials, grpc_server_credentials_release> credentials(
+            grpc_ssl_server_credentials_create_with_options(
+                grpc_ssl_server_credentials_create_options_using_config_fetcher(
+                    GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, fetch, this)));
+        return grpc_server_add_http2_port(server, address.c_str(), credentials.get());
+    }
+
+    const Certificates& certificates_;
+    std::atomic<std::shared_ptr<const TlsContents>> given_;
+};
 
 void set_limits(grpc::ServerBuilder& builder) {
     builder.SetMaxReceiveMessageSize(limit::kRequestBytes);
@@ -66,9 +87,13 @@ class GrpcServer : public Server {
         builder.RegisterService(service_.get());
         set_limits(builder);
         std::vector<std::string> ports;
-        for (const std::string& address : listen_.addresses)
-            if (!unix_socket_path(address))
-                builder.AddListeningPort(ports.emplace_back(address), credentials(listen_));
+        for (const std::string& address : listen_.addresses) {
+            if (unix_socket_path(address)) continue;
+            credentials_.push_back(
+                listen_.insecure ? grpc::InsecureServerCredentials()
+                                 : std::make_shared<ReloadingCredentials>(*backend.certificates));
+            builder.AddListeningPort(ports.emplace_back(address), credentials_.back());
+        }
         server_ = builder.BuildAndStart();
         if (!server_)
             return error(
@@ -92,6 +117,7 @@ class GrpcServer : public Server {
   private:
     const ListenOptions listen_;
     std::vector<std::unique_ptr<UnixListener>> listeners_;
+    std::vector<std::shared_ptr<grpc::ServerCredentials>> credentials_;
     std::unique_ptr<Service> service_;
     std::unique_ptr<grpc::Server> server_;
 };

@@ -12,8 +12,6 @@
 #include "lib/base/moment.h"
 #include "lib/base/text.h"
 #include "lib/profile/codec.h"
-#include "lib/profile/fold.h"
-#include "lib/profile/merge.h"
 
 namespace iolens {
 namespace {
@@ -152,17 +150,15 @@ Status Service::query(const v1::QueryRequest& request, Sink& sink) {
     merges_.release();
     RETURN_IF_ERROR(answer.status());
 
-    size_t rows = 0;
+    size_t bytes = 0;
     size_t tables = 0;
     for (const Profile& step : answer->steps) {
-        rows += step.row_count();
+        bytes += step.bytes();
         tables += step.tables.size();
     }
     if (tables == 0 && selection.events.size() == 1) RETURN_IF_ERROR(check_running(selection));
-    const auto held = rows_being_sent_.take(rows);
-    if (!held)
-        return error(Code::kResourceExhausted,
-                     "other clients have not read their answers yet: try again");
+    const auto held = backend_.memory.bytes.take(bytes);
+    if (!held) return backend_.memory.refusal();
 
     v1::ProfilePart notes;
     for (const std::string& warning : answer->warnings) notes.add_warnings(warning);
@@ -203,8 +199,10 @@ Status Service::record(Context& context, RecordStream& stream) {
     ASSIGN_OR_RETURN(Collector::Lease lease, backend_.collector.lease(selection.events));
     RETURN_IF_ERROR(check_keys(selection, backend_.collector.tables()));
     if (request.process_tree()) {
-        RETURN_IF_ERROR(backend_.collector.mark_tree(request.process_tree(), lease));
-        selection.where.push_back({"tree", std::to_string(request.process_tree())});
+        ASSIGN_OR_RETURN(
+            const uint32_t tree,
+            backend_.collector.mark_tree(request.process_tree(), request.pid_namespace(), lease));
+        selection.where.push_back({"tree", std::to_string(tree)});
     }
 
     backend_.timeline.want_slices();
@@ -229,23 +227,19 @@ Status Service::follow(Subscription subscription, Sink& sink,
     auto& [selection, cursor, period] = subscription;
     const auto grain = period ? Timeline::Grain::kSlice : Timeline::Grain::kInterval;
     const Duration patience = absl::Milliseconds(period == absl::ZeroDuration() ? 50 : 500);
-    Profile update;
+    Gathering update(backend_.memory, selection, limit::kStacksPerUpdate);
     while (!done(cursor)) {
         const bool closed = backend_.timeline.closed();
         const PiecePtr piece = archive_.next(grain, cursor, patience);
-        if (piece) {
-            ASSIGN_OR_RETURN(const auto profile, piece->open());
-            merge_selected(update, *profile, selection);
-            fold_rare_rows(update, limit::kStacksPerUpdate);
-            update.coverage.resolution = update.coverage.extent().length();
-        }
         const bool due =
             piece ? reaches_multiple(piece->span, period.value_or(Duration())) : closed;
-        if (due && !update.coverage.spans.empty()) {
+        if (piece) RETURN_IF_ERROR(update.add(*piece, !due));
+        if (Coverage& coverage = update.profile.coverage; due && !coverage.spans.empty()) {
+            coverage.resolution = coverage.extent().length();
             v1::ProfilePart last_part;
             last_part.set_cursor(to_text(cursor));
-            RETURN_IF_ERROR(send(update, sink, last_part));
-            update = {};
+            RETURN_IF_ERROR(send(update.profile, sink, last_part));
+            update.clear();
         }
         if (!piece && closed) return error(Code::kUnavailable, "it is stopping");
     }

@@ -17,7 +17,6 @@ inline constexpr size_t kSelectionItems = 256;
 inline constexpr size_t kValueBytes = 4096;
 inline constexpr uint32_t kSteps = 1000;
 inline constexpr size_t kRowsPerQuery = 500'000;
-inline constexpr size_t kRowsBeingSent = 1'000'000;
 inline constexpr size_t kStacksPerUpdate = 50'000;
 inline constexpr ptrdiff_t kMerges = 2;
 inline constexpr std::chrono::seconds kQueryTime{60};
@@ -80,7 +79,6 @@ class Service final : public v1::Profiler::Service {
     const Archive archive_;
     Allowance calls_{limit::kCalls};
     Allowance replays_{1};
-    Allowance rows_being_sent_{limit::kRowsBeingSent};
     std::counting_semaphore<> merges_{limit::kMerges};
 };
 

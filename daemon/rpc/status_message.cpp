@@ -1,5 +1,7 @@
 #include "daemon/rpc/status_message.h"
 
+#include "lib/base/text.h"
+
 namespace iolens {
 namespace {
 
@@ -14,8 +16,12 @@ void describe_history(const HistoryOptions& options, const HistoryState& state,
     out.set_limit_bytes(options.limit_bytes);
     out.set_backlog(state.backlog);
     out.set_lost_ns(absl::ToInt64Nanoseconds(state.lost));
-    if (!state.set_aside.empty())
-        status.add_warnings("a damaged history was set aside as " + state.set_aside);
+    if (!state.mishap.empty()) status.add_warnings(state.mishap);
+    if (state.damaged)
+        status.add_warnings(
+            fmt::format("the history has {}: other tiers stand in where they can, and reports show "
+                        "the rest as gaps",
+                        plural(state.damaged, "damaged profile")));
 }
 
 void describe_shipping(const std::string& url, const ShippingState& state, v1::FleetStatus& out) {
@@ -62,6 +68,9 @@ void describe_daemon(Backend& backend, v1::DaemonStatus& status) {
                           *status.mutable_fleet());
     for (const std::string& warning : backend.collector.warnings()) status.add_warnings(warning);
     for (const std::string& problem : backend.delivery.problems()) status.add_warnings(problem);
+    if (backend.certificates)
+        for (const std::string& problem : backend.certificates->state().problems())
+            status.add_warnings(problem);
     status.set_alerts_firing(backend.alerts.firing().size());
     if (!reload_warning.empty()) status.add_warnings(reload_warning);
 }

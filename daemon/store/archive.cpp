@@ -3,44 +3,73 @@
 #include <algorithm>
 
 namespace iolens {
+namespace {
 
 using Grain = Timeline::Grain;
 
-StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, uint32_t steps,
-                                         size_t most_rows) const {
-    Answer answer;
-    // Memory first: an interval leaves it only once it is on disk.
-    std::vector<PiecePtr> recent = timeline_.intervals(span);
-    StatusOr<History::Reading> stored = history_ ? history_->read(span, steps) : History::Reading{};
-    if (!stored.ok()) {
-        answer.warnings.push_back("only what is in memory is shown; the history cannot be read: " +
-                                  message(stored.status()));
-        stored = History::Reading{};
-    }
-    std::erase_if(recent, [&](const PiecePtr& piece) { return piece->first <= stored->position; });
-
+/// Returns the stored profiles that were damaged. `steps` is of no use then.
+StatusOr<std::vector<Entry>> merge_into_steps(const History::Reading& stored,
+                                              std::vector<PiecePtr> recent,
+                                              const Selection& selection, uint32_t count,
+                                              size_t most_rows, std::map<int64_t, Profile>& steps) {
+    steps.clear();
+    std::erase_if(recent, [&](const PiecePtr& piece) { return piece->first <= stored.position; });
     Coverage found;
-    for (const auto& [entry, bytes] : stored->excerpt.profiles) found.add(entry.span);
+    for (const auto& [entry, bytes] : stored.excerpt.profiles) found.add(entry.span);
     for (const PiecePtr& piece : recent) found.add(piece->span);
-    std::map<int64_t, Profile> by_step;
     const auto step_of = [&](Span part) -> Profile& {
         const Span whole = found.extent();
-        return by_step[(part.start - whole.start) * steps /
-                       (whole.length() + absl::Nanoseconds(1))];
+        return steps[(part.start - whole.start) * count / (whole.length() + absl::Nanoseconds(1))];
     };
 
-    ASSIGN_OR_RETURN(const size_t damaged,
-                     stored->excerpt.decode(selection, step_of, most_rows / steps));
-    if (damaged)
-        answer.warnings.push_back(
-            fmt::format("{} stored profiles are damaged, and left out", damaged));
+    ASSIGN_OR_RETURN(std::vector<Entry> damaged,
+                     stored.excerpt.decode(selection, step_of, most_rows / count));
     for (const PiecePtr& piece : recent) {
         ASSIGN_OR_RETURN(const auto interval, piece->open());
         merge_selected(step_of(piece->span), *interval, selection);
-        RETURN_IF_ERROR(check_size(step_of(piece->span), most_rows / steps));
+        RETURN_IF_ERROR(check_size(step_of(piece->span), most_rows / count));
     }
+    return damaged;
+}
+
+}  // namespace
+
+StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, uint32_t steps,
+                                         size_t most_rows) const {
+    // Memory first: an interval leaves it only once it is on disk.
+    const std::vector<PiecePtr> recent = timeline_.intervals(span);
+    std::map<int64_t, Profile> by_step;
+    Coverage lost;
+    const auto reader = [&](const History::Reading& stored) {
+        lost = {};
+        for (const Span& part : stored.lost) lost.add(part);
+        return merge_into_steps(stored, recent, selection, steps, most_rows, by_step);
+    };
+
+    Answer answer;
+    const Status read = history_ ? history_->read(span, steps, reader) : reader({}).status();
+    if (read.code() == Code::kResourceExhausted) return read;
+    const HistoryState state = history_ ? history_->state() : HistoryState();
+    if (!read.ok()) {
+        answer.warnings.push_back("only what is in memory is shown; the history cannot be read: " +
+                                  message(read));
+        RETURN_IF_ERROR(reader({}).status());
+        if (state.oldest && state.durable_until &&
+            Span{*state.oldest, *state.durable_until}.reaches_into(span))
+            lost.add({*state.oldest, *state.durable_until});
+    } else if (!lost.spans.empty()) {
+        answer.warnings.emplace_back("stored profiles of that time are damaged, and leave a gap");
+    }
+    if (!state.mishap.empty() && span.start < state.oldest.value_or(absl::InfiniteFuture()))
+        answer.warnings.push_back("earlier history may be missing: " + state.mishap);
+
     for (auto& [step, profile] : by_step) answer.steps.push_back(std::move(profile));
     if (answer.steps.empty()) answer.steps.emplace_back();
+    // Steps are told apart by their times, and what is between them is a gap already.
+    if (steps == 1)
+        for (const Span& part : lost.spans)
+            answer.steps.front().coverage.add_missing(
+                {std::max(part.start, span.start), std::min(part.end, span.end)});
     return answer;
 }
 

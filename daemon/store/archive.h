@@ -16,7 +16,7 @@ class Archive {
         std::vector<std::string> warnings;
     };
 
-    /// The intervals that overlap a span, merged into up to `steps` profiles.
+    /// The intervals that a span takes in, merged into up to `steps` profiles.
     StatusOr<Answer> query(Span span, const Selection& selection, uint32_t steps,
                            size_t most_rows) const;
 

@@ -2,14 +2,14 @@
 
 namespace iolens {
 
-StatusOr<size_t> Excerpt::decode(const Selection& selection,
-                                 const std::function<Profile&(Span)>& target,
-                                 size_t most_rows) const {
+StatusOr<std::vector<Entry>> Excerpt::decode(const Selection& selection,
+                                             const std::function<Profile&(Span)>& target,
+                                             size_t most_rows) const {
     const auto wanted = [&](const TableHeader& table) {
         if (!selection.includes(table)) return Decoder::Wanted::kNothing;
         return selection.needs_samples(table) ? Decoder::Wanted::kAll : Decoder::Wanted::kTotals;
     };
-    size_t damaged = 0;
+    std::vector<Entry> damaged;
     for (const auto& [id, chunks] : dictionaries) {
         // A damaged chunk spoils only the profiles that refer to it, or to one after it.
         Decoder decoder;
@@ -30,7 +30,7 @@ StatusOr<size_t> Excerpt::decode(const Selection& selection,
                 RETURN_IF_ERROR(flush());
                 into = next;
             }
-            damaged += !decoder.add_packed(bytes, wanted).ok();
+            if (!decoder.add_packed(bytes, wanted).ok()) damaged.push_back(entry);
         }
         RETURN_IF_ERROR(flush());
     }

@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <future>
-#include <numeric>
 
 #include <spdlog/spdlog.h>
 
@@ -22,10 +21,24 @@ constexpr int64_t kMostRead = 32 << 20;  // for the sake of steps
 constexpr size_t kMostWaitingAlerts = 1000;
 constexpr const char* kSuffixes[] = {"-wal", ""};
 
+/// The history's file and its log, as the last use left them.
+struct Footprint {
+    ino_t inode = 0;
+    int64_t file_bytes = 0;
+    int64_t log_bytes = 0;
+
+    static Footprint of(const std::string& path) {
+        struct stat file{}, log{};
+        stat(path.c_str(), &file);
+        stat((path + kSuffixes[0]).c_str(), &log);
+        return {file.st_ino, file.st_size, log.st_size};
+    }
+};
+
 }  // namespace
 
-/// Everything that touches the disk. Only state(), queue_alert() and the flag are for other
-/// threads.
+/// Everything that touches the disk. Only state(), log_if_hung(), queue_alert() and the flag are
+/// for other threads.
 class History::Keeper {
   public:
     Keeper(HistoryOptions options, std::shared_ptr<Timeline> timeline, Finisher finish)
@@ -36,17 +49,12 @@ class History::Keeper {
     /// Runs `work` on the store, opening it first if need be, and notes how the disk behaved.
     Status use(const std::function<Status(Store&)>& work, bool writes) {
         update([&] { busy_since_ = monotonic_time(); });
-        if (store_ && inode() != opened_inode_) {
-            spdlog::error("history: the file in {} was removed or replaced",
-                          options_.directory.string());
-            store_.reset();
-            start_over("");
-        }
+        if (store_) check_for_tampering();
         Status status = store_ ? Status() : open();
         if (store_) status = work(*store_);
         if (!status.ok()) store_.reset();
         if (status.code() == Code::kDataLoss) set_aside(status);
-        status = in_context((options_.directory / Store::kFileName).string(), status);
+        status = in_context(path_, status);
         publish(status, writes);
         return status;
     }
@@ -70,6 +78,11 @@ class History::Keeper {
             state.health = error(Code::kDeadlineExceeded, "the disk of {} has not answered for {}",
                                  options_.directory.string(), format_duration(stalled));
         return state;
+    }
+
+    void log_if_hung() {
+        const Status health = state().health;
+        if (health.code() == Code::kDeadlineExceeded) log_health(health);
     }
 
     void queue_alert(StoredAlert alert) {
@@ -107,8 +120,24 @@ class History::Keeper {
             last && last->end.run == timeline_->cursor().run)
             written_ = last->end.position;
         store_.emplace(std::move(store));
-        opened_inode_ = inode();
         return {};
+    }
+
+    /// SQLite would go on committing to a file that is no longer whole, or no longer there.
+    void check_for_tampering() {
+        const Footprint now = Footprint::of(path_);
+        if (now.inode == left_.inode && now.file_bytes >= left_.file_bytes &&
+            now.log_bytes >= left_.log_bytes)
+            return;
+        store_->abandon();
+        store_.reset();
+        if (now.inode != left_.inode)
+            start_over(path_ + " was removed or replaced");
+        else if (now.file_bytes < left_.file_bytes)
+            set_aside(error(Code::kDataLoss, "it was cut from {} to {} bytes", left_.file_bytes,
+                            now.file_bytes));
+        else
+            start_over(path_ + "-wal, which had the latest intervals, was cut or removed");
     }
 
     Status write_alerts(Store& store) {
@@ -130,7 +159,8 @@ class History::Keeper {
         finish_(interval);
         RETURN_IF_ERROR(store.append(std::move(interval), piece->first, piece->end));
         update([&] {
-            if (piece->first != written_ + 1) state_.lost += piece->span.start - written_until_;
+            if (piece->first != written_ + 1)
+                state_.lost += std::max(piece->span.start - written_until_, Duration());
             written_ = piece->end.position;
             state_.durable_until = written_until_ = piece->span.end;
         });
@@ -139,57 +169,55 @@ class History::Keeper {
     }
 
     void set_aside(const Status& damage) {
-        const std::string path = options_.directory / Store::kFileName;
         const std::string aside =
-            path + absl::FormatTime(".damaged-%Y%m%dT%H%M%E6SZ", wall_time(), absl::UTCTimeZone());
+            path_ + absl::FormatTime(".damaged-%Y%m%dT%H%M%E6SZ", wall_time(), absl::UTCTimeZone());
         for (const char* suffix : kSuffixes)
-            if (rename((path + suffix).c_str(), (aside + suffix).c_str()) != 0 && errno != ENOENT)
+            if (rename((path_ + suffix).c_str(), (aside + suffix).c_str()) != 0 && errno != ENOENT)
                 return;
-        spdlog::error("history: {} is damaged ({}); it is now {}", path, message(damage), aside);
-        start_over(aside);
+        start_over(
+            fmt::format("a damaged history ({}) was set aside as {}", message(damage), aside),
+            aside);
     }
 
     /// The next store gets all that memory still has.
-    void start_over(const std::string& set_aside) {
+    void start_over(const std::string& mishap, const std::string& set_aside = "") {
+        spdlog::error("history: {}", mishap);
         written_ = 0;
-        update([&] { state_ = {.set_aside = set_aside}; });
-    }
-
-    ino_t inode() const {
-        struct stat file{};
-        stat((options_.directory / Store::kFileName).c_str(), &file);
-        return file.st_ino;
+        update([&] { state_ = {.set_aside = set_aside, .mishap = mishap}; });
     }
 
     void publish(const Status& status, bool wrote) {
-        int64_t bytes = 0;
-        for (const char* suffix : kSuffixes)
-            if (struct stat file{};
-                stat(((options_.directory / Store::kFileName).string() + suffix).c_str(), &file) ==
-                0)
-                bytes += file.st_size;
-        const Status before = state().health;
+        left_ = Footprint::of(path_);
         update([&] {
             busy_since_ = absl::InfiniteDuration();
-            state_.bytes = bytes;
+            state_.bytes = left_.file_bytes + left_.log_bytes;
             if (wrote || !status.ok()) state_.health = status;
             if (!store_ || !store_->tiers().newest()) return;
             state_.oldest = store_->tiers().oldest()->span.start;
             state_.durable_until = store_->tiers().newest()->span.end;
+            state_.damaged = store_->tiers().damaged();
         });
         const bool refused =
             status.code() == Code::kAlreadyExists || status.code() == Code::kUnimplemented;
-        if (!status.ok() && !refused && before.ok())
-            spdlog::error("history is not being written: {}", message(status));
-        if (status.ok() && wrote && !before.ok()) spdlog::info("history is being written again");
+        if (status.ok() ? wrote : !refused) log_health(status);
+    }
+
+    void log_health(const Status& health) {
+        if (logged_healthy_.exchange(health.ok()) == health.ok()) return;
+        if (health.ok())
+            spdlog::info("history is being written again");
+        else
+            spdlog::error("history is not being written: {}", message(health));
     }
 
     const HistoryOptions options_;
+    const std::string path_ = options_.directory / Store::kFileName;
     const std::shared_ptr<Timeline> timeline_;
     const Finisher finish_;
     UniqueFd lock_;
     std::optional<Store> store_;
-    ino_t opened_inode_ = 0;
+    Footprint left_;
+    std::atomic<bool> logged_healthy_ = true;
     std::atomic<uint64_t> written_ = 0;
     Time written_until_ = wall_time();
 
@@ -231,6 +259,10 @@ HistoryState History::state() const {
     return keeper_->state();
 }
 
+void History::log_if_hung() {
+    keeper_->log_if_hung();
+}
+
 template <typename T>
 StatusOr<T> History::ask(std::function<StatusOr<T>(Store&)> question) {
     if (Status health = state().health; health.code() == Code::kDeadlineExceeded) return health;
@@ -251,46 +283,63 @@ StatusOr<T> History::ask(std::function<StatusOr<T>(Store&)> question) {
     return future.get();
 }
 
-StatusOr<History::Reading> History::read(Span span, uint32_t steps) {
-    return ask<Reading>([keeper = keeper_, span, steps](Store& store) -> StatusOr<Reading> {
-        const Tiers& tiers = store.tiers();
+Status History::read_intact(const std::function<Plan(const Tiers&)>& planner,
+                            const Reader& reader) {
+    std::vector<Entry> damaged;
+    do {
+        ASSIGN_OR_RETURN(
+            const Reading reading,
+            ask<Reading>([keeper = keeper_, planner, damaged](Store& store) -> StatusOr<Reading> {
+                store.note_damage(damaged);
+                Plan plan = planner(store.tiers());
+                ASSIGN_OR_RETURN(Excerpt excerpt, store.read(plan.entries));
+                return Reading{std::move(excerpt), std::move(plan.lost), keeper->written()};
+            }));
+        ASSIGN_OR_RETURN(damaged, reader(reading));
+    } while (!damaged.empty());
+    return {};
+}
+
+Status History::read(Span span, uint32_t steps, const Reader& reader) {
+    const auto planner = [span, steps](const Tiers& tiers) {
         Duration longest = absl::InfiniteDuration();
         if (steps > 1 && tiers.oldest())
             longest = 2 * (span.end - std::max(span.start, tiers.oldest()->span.start)) / steps;
         // The coarsest profiles that cover a span are few, however long it is.
-        std::vector<Entry> plan = tiers.plan(span, longest);
-        const auto add_bytes = [](int64_t sum, const Entry& entry) { return sum + entry.bytes; };
-        if (std::accumulate(plan.begin(), plan.end(), int64_t{0}, add_bytes) > kMostRead)
-            plan = tiers.plan(span, absl::InfiniteDuration());
-        ASSIGN_OR_RETURN(Excerpt excerpt, store.read(plan));
-        return Reading{std::move(excerpt), keeper->written()};
-    });
+        Plan plan = tiers.plan(span, longest);
+        int64_t bytes = 0;
+        for (const Entry& entry : plan.entries) bytes += entry.bytes;
+        return bytes > kMostRead ? tiers.plan(span, absl::InfiniteDuration()) : plan;
+    };
+    return read_intact(planner, reader);
 }
 
 StatusOr<uint64_t> History::scan(Span span, Duration longest, const Selection& selection,
                                  const std::function<Status(const Profile&)>& take) {
     constexpr size_t kBatch = 256;
     constexpr int64_t kBatchBytes = 4 << 20;
-    using Plan = std::pair<std::vector<Entry>, uint64_t>;
-    ASSIGN_OR_RETURN(const Plan plan, ask<Plan>([keeper = keeper_, span, longest](Store& store) {
-                         return Plan{store.tiers().plan(span, longest), keeper->written()};
+    using Route = std::pair<std::vector<Entry>, uint64_t>;
+    ASSIGN_OR_RETURN(const Route route, ask<Route>([keeper = keeper_, span, longest](Store& store) {
+                         return Route{store.tiers().plan(span, longest).entries, keeper->written()};
                      }));
-    for (auto next = plan.first.begin(); next != plan.first.end();) {
+    for (auto next = route.first.begin(); next != route.first.end();) {
         std::vector<Entry> batch;
         for (int64_t bytes = 0;
-             next != plan.first.end() && batch.size() < kBatch && bytes < kBatchBytes;
+             next != route.first.end() && batch.size() < kBatch && bytes < kBatchBytes;
              bytes += next++->bytes)
             batch.push_back(*next);
-        ASSIGN_OR_RETURN(const Excerpt excerpt,
-                         ask<Excerpt>([batch](Store& store) { return store.read(batch); }));
         std::map<Time, Profile> profiles;
-        RETURN_IF_ERROR(
-            excerpt.decode(selection, [&](Span part) -> Profile& { return profiles[part.start]; })
-                .status());
+        RETURN_IF_ERROR(read_intact(
+            [batch](const Tiers& tiers) { return tiers.intact_parts(batch); },
+            [&](const Reading& reading) {
+                profiles.clear();
+                return reading.excerpt.decode(
+                    selection, [&](Span part) -> Profile& { return profiles[part.start]; });
+            }));
         for (const auto& [start, profile] : profiles)
             if (!profile.coverage.spans.empty()) RETURN_IF_ERROR(take(profile));
     }
-    return plan.second;
+    return route.second;
 }
 
 void History::put_alert(StoredAlert alert) {
@@ -307,23 +356,30 @@ StatusOr<std::vector<Entry>> History::roll_ups() {
 }
 
 StatusOr<Profile> History::profile_of(const Entry& entry) {
-    ASSIGN_OR_RETURN(const Excerpt excerpt,
-                     ask<Excerpt>([entry](Store& store) { return store.read({entry}); }));
     Profile profile;
-    ASSIGN_OR_RETURN(const size_t damaged,
-                     excerpt.decode({}, [&](Span) -> Profile& { return profile; }));
-    return damaged ? Profile() : std::move(profile);
+    RETURN_IF_ERROR(read_intact([entry](const Tiers& tiers) { return tiers.intact_parts({entry}); },
+                                [&](const Reading& reading) {
+                                    profile = {};
+                                    return reading.excerpt.decode(
+                                        {}, [&](Span) -> Profile& { return profile; });
+                                }));
+    if (!profile.coverage.spans.empty()) profile.coverage.add_missing(entry.span);
+    return profile;
 }
 
 StatusOr<PiecePtr> History::after(Cursor cursor) {
-    ASSIGN_OR_RETURN(const Excerpt excerpt, ask<Excerpt>([cursor](Store& store) {
-                         const Entry* entry = store.tiers().after(cursor);
-                         return store.read(entry ? std::vector{*entry} : std::vector<Entry>{});
-                     }));
     Profile interval;
-    RETURN_IF_ERROR(excerpt.decode({}, [&](Span) -> Profile& { return interval; }).status());
+    Entry entry;
+    RETURN_IF_ERROR(read_intact(
+        [cursor](const Tiers& tiers) {
+            const Entry* next = tiers.after(cursor);
+            return next ? Plan{{*next}} : Plan{};
+        },
+        [&](const Reading& reading) {
+            for (const auto& [stored, bytes] : reading.excerpt.profiles) entry = stored;
+            return reading.excerpt.decode({}, [&](Span) -> Profile& { return interval; });
+        }));
     if (interval.coverage.spans.empty()) return nullptr;
-    const Entry& entry = excerpt.profiles.front().first;
     return std::make_shared<const Piece>(entry.first_position, entry.end, interval);
 }
 

@@ -22,6 +22,8 @@ struct HistoryState {
     size_t backlog = 0;  // intervals
     Duration lost;       // that memory could not hold until the disk came back
     std::string set_aside;
+    std::string mishap;  // what last cost the file its contents
+    size_t damaged = 0;  // profiles in the file, of those that have been read
 };
 
 /// Copies the timeline's intervals to the store, on a thread of its own. The disk may be full or
@@ -45,13 +47,19 @@ class History {
 
     HistoryState state() const;
 
+    /// Call it every few seconds: the history's own thread cannot say that it hangs.
+    void log_if_hung();
+
     struct Reading {
         Excerpt excerpt;
+        std::vector<Span> lost;
         uint64_t position = 0;  // of this run: later intervals are in the timeline alone
     };
+    /// Decodes a reading afresh, and returns what was damaged.
+    using Reader = std::function<StatusOr<std::vector<Entry>>(const Reading&)>;
 
-    /// What overlaps a span, in profiles fine enough to cut it into `steps`.
-    StatusOr<Reading> read(Span span, uint32_t steps);
+    /// Gives `reader` what a span takes in, in profiles fine enough to cut it into `steps`.
+    Status read(Span span, uint32_t steps, const Reader& reader);
 
     /// Gives `take` each stored profile of a span, in order, and none longer than `longest` where
     /// there is a choice. Returns the position that they reach.
@@ -64,7 +72,7 @@ class History {
 
     /// See Tiers::finest_roll_ups().
     StatusOr<std::vector<Entry>> roll_ups();
-    /// Empty if it is damaged, or has expired.
+    /// From finer ones if it is damaged. Empty if there are none, or it has expired.
     StatusOr<Profile> profile_of(const Entry& entry);
 
     /// The stored interval that follows a cursor; null if there is none.
@@ -76,6 +84,8 @@ class History {
     History() = default;
     template <typename T>
     StatusOr<T> ask(std::function<StatusOr<T>(Store&)> question);
+    /// Plans and reads again for as long as `reader` finds more damage.
+    Status read_intact(const std::function<Plan(const Tiers&)>& planner, const Reader& reader);
 
     std::shared_ptr<Keeper> keeper_;
     Worker worker_{1024};

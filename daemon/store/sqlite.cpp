@@ -24,12 +24,12 @@ StatusOr<Database> Database::open(const std::filesystem::path& path) {
     Database database;
     database.connection_.reset(connection, sqlite3_close);
     if (result != SQLITE_OK) return database.failure(result);
-    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    database.checkpoint_on_close(false);
     return database;
 }
 
-void Database::allow_checkpoint_on_close() {
-    sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+void Database::checkpoint_on_close(bool on) {
+    sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, on ? 0 : 1, nullptr);
 }
 
 Status Database::failure(int result) const {

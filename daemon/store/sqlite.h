@@ -37,8 +37,8 @@ class Database {
     /// Commits if `work` succeeds.
     Status transact(const std::function<Status()>& work);
 
-    /// Until this is called, closing does not write to the file.
-    void allow_checkpoint_on_close();
+    /// At first, closing does not write to the file.
+    void checkpoint_on_close(bool on);
 
   private:
     Status failure(int result) const;

@@ -88,7 +88,7 @@ Status Store::prepare() {
     RETURN_IF_ERROR(check_format(application, format));
     if (tables > 0 && application != kApplicationId)
         return error(Code::kDataLoss, "it is not an iolens history");
-    database_.allow_checkpoint_on_close();
+    database_.checkpoint_on_close(true);
 
     RETURN_IF_ERROR(
         database_.run(fmt::format("PRAGMA page_size = {}", kNewPageBytes)));  // if it is new
@@ -153,9 +153,12 @@ Status Store::hold_to_limit() {
 StatusOr<std::vector<std::string>> Store::read_dictionary(int64_t id) {
     std::vector<std::string> chunks;
     RETURN_IF_ERROR(
-        database_.run("SELECT data FROM dictionary_chunks WHERE id >= ? AND id < ? ORDER BY id",
-                      {chunk_key(id), chunk_key(id + 1)},
-                      [&](const Database::Row& row) { chunks.push_back(row.blob(0)); }));
+        database_.run("SELECT id, data FROM dictionary_chunks WHERE id >= ? AND id < ? ORDER BY id",
+                      {chunk_key(id), chunk_key(id + 1)}, [&](const Database::Row& row) {
+                          // After a chunk that is missing, every index would mean something else.
+                          const bool in_place = row.integer(0) == chunk_key(id, chunks.size());
+                          chunks.push_back(in_place ? row.blob(1) : "");
+                      }));
     return chunks;
 }
 
@@ -169,6 +172,22 @@ StatusOr<Excerpt> Store::read(const std::vector<Entry>& entries) {
         ASSIGN_OR_RETURN(excerpt.dictionaries[entry.dictionary], read_dictionary(entry.dictionary));
     }
     return excerpt;
+}
+
+void Store::note_damage(const std::vector<Entry>& entries) {
+    Coverage fresh;
+    for (const Entry& entry : entries) {
+        if (!tiers_.mark_damaged(entry.id)) continue;
+        fresh.add(entry.span);
+        // If the damage is in the dictionary, all that is added to it would be lost too.
+        for (std::optional<OpenDictionary>& open : dictionaries_)
+            if (open && open->id == entry.dictionary) open.reset();
+    }
+    if (!fresh.spans.empty())
+        spdlog::error(
+            "history: stored profiles from {} to {} are damaged; other tiers stand in for them "
+            "where they can",
+            format_rfc3339(fresh.extent().start), format_rfc3339(fresh.extent().end));
 }
 
 /// Goes on with the tier's last dictionary, unless it is full or damaged.
@@ -250,11 +269,14 @@ Status Store::append(Profile interval, uint64_t first_position, Cursor end) {
 }
 
 Status Store::roll_up(size_t tier, const std::vector<Entry>& parts) {
-    ASSIGN_OR_RETURN(const Excerpt excerpt, read(parts));
     Profile merged;
-    ASSIGN_OR_RETURN(const size_t damaged,
-                     excerpt.decode({}, [&](Span) -> Profile& { return merged; }));
-    if (damaged) spdlog::error("history: {} stored profiles are damaged, and leave a gap", damaged);
+    for (size_t known = SIZE_MAX; std::exchange(known, tiers_.damaged()) != tiers_.damaged();) {
+        merged = {};
+        ASSIGN_OR_RETURN(const Excerpt excerpt, read(tiers_.intact_parts(parts).entries));
+        ASSIGN_OR_RETURN(const std::vector<Entry> damaged,
+                         excerpt.decode({}, [&](Span) -> Profile& { return merged; }));
+        note_damage(damaged);
+    }
 
     Entry entry{.tier = tier,
                 .first = parts.front().first,
@@ -263,6 +285,7 @@ Status Store::roll_up(size_t tier, const std::vector<Entry>& parts) {
     for (const Entry& part : parts)
         entry.span = {std::min(entry.span.start, part.span.start),
                       std::max(entry.span.end, part.span.end)};
+    merged.coverage.add_missing(entry.span);
     merged.coverage.resolution = entry.span.length();
     return insert(entry, std::move(merged), kRowsPerRollUp);
 }

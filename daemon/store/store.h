@@ -15,9 +15,10 @@ struct Excerpt {
     std::map<int64_t, std::vector<std::string>> dictionaries;
 
     /// Merges the selected rows of each profile into the profile that `target` gives for it.
-    /// Returns how many were damaged, and left out.
-    StatusOr<size_t> decode(const Selection& selection, const std::function<Profile&(Span)>& target,
-                            size_t most_rows = SIZE_MAX) const;
+    /// Returns those that were damaged, and left out.
+    StatusOr<std::vector<Entry>> decode(const Selection& selection,
+                                        const std::function<Profile&(Span)>& target,
+                                        size_t most_rows = SIZE_MAX) const;
 };
 
 struct StoredAlert {
@@ -44,10 +45,15 @@ class Store {
     Status tidy();
 
     StatusOr<Excerpt> read(const std::vector<Entry>& entries);
+    /// Plans leave them out from now on.
+    void note_damage(const std::vector<Entry>& entries);
 
     /// Replaces the alert of its id. Past a thousand, the oldest that has ended goes.
     Status put_alert(const StoredAlert& alert);
     StatusOr<std::vector<std::string>> alerts();
+
+    /// Closing it will then not write to the file.
+    void abandon() { database_.checkpoint_on_close(false); }
 
     const Tiers& tiers() const { return tiers_; }
 

@@ -20,6 +20,7 @@ void Tiers::add(const Entry& entry) {
 }
 
 void Tiers::remove_oldest(size_t tier) {
+    damaged_.erase(tiers_[tier].front().id);
     bytes_[tier] -= tiers_[tier].front().bytes;
     time_[tier] -= tiers_[tier].front().span.length();
     tiers_[tier].pop_front();
@@ -103,8 +104,12 @@ std::optional<size_t> Tiers::victim() const {
     return oldest() ? std::optional(oldest()->tier) : std::nullopt;
 }
 
-std::vector<Entry> Tiers::plan(Span span, Duration longest) const {
-    std::vector<Entry> chosen;
+bool Tiers::mark_damaged(int64_t id) {
+    return damaged_.insert(id).second;
+}
+
+Plan Tiers::plan(Span span, Duration longest) const {
+    Plan chosen;
     for (size_t tier = kCoarsest + 1; tier-- > 0;)
         for (auto entry = first_after(tiers_[tier], rolled_up_to(tier));
              entry != tiers_[tier].end(); ++entry)
@@ -112,35 +117,61 @@ std::vector<Entry> Tiers::plan(Span span, Duration longest) const {
     return chosen;
 }
 
-void Tiers::plan(const Entry& entry, Span span, Duration longest,
-                 std::vector<Entry>& chosen) const {
-    if (!entry.span.overlaps(span)) return;
-    const bool fits = span.start <= entry.span.start && entry.span.end <= span.end &&
-                      entry.span.length() <= longest;
-    // A tier loses its oldest entries first, so it has all of a run if it has the first.
-    for (size_t tier = entry.tier; !fits && tier-- > 0;) {
-        const auto& finer = tiers_[tier];
-        auto part = first_after(finer, entry.first - 1);
-        if (part == finer.end() || part->first != entry.first) continue;
-        for (; part != finer.end() && part->last <= entry.last; ++part)
-            plan(*part, span, longest, chosen);
-        return;
-    }
-    if (fits || entry.tier == 0 || !plan_kept(entry, span, chosen)) chosen.push_back(entry);
+Plan Tiers::intact_parts(const std::vector<Entry>& entries) const {
+    Plan chosen;
+    for (const Entry& entry : entries)
+        plan(entry, {absl::InfinitePast(), absl::InfiniteFuture()}, absl::InfiniteDuration(),
+             chosen);
+    return chosen;
 }
 
-/// False unless kept intervals have all of the entry that lies in the span.
-bool Tiers::plan_kept(const Entry& entry, Span span, std::vector<Entry>& chosen) const {
+void Tiers::plan(const Entry& entry, Span span, Duration longest, Plan& chosen) const {
+    if (!entry.span.reaches_into(span)) return;
+    const bool intact = !damaged_.contains(entry.id);
+    const bool fits = span.start <= entry.span.start && entry.span.end <= span.end &&
+                      entry.span.length() <= longest;
+    if (intact && fits) return chosen.entries.push_back(entry);
+
+    Plan finer;
+    const bool is_whole = plan_finer(entry, span, longest, finer);
+    if (intact && (!is_whole || !finer.lost.empty())) return chosen.entries.push_back(entry);
+    chosen.entries.insert(chosen.entries.end(), finer.entries.begin(), finer.entries.end());
+    chosen.lost.insert(chosen.lost.end(), finer.lost.begin(), finer.lost.end());
+    const Span before{entry.span.start,
+                      finer.entries.empty() ? entry.span.end : finer.entries.front().span.start};
+    if (!is_whole && before.reaches_into(span)) chosen.lost.push_back(before);
+}
+
+/// False unless finer entries have all of the entry that lies in the span.
+bool Tiers::plan_finer(const Entry& entry, Span span, Duration longest, Plan& chosen) const {
+    if (entry.tier == 0 || entry.tier == kKept) return false;
+    const auto plan_from = [&](size_t tier) {
+        for (auto part = first_after(tiers_[tier], entry.first - 1);
+             part != tiers_[tier].end() && part->last <= entry.last; ++part)
+            plan(*part, span, longest, chosen);
+    };
+    // A tier loses its oldest entries first, so it has all of a run if it has the first.
+    for (size_t tier = entry.tier; tier-- > 0;) {
+        const auto part = first_after(tiers_[tier], entry.first - 1);
+        if (part == tiers_[tier].end() || part->first != entry.first) continue;
+        plan_from(tier);
+        return true;
+    }
+    const bool kept = is_kept(entry, span);
+    if (kept || damaged_.contains(entry.id)) plan_from(kept ? kKept : entry.tier - 1);
+    return kept;
+}
+
+/// Whether kept intervals have all of the entry that lies in the span.
+bool Tiers::is_kept(const Entry& entry, Span span) const {
     std::vector<Entry> parts;
     for (auto part = first_after(tiers_[kKept], entry.first - 1);
          part != tiers_[kKept].end() && part->last <= entry.last; ++part)
-        if (part->span.overlaps(span)) parts.push_back(*part);
-    if (parts.empty() || parts.back().last - parts.front().first + 1 != std::ssize(parts) ||
-        parts.front().span.start > std::max(span.start, entry.span.start) ||
-        parts.back().span.end < std::min(span.end, entry.span.end))
-        return false;
-    chosen.insert(chosen.end(), parts.begin(), parts.end());
-    return true;
+        if (part->span.reaches_into(span)) parts.push_back(*part);
+    return !parts.empty() && parts.back().last - parts.front().first + 1 == std::ssize(parts) &&
+           (parts.front().first == entry.first ||
+            !Span{entry.span.start, parts.front().span.start}.reaches_into(span)) &&
+           parts.back().span.end >= std::min(span.end, entry.span.end);
 }
 
 std::vector<Entry> Tiers::finest_roll_ups() const {
@@ -156,13 +187,15 @@ std::vector<Entry> Tiers::finest_roll_ups() const {
 const Entry* Tiers::after(Cursor cursor) const {
     bool in_run = false;
     for (const Entry& entry : tiers_[0]) {
-        if (entry.end.run == cursor.run ? entry.end.position > cursor.position : in_run)
+        if ((entry.end.run == cursor.run ? entry.end.position > cursor.position : in_run) &&
+            !damaged_.contains(entry.id))
             return &entry;
         in_run |= entry.end.run == cursor.run;
     }
     // A run that stored nothing, or has expired, can be placed only by the time that it started.
-    const auto later = std::ranges::find_if(
-        tiers_[0], [&](const Entry& entry) { return entry.end.run > cursor.run; });
+    const auto later = std::ranges::find_if(tiers_[0], [&](const Entry& entry) {
+        return entry.end.run > cursor.run && !damaged_.contains(entry.id);
+    });
     return in_run || later == tiers_[0].end() ? nullptr : &*later;
 }
 

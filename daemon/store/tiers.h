@@ -26,6 +26,12 @@ struct Entry {
     Cursor end;
 };
 
+/// What to read for an answer.
+struct Plan {
+    std::vector<Entry> entries;
+    std::vector<Span> lost;  // which only damaged entries have
+};
+
 class Tiers {
   public:
     struct Spec {
@@ -62,24 +68,33 @@ class Tiers {
     std::optional<size_t> victim() const;
 
     /// The fewest entries that cover a span, with no interval twice, and as little outside it as
-    /// the tiers allow. Where there is a choice, none is longer than `longest`.
-    std::vector<Entry> plan(Span span, Duration longest) const;
+    /// the tiers allow. Where there is a choice, none is longer than `longest`. Finer entries
+    /// stand in for a damaged one, or else a coarser one does.
+    Plan plan(Span span, Duration longest) const;
+    /// The entries, with finer ones for those that are damaged.
+    Plan intact_parts(const std::vector<Entry>& entries) const;
+
+    /// False if that was known.
+    bool mark_damaged(int64_t id);
+    size_t damaged() const { return damaged_.size(); }
 
     /// The minutes, after the ten-minute entries of which some minutes have expired.
     std::vector<Entry> finest_roll_ups() const;
 
-    /// The first interval that ends past a cursor.
+    /// The first intact interval that ends past a cursor.
     const Entry* after(Cursor cursor) const;
 
   private:
     int64_t rolled_up_to(size_t tier) const;
     bool can_drop_oldest(size_t tier) const;
-    bool plan_kept(const Entry& entry, Span span, std::vector<Entry>& chosen) const;
-    void plan(const Entry& entry, Span span, Duration longest, std::vector<Entry>& chosen) const;
+    void plan(const Entry& entry, Span span, Duration longest, Plan& chosen) const;
+    bool plan_finer(const Entry& entry, Span span, Duration longest, Plan& chosen) const;
+    bool is_kept(const Entry& entry, Span span) const;
 
     std::array<std::deque<Entry>, kKept + 1> tiers_;  // by number
     std::array<int64_t, kKept + 1> bytes_{};
     std::array<Duration, kKept + 1> time_{};
+    std::set<int64_t> damaged_;  // by id
 };
 
 }  // namespace iolens

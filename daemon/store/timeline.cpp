@@ -110,7 +110,7 @@ std::vector<PiecePtr> Timeline::intervals(Span span, bool with_open) const {
     const std::scoped_lock lock(mutex_);
     std::vector<PiecePtr> pieces;
     for (const PiecePtr& piece : intervals_.pieces)
-        if (piece->span.overlaps(span)) pieces.push_back(piece);
+        if (piece->span.reaches_into(span)) pieces.push_back(piece);
     if (with_open && !open_.coverage.spans.empty() && open_.coverage.extent().overlaps(span))
         pieces.push_back(std::make_shared<Piece>(open_first_, cursor_, open_));
     return pieces;

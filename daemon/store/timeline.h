@@ -57,7 +57,7 @@ class Timeline {
     /// The first piece that ends past `position`; null if none comes within `patience`.
     PiecePtr next(Grain grain, uint64_t position, Duration patience = {}) const;
 
-    /// The intervals that overlap a span.
+    /// The intervals that a span takes in: see Span::reaches_into().
     std::vector<PiecePtr> intervals(Span span, bool with_open = true) const;
 
     /// How many closed intervals end past `position`.

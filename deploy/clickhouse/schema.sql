@@ -22,8 +22,9 @@ ORDER BY (toStartOfHour(minute), host, start_ns);
 
 -- The rows of profile.proto. A table's header and losses are rows too, so that one query gives
 -- sums and the time that they cover from the same shipments. In a header, `total` is that time,
--- `events` those uncounted, `samples` the time thinned, `bytes` the time capped and `largest` the
--- table's place.
+-- `events` those uncounted, `samples` the time thinned, `bytes` the time capped, `errors` the time
+-- for which cycles had their time, and `largest` the table's place. In a row of cycles, `bytes` is
+-- their time in nanoseconds.
 CREATE TABLE IF NOT EXISTS measures
 (
     minute DateTime,

@@ -17,6 +17,7 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
         return ns ? Json(format_rfc3339(absl::FromUnixNanos(ns))) : Json();
     };
     const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
+    const auto number = [](bool known, double value) { return known ? Json(value) : Json(); };
     const auto list = [](const auto& values) { return std::vector(values.begin(), values.end()); };
 
     Json labels = Json::object();
@@ -45,12 +46,17 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
         {"resolved", time(alert.resolved_ns())},
         {"statistic", alert.statistic()},
         {"unit", alert.unit()},
-        {"before", alert.has_before() ? Json(alert.before()) : Json()},
+        {"before", number(alert.has_before(), alert.before())},
         {"after", alert.after()},
         {"peak", alert.peak()},
         {"threshold", alert.threshold()},
-        {"iops_before", alert.has_iops_before() ? Json(alert.iops_before()) : Json()},
-        {"iops_after", alert.has_iops_after() ? Json(alert.iops_after()) : Json()},
+        {"iops_before", number(alert.has_iops_before(), alert.iops_before())},
+        {"iops_after", number(alert.has_iops_after(), alert.iops_after())},
+        {"device_iops_before", number(alert.has_device_iops_before(), alert.device_iops_before())},
+        {"device_iops_after", number(alert.has_device_iops_after(), alert.device_iops_after())},
+        {"device_bytes_before",
+         number(alert.has_device_bytes_before(), alert.device_bytes_before())},
+        {"device_bytes_after", number(alert.has_device_bytes_after(), alert.device_bytes_after())},
         {"holder", text(alert.holder())},
         {"holder_state", text(alert.holder_state())},
         {"holder_stack", list(alert.holder_stack())},

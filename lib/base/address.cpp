@@ -1,27 +1,8 @@
 #include "lib/base/address.h"
 
-#include <openssl/pem.h>
-
 #include <absl/strings/numbers.h>
 
-#include "lib/base/owned.h"
-
 namespace iolens {
-namespace {
-
-template <typename T>
-StatusOr<std::shared_ptr<T>> read_pem(const std::string& path, const char* kind,
-                                      T* (*read)(FILE*, T**, pem_password_cb*, void*),
-                                      void (*release)(T*)) {
-    const Owned<FILE, fclose> file(fopen(path.c_str(), "re"));
-    if (!file) return errno_error("cannot open {}", path);
-    char no_password[] = "";
-    if (T* object = read(file.get(), nullptr, nullptr, no_password))
-        return std::shared_ptr<T>(object, release);
-    return error(Code::kFailedPrecondition, "{} has no {} in PEM form", path, kind);
-}
-
-}  // namespace
 
 std::optional<std::string> unix_socket_path(const std::string& address) {
     for (const std::string_view scheme : {"unix://", "unix:"})
@@ -47,22 +28,6 @@ Status check_address(const std::string& address) {
                       port < 65536)
         return {};
     return error(Code::kInvalidArgument, "'{}' is not unix:PATH or HOST:PORT", address);
-}
-
-Status check_tls(const TlsFiles& files, bool insecure) {
-    if (insecure) return {};
-    if (files.ca.empty() || files.cert.empty() || files.key.empty())
-        return error(Code::kInvalidArgument,
-                     "that needs --tls-ca, --tls-cert and --tls-key (scripts/make-certs makes "
-                     "them), or else --insecure");
-    RETURN_IF_ERROR(read_pem(files.ca, "certificate", PEM_read_X509, X509_free).status());
-    ASSIGN_OR_RETURN(const auto cert,
-                     read_pem(files.cert, "certificate", PEM_read_X509, X509_free));
-    ASSIGN_OR_RETURN(const auto key, read_pem(files.key, "unencrypted private key",
-                                              PEM_read_PrivateKey, EVP_PKEY_free));
-    if (X509_check_private_key(cert.get(), key.get()) != 1)
-        return error(Code::kFailedPrecondition, "{} is not the key of {}", files.key, files.cert);
-    return {};
 }
 
 }  // namespace iolens

@@ -21,15 +21,4 @@ StatusOr<sockaddr_un> unix_socket_address(const std::string& path);
 /// Fails unless it is unix:PATH or HOST:PORT.
 Status check_address(const std::string& address);
 
-/// Paths of PEM files.
-struct TlsFiles {
-    std::string ca;
-    std::string cert;
-    std::string key;
-    bool operator==(const TlsFiles&) const = default;
-};
-
-/// A network address needs all three files, or else `insecure`.
-Status check_tls(const TlsFiles& files, bool insecure);
-
 }  // namespace iolens

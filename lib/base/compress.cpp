@@ -7,6 +7,35 @@
 #include "lib/base/owned.h"
 
 namespace iolens {
+namespace {
+
+constexpr int kGzipWindow = 16 + MAX_WBITS;
+
+Status inflate_all(std::string_view bytes, size_t limit,
+                   const std::function<void(std::string_view)>& take) {
+    z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
+    inflateInit2(&stream, kGzipWindow);
+    const Owned<z_stream, inflateEnd> owner(&stream);
+    std::array<char, 65536> buffer;
+    for (size_t size = 0;;) {
+        stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
+        stream.avail_out = buffer.size();
+        const int result = inflate(&stream, Z_NO_FLUSH);
+        const std::string_view part(buffer.data(), buffer.size() - stream.avail_out);
+        size += part.size();
+        if (size > limit)
+            return error(Code::kOutOfRange, "it unpacks to more than the limit of {} MiB",
+                         limit >> 20);
+        take(part);
+        if (result == Z_STREAM_END && stream.avail_in == 0) return {};
+        if (result == Z_STREAM_END)
+            inflateReset(&stream);  // several files in a row
+        else if (result != Z_OK)
+            return error(Code::kDataLoss, "it is gzip, and cut short or damaged");
+    }
+}
+
+}  // namespace
 
 std::string compress(std::string_view bytes) {
     const Owned<ZSTD_CCtx, ZSTD_freeCCtx> context(ZSTD_createCCtx());
@@ -31,8 +60,6 @@ StatusOr<std::string> decompress(std::string_view frame) {
     return bytes;
 }
 
-constexpr int kGzipWindow = 16 + MAX_WBITS;
-
 std::string gzip(std::string_view bytes) {
     z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
     deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
@@ -46,22 +73,13 @@ std::string gzip(std::string_view bytes) {
 }
 
 StatusOr<std::string> gunzip(std::string_view bytes, size_t limit) {
-    z_stream stream{reinterpret_cast<const Bytef*>(bytes.data()), static_cast<uInt>(bytes.size())};
-    inflateInit2(&stream, kGzipWindow);
-    const Owned<z_stream, inflateEnd> owner(&stream);
+    // Twice, so that nothing is allocated for a file past the limit, and no more than it needs.
+    size_t size = 0;
+    RETURN_IF_ERROR(inflate_all(bytes, limit, [&](std::string_view part) { size += part.size(); }));
     std::string plain;
-    for (std::array<char, 65536> buffer; plain.size() <= limit;) {
-        stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
-        stream.avail_out = buffer.size();
-        const int result = inflate(&stream, Z_NO_FLUSH);
-        plain.append(buffer.data(), buffer.size() - stream.avail_out);
-        if (result == Z_STREAM_END && stream.avail_in == 0) return plain;
-        if (result == Z_STREAM_END)
-            inflateReset(&stream);  // several files in a row
-        else if (result != Z_OK)
-            return error(Code::kDataLoss, "it is gzip, and cut short or damaged");
-    }
-    return error(Code::kOutOfRange, "it unpacks to more than the limit of {} MiB", limit >> 20);
+    plain.reserve(size);
+    RETURN_IF_ERROR(inflate_all(bytes, limit, [&](std::string_view part) { plain += part; }));
+    return plain;
 }
 
 }  // namespace iolens

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include <absl/strings/ascii.h>
 
@@ -25,13 +26,16 @@ StatusOr<std::string> read_file(const fs::path& path, size_t limit) {
     std::string contents;
     if (!unknown) contents.reserve(expected);
     std::array<char, 65536> buffer;
-    while (contents.size() <= limit) {
+    while (true) {
         const ssize_t size = TEMP_FAILURE_RETRY(read(fd.get(), buffer.data(), buffer.size()));
         if (size < 0) return errno_error("cannot read {}", path.string());
         if (size == 0) return contents;
+        if (contents.size() + size > limit) return too_large();
+        // By powers of two, so that a pipe's last doubling does not overshoot the limit.
+        if (contents.size() + size > contents.capacity())
+            contents.reserve(std::bit_ceil(contents.size() + size));
         contents.append(buffer.data(), size);
     }
-    return too_large();
 }
 
 std::string path_of(const UniqueFd& file) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <initializer_list>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -31,6 +32,16 @@ size_t character_bytes(std::string_view text) {
                    std::ranges::all_of(text.substr(1, bytes - 1), continues)
                ? bytes
                : 0;
+}
+
+/// Of a character of two or three bytes: whether it is a control, or reorders or breaks a line.
+std::optional<uint32_t> as_control(std::string_view character) {
+    if (character.size() != 2 && character.size() != 3) return std::nullopt;
+    uint32_t code = static_cast<uint8_t>(character[0]) & (0x7f >> character.size());
+    for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3f);
+    const bool controls = code < 0xa0 || code == 0x61c || code == 0x200e || code == 0x200f ||
+                          (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return controls ? std::optional(code) : std::nullopt;
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -78,8 +89,8 @@ std::string printable(std::string_view text) {
         const std::string_view character = text.substr(0, character_bytes(text));
         if (byte < 0x20 || byte == 0x7f || character.empty())
             result += fmt::format("\\x{:02x}", byte);
-        else if (byte == 0xc2 && static_cast<uint8_t>(character[1]) < 0xa0)
-            result += fmt::format("\\u{:04x}", static_cast<uint8_t>(character[1]));
+        else if (const std::optional<uint32_t> code = as_control(character))
+            result += fmt::format("\\u{:04x}", *code);
         else
             result += character;
         text.remove_prefix(std::max<size_t>(character.size(), 1));
@@ -118,7 +129,12 @@ std::string format_value(double value, const std::string& unit) {
     const size_t per = std::min(unit.find('/'), unit.size());
     if (unit.substr(0, per) == "ns") return format_nanoseconds(value) + unit.substr(per);
     if (unit.substr(0, per) == "bytes") return format_bytes(value) + unit.substr(per);
+    if (value > 0 && value < 0.1) return fmt::format("{} {}", format_rate(value), unit);
     return fmt::format("{:.{}f} {}", value, value < 10 ? 2 : 0, unit);
+}
+
+std::string format_rate(double rate) {
+    return rate > 0 && rate < 9.95 ? fmt::format("{:.2g}", rate) : fmt::format("{:.0f}", rate);
 }
 
 std::string format_count(uint64_t count) {

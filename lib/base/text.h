@@ -9,8 +9,8 @@
 
 namespace iolens {
 
-/// Escapes control characters and bytes that are not UTF-8, so that a process or symbol name cannot
-/// drive the terminal.
+/// Escapes control characters, bidirectional ones too, and bytes that are not UTF-8, so that a
+/// process or symbol name cannot drive the terminal.
 std::string printable(std::string_view text);
 
 /// " (did you mean a or b?)", or nothing if no candidate is near.
@@ -37,6 +37,7 @@ size_t display_width(std::string_view text);
 std::string format_value(double value, const std::string& unit);
 std::string format_nanoseconds(double ns);  // 1.25 ms
 std::string format_bytes(double bytes);     // 1.25 MiB
+std::string format_rate(double rate);       // 1250, 2.5 or 0.013: never 0 for something
 std::string format_count(uint64_t count);   // 25K, as in perf's header
 
 /// "1 line", or "2 lines".

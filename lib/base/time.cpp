@@ -2,7 +2,9 @@
 
 #include <chrono>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
 
 namespace iolens {
 
@@ -31,8 +33,30 @@ StatusOr<Duration> parse_duration(const std::string& text) {
     return duration;
 }
 
+absl::TimeZone local_zone() {
+    absl::TimeZone zone;
+    absl::LoadTimeZone("libc:localtime", &zone);
+    return zone;
+}
+
+Status check_local_zone() {
+    const char* setting = std::getenv("TZ");
+    const std::string name(absl::StripPrefix(setting ? setting : "", ":"));
+    // A rule has an offset.
+    if (absl::TimeZone zone; name.empty() || std::ranges::any_of(name, absl::ascii_isdigit) ||
+                             absl::LoadTimeZone(name, &zone))
+        return {};
+    return error(Code::kNotFound,
+                 "TZ={} is no time zone that this machine knows, so times are in UTC", name);
+}
+
 std::string format_time(Time time) {
-    return absl::FormatTime("%Y-%m-%d %H:%M:%S", time, absl::LocalTimeZone());
+    return absl::FormatTime("%Y-%m-%d %H:%M:%S", time, local_zone());
+}
+
+std::string format_time_and_zone(Time time) {
+    return format_time(time) + ' ' +
+           (check_local_zone().ok() ? absl::FormatTime("%Z", time, local_zone()) : "UTC");
 }
 
 std::string format_rfc3339(Time time) {

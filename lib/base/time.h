@@ -21,8 +21,14 @@ Duration monotonic_time();
 /// A positive duration: 500ms, 10s, 1h30m, 7d, or a number of seconds.
 StatusOr<Duration> parse_duration(const std::string& text);
 
+/// The C library's, which also reads a POSIX rule such as JST-9 in TZ.
+absl::TimeZone local_zone();
+/// Fails on a TZ that is neither a known zone nor a rule, and so is taken for UTC.
+Status check_local_zone();
+
 /// Local time, as 2026-12-24 03:12:00.
 std::string format_time(Time time);
+std::string format_time_and_zone(Time time);
 std::string format_rfc3339(Time time);
 
 /// To the second from ten seconds up, and to the millisecond below.

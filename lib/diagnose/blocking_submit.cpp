@@ -54,8 +54,7 @@ void find_punting(const Scene& scene, Findings& findings) {
         return;
     Finding& finding = findings.emplace_back(finding_from("blocking-submit", punted));
     // Operations in flight overlap, but they cost no more than the threads that carry them.
-    const Tally workers = scene.tally(
-        "cpu", [](const Observed& sample) { return sample.label("comm").starts_with("iou-wrk"); });
+    const Tally workers = scene.tally("cpu", &Observed::is_io_worker);
     finding.cost = std::clamp(workers.rate(), kWorthMentioning, punted.rate());
     finding.summary = fmt::format(
         "io_uring hands {:.0f}% of reads and writes, mostly {}s, to worker threads because they "

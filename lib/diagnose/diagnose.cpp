@@ -45,10 +45,28 @@ bool matches_anything(const Scene& scene) {
     });
 }
 
+/// A command's waits include those of the workers that io_uring runs for it, under other names.
+std::vector<Condition> with_io_workers(const Profile& profile, std::vector<Condition> where) {
+    if (std::ranges::count(where, "comm", &Condition::label) == 0) return where;
+    const Scene scene(profile, profile, where);
+    Names processes, workers;
+    for (const char* event : kEvents)
+        for (const auto& [pid, unused] :
+             scene.tally_by(event, [](const Observed& sample) { return sample.label("pid"); }))
+            processes.insert(pid);
+    for (const auto& [comm, unused] :
+         scene.with_everyone().tally_by("offcpu", [&](const Observed& sleep) {
+             return sleep.is_io_worker() && processes.contains(sleep.label("pid"))
+                        ? sleep.label("comm")
+                        : "";
+         }))
+        where.push_back({"comm", comm});
+    return where;
+}
+
 Overview overview_of(const Scene& scene, bool many_hosts) {
     Overview overview;
-    // Cycles cannot be told as time.
-    if (const Table* cpu = scene.profile.find("cpu"); cpu && cpu->unit == "ns")
+    if (scene.knows_cpu_time())
         overview.time.emplace_back(
             "CPU",
             scene.tally("cpu", [](const Observed& sample) { return sample.label("pid") != "0"; })
@@ -62,12 +80,19 @@ Overview overview_of(const Scene& scene, bool many_hosts) {
     for (const char* kind : {"device", "queue", "throttle", "journal", "locks", "other waits"})
         if (was_measured(scene.profile, "offcpu")) overview.time.emplace_back(kind, waits[kind]);
 
-    const Report block = scene.report(scene.profile, "block", {"host", "device"});
-    for (const ReportRow& row : block.rows)
-        overview.devices.push_back({many_hosts ? row.keys[0] + ":" + row.keys[1] : row.keys[1],
-                                    static_cast<double>(row.self.count) / seconds_of(block),
-                                    static_cast<double>(row.self.sum) / 1e9 / seconds_of(block),
-                                    row.self.quantile(0.99)});
+    // The conditions choose the devices, but each is shown with all its load.
+    const Report chosen = scene.report(scene.profile, "block", {"host", "device"});
+    const Report block = scene.with_everyone().report(scene.profile, "block", {"host", "device"});
+    for (const ReportRow& row : block.rows) {
+        const auto part = std::ranges::find(chosen.rows, row.keys, &ReportRow::keys);
+        if (part == chosen.rows.end()) continue;
+        DeviceLoad& load = overview.devices.emplace_back(DeviceLoad{
+            many_hosts ? row.keys[0] + ":" + row.keys[1] : row.keys[1],
+            static_cast<double>(row.self.count) / seconds_of(block),
+            static_cast<double>(row.self.sum) / 1e9 / seconds_of(block), row.self.quantile(0.99)});
+        if (chosen.spec.where != block.spec.where)
+            load.matching_iops = static_cast<double>(part->self.count) / seconds_of(chosen);
+    }
     return overview;
 }
 
@@ -76,7 +101,7 @@ Overview overview_of(std::span<const Profile> hosts, const std::vector<Condition
                      bool many_hosts) {
     Overview all;
     for (const Profile& host : hosts) {
-        const Overview one = overview_of({host, host, where}, many_hosts);
+        const Overview one = overview_of({host, host, with_io_workers(host, where)}, many_hosts);
         all.devices.insert(all.devices.end(), one.devices.begin(), one.devices.end());
         for (const auto& [kind, rate] : one.time) {
             const auto known = std::ranges::find(all.time, kind, &TimeSpent::value_type::first);
@@ -101,6 +126,8 @@ bool is_chosen(const std::string& host, const std::vector<Condition>& where) {
 /// What one host's findings may have missed. `measured` has the events of all hosts.
 std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
     std::vector<std::string> gaps;
+    if (host.find("cpu") && !Scene(host, host, {}).knows_cpu_time())
+        gaps.emplace_back("CPU time is unknown: cpu was stored in cycles, without their time");
     for (const char* event : kEvents) {
         const Table* table = host.find(event);
         if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
@@ -147,6 +174,7 @@ Findings findings_on(const std::string& host, const Profile& profile,
         previous, [&](const Profile& one) { return one.coverage.host_names().contains(host); });
     const Profile nothing;
     std::erase_if(where, [](const Condition& condition) { return condition.label == "host"; });
+    where = with_io_workers(profile, std::move(where));
     where.push_back({"host", host});
     Findings findings;
     for (const auto rule : kRules)
@@ -186,11 +214,13 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
         for (const std::string& host : part.coverage.host_names()) {
             if (!is_chosen(host, where)) continue;
             std::vector<std::string> caveats = gaps_in(part, profile);
-            for (Finding& finding : findings_on(host, part, previous, where))
+            for (Finding& finding : findings_on(host, part, previous, where)) {
+                diagnosis.has_doubts |= !finding.doubt.empty();
                 if (finding.doubt.empty())
                     diagnosis.findings.push_back(std::move(finding));
                 else
-                    caveats.push_back(finding.summary + ' ' + finding.doubt);
+                    caveats.insert(caveats.begin(), finding.summary + ' ' + finding.doubt);
+            }
             for (const std::string& caveat : caveats)
                 diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, caveat) : caveat);
         }

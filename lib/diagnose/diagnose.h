@@ -29,6 +29,7 @@ struct DeviceLoad {
     double iops = 0;
     double depth = 0;
     uint64_t p99 = 0;
+    std::optional<double> matching_iops;  // if the conditions leave out any of its I/O
 };
 
 struct Overview {
@@ -43,6 +44,7 @@ struct Diagnosis {
     std::vector<Finding> findings;          // worst first
     std::vector<std::string> not_measured;  // on any host
     std::vector<std::string> caveats;       // what else limits the findings
+    bool has_doubts = false;                // a caveat may be a finding
 };
 
 /// `hosts` has a profile for each: in a merged one, a rate is an average, also over hosts that did

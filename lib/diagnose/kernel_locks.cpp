@@ -1,46 +1,35 @@
 // inode-lock and lock-contention.
 #include "lib/base/text.h"
 #include "lib/diagnose/scene.h"
-#include "lib/query/locks.h"
+#include "lib/query/lock_costs.h"
 
 namespace iolens {
 namespace {
 
-// Per second. Each moves a cache line, which costs more than the spin that is timed. A busy
-// driver's or run queue's lock stays under this.
-constexpr double kSpinsWorthMentioning = 60'000;
+// Bouncing is CPU time, of which a fortieth of a CPU is worth knowing about.
+constexpr double kLeastBouncing = 25e6;
 
-bool spins(const std::string& type) {
-    return type == "spinlock" || type.starts_with("rwlock:");
-}
+struct Contended {
+    Tally waits;
+    double cost = 0;
+    bool may_be_steal_time = false;
+};
 
-/// A virtual CPU also spins while the hypervisor does not run the holder's, which is not the lock's
-/// fault. Such spins are few and long.
-bool may_be_steal_time(const Tally& waits) {
-    constexpr uint64_t kLongestHoldNs = 10'000;
-    constexpr double kWholeCpu = 1e9;
-    const auto usual = static_cast<double>(std::min(waits.measure().quantile(0.5), kLongestHoldNs));
-    const double events = waits.events_per_second();
-    return waits.rate() < kWholeCpu && events < kSpinsWorthMentioning &&
-           events * usual < kWorthMentioning &&
-           std::ranges::any_of(
-               waits.stack(), [](const std::string& frame) { return frame.starts_with("__pv_"); });
-}
-
-bool matters(const Tally& waits) {
-    if (!spins(waits.most("type"))) return waits.rate() >= kWorthMentioning;
-    // One long spin is no contention.
-    const Measure& measure = waits.measure();
-    const double longest = static_cast<double>(measure.max) / static_cast<double>(measure.sum);
-    return waits.events_per_second() >= kSpinsWorthMentioning ||
-           waits.rate() * (1 - longest) >= kWorthMentioning;
-}
-
-std::map<std::string, Tally> contended_classes(const Scene& scene) {
-    auto classes = scene.tally_by("lock", [](const Observed& wait) {
-        return wait.is_user() || spins(wait.label("type")) ? wait.label("class") : "";
-    });
-    std::erase_if(classes, [](const auto& entry) { return !matters(entry.second); });
+std::map<std::string, Contended> contended_classes(const Scene& scene) {
+    auto costs = lock_costs(scene.profile, scene.conditions_for(scene.profile, "lock"), {"class"});
+    const auto class_of = [](const Observed& wait) {
+        return wait.is_user() || is_spinlock(wait.label("type")) ? wait.label("class") : "";
+    };
+    std::map<std::string, Contended> classes;
+    for (const auto& [name, waits] : scene.tally_by("lock", class_of)) {
+        const LockCost& cost = costs[{name}];
+        const bool spins = is_spinlock(waits.most("type"));
+        if (spins ? cost.spinning >= kWorthMentioning || cost.bouncing >= kLeastBouncing
+                  : waits.rate() >= kWorthMentioning)
+            classes[name] = {waits, std::max(waits.rate(), cost.bouncing)};
+        else if (spins && cost.spinning + cost.stolen >= kWorthMentioning)
+            classes[name] = {waits, waits.rate(), true};
+    }
     return classes;
 }
 
@@ -87,15 +76,20 @@ std::string advice_for(const std::string& lock_class, bool spinning) {
 }  // namespace
 
 void find_kernel_locks(const Scene& scene, Findings& findings) {
-    for (const auto& [lock_class, waits] : contended_classes(scene)) {
-        const bool spinning = spins(waits.most("type"));
+    for (const auto& [lock_class, contended] : contended_classes(scene)) {
+        const Tally& waits = contended.waits;
+        const bool spinning = is_spinlock(waits.most("type"));
         Finding& finding = findings.emplace_back(
             finding_from(is_inode_lock(lock_class) ? "inode-lock" : "lock-contention", waits));
         finding.summary =
             fmt::format("Threads {} {} for the kernel lock {}.", spinning ? "spin" : "wait",
                         per_second(waits.rate()), waits.most("lock"));
         add_holder(scene, lock_class, waits, finding);
-        if (spinning && may_be_steal_time(waits))
+        if (contended.cost > std::exchange(finding.cost, contended.cost))
+            finding.evidence.push_back(
+                fmt::format("Each also moves cache lines between CPUs, so they cost about {}",
+                            per_second(contended.cost)));
+        if (contended.may_be_steal_time)
             finding.doubt = "That can be steal time: if vmstat shows none, see iolens locks " +
                             shell_word(lock_class);
         finding.advice = advice_for(lock_class, spinning);

@@ -7,8 +7,7 @@ void find_memory_reclaim(const Scene& scene, Findings& findings) {
     // Reclaim is work as well as waiting, and a twentieth of a CPU is already a lot of it.
     constexpr double kLeast = 50e6;
     const Tally slept = scene.sleeps(Wait::kReclaim);
-    const Table* cpu = scene.profile.find("cpu");
-    const Tally worked = cpu && cpu->unit == "ns" ? scene.in_wait("cpu", Wait::kReclaim) : Tally();
+    const Tally worked = scene.in_wait("cpu", Wait::kReclaim);
     if (slept.rate() + worked.rate() < kLeast || is_link_of_a_lock(scene, Wait::kReclaim, slept) ||
         worked.measure().samples + slept.measure().samples < 5)
         return;
@@ -18,8 +17,10 @@ void find_memory_reclaim(const Scene& scene, Findings& findings) {
     finding.cost = slept.rate() + worked.rate();
     finding.summary = fmt::format("Threads spend {} freeing memory before they can have any.",
                                   per_second(finding.cost));
-    finding.evidence = {fmt::format("{} of that is CPU time and {} is asleep",
-                                    per_second(worked.rate()), per_second(slept.rate())),
+    finding.evidence = {scene.knows_cpu_time()
+                            ? fmt::format("{} of that is CPU time and {} is asleep",
+                                          per_second(worked.rate()), per_second(slept.rate()))
+                            : "That is the time asleep; the CPU time is unknown",
                         "The cgroup is " + most.most("cgroup")};
     finding.advice =
         "Raise the cgroup's memory.max and memory.high, or the host's vm.min_free_kbytes; or keep "

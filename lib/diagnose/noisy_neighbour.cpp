@@ -63,9 +63,9 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
         fmt::format("{} waits {} on {}, behind {}, which keeps {:.0f} requests in flight.",
                     victims.most("comm"), per_second(victims.rate() + queued.rate()), device,
                     noise.most("comm"), noise.rate() / 1e9);
-    finding.evidence.push_back(
-        fmt::format("The neighbour, in the cgroup {}, sends {:.0f} requests a second, mostly {}s",
-                    noise.most("cgroup"), noise.events_per_second(), noise.most("op")));
+    finding.evidence.push_back(fmt::format(
+        "The neighbour, in the cgroup {}, sends {} requests a second, mostly {}s",
+        noise.most("cgroup"), format_rate(noise.events_per_second()), noise.most("op")));
     if (usual)
         finding.evidence.push_back(fmt::format(
             "Without it, in the period before, a request took {}", format_nanoseconds(*usual)));

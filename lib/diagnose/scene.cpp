@@ -18,8 +18,7 @@ Key heaviest(const std::map<Key, uint64_t>& weights) {
 }  // namespace
 
 bool Observed::is_user() const {
-    const Stack& stack = dictionary.stacks[key.stack];
-    return stack.empty() || !dictionary.frames[stack.back()].kernel;
+    return is_of_a_program(dictionary, key);
 }
 
 void Tally::add(const Observed& sample, double seconds) {
@@ -63,6 +62,12 @@ std::vector<Condition> Scene::conditions_for(const Profile& of, const std::strin
     return table ? conditions_on(*table, where_) : where_;
 }
 
+bool Scene::knows_cpu_time() const {
+    const Table* cpu = profile.find("cpu");
+    return cpu && cpu->tells_time_for() > Duration() &&
+           std::ranges::count(profile.tables, "cpu", &Table::name) == 1;
+}
+
 Scene Scene::with_everyone() const {
     Scene scene = *this;
     std::erase_if(scene.where_, [](const Condition& condition) {
@@ -77,10 +82,16 @@ std::map<std::string, Tally> Scene::tally_by(const std::string& event, const Nam
     const StatusOr<Samples> samples =
         select_samples(profile, ReportSpec::flat(event, conditions_for(profile, event),
                                                  {"symbol", has_devices ? "device" : "dso"}));
-    if (!samples.ok() || samples->table.covered <= Duration()) return tallies;
-    const double seconds = absl::ToDoubleSeconds(profile.coverage.per_host(samples->table.covered));
+    if (!samples.ok() || samples->table.tells_time_for() <= Duration()) return tallies;
+    const Table& table = samples->table;
+    const double seconds = absl::ToDoubleSeconds(profile.coverage.per_host(table.tells_time_for()));
+    Measure in_time;
     for (const Samples::Row& row : samples->rows) {
-        const Observed sample{profile.dictionary, row.key, *row.measure};
+        if (table.unit != "ns")
+            in_time = {row.measure->count, table.nanoseconds(*row.measure), 0,
+                       row.measure->samples};
+        const Observed sample{profile.dictionary, row.key,
+                              table.unit == "ns" ? *row.measure : in_time};
         if (const std::string group = name(sample); !group.empty())
             tallies[group].add(sample, seconds);
     }
@@ -124,8 +135,11 @@ Finding finding_from(std::string cause, const Tally& waits) {
                     .stack = waits.stack()};
     if (waits.measure().count > 0)
         finding.evidence.push_back(
-            fmt::format("{:.0f} waits a second, of {} on average and {} at most",
-                        waits.events_per_second(), format_nanoseconds(waits.measure().mean()),
+            fmt::format("{}, of {} on average and {} at most",
+                        waits.events_per_second() < 2
+                            ? plural(waits.measure().count, "wait") + " in all"
+                            : format_rate(waits.events_per_second()) + " waits a second",
+                        format_nanoseconds(waits.measure().mean()),
                         format_nanoseconds(static_cast<double>(waits.measure().max))));
     if (finding.cause != "blocking-submit") note_blocked_submits(waits, finding);
     return finding;

@@ -19,6 +19,8 @@ struct Observed {
     Wait wait() const { return wait_in(dictionary, key.stack); }
     /// Kernel threads wait on others' behalf, and whoever waits for them shows that.
     bool is_user() const;
+    /// By its name, which profiles without `kind` have too.
+    bool is_io_worker() const { return label("comm").starts_with("iou-wrk"); }
 };
 
 /// Some samples of one event, added up.
@@ -55,6 +57,7 @@ class Scene {
     Scene(const Profile& profile, const Profile& previous, std::vector<Condition> where)
         : profile(profile), previous(previous), where_(std::move(where)) {}
 
+    /// Tallies are of time, whatever the event's unit.
     Tally tally(const std::string& event, const Test& test) const;
     /// Samples with an empty name are left out.
     std::map<std::string, Tally> tally_by(const std::string& event, const Namer& name) const;
@@ -65,6 +68,7 @@ class Scene {
     /// Exact where the conditions allow. Empty if the event was not measured.
     Report report(const Profile& of, const std::string& event, std::vector<std::string> keys) const;
     std::vector<Condition> conditions_for(const Profile& of, const std::string& event) const;
+    bool knows_cpu_time() const;
     /// The same host, with every task: a culprit need not match the conditions that a victim does.
     Scene with_everyone() const;
     Scene before() const { return {previous, previous, where_}; }

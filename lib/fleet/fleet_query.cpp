@@ -93,6 +93,7 @@ Status add_header(const std::string& described, const Measure& measure, Profile&
     table.uncounted = measure.count;
     table.thinned = absl::Nanoseconds(measure.samples);
     table.capped = absl::Nanoseconds(measure.bytes);
+    table.timed = absl::Nanoseconds(measure.errors);
     decoder.profile.note_covered_by_host();
     headers.coverage.merge(decoder.profile.coverage);
     headers.add_table(table);
@@ -138,6 +139,7 @@ Status Answer::take_measure(RowReader& row) {
         contents.losses[detail] += measure.count;
         return {};
     }
+    if (table.second == "cycles") measure.time = std::exchange(measure.bytes, 0);
     contents.sum += sum;
     if (contents.sum >= 0x1p64)
         return error(Code::kOutOfRange,
@@ -166,7 +168,7 @@ Status Answer::fetch_measures(bool with_samples) {
     for (auto& [key, piece] : pieces_)
         for (Table& table : piece.headers.tables)
             for (const std::string& label : table.labels)
-                if (is_host_label(label) && !table.total_labels.empty())
+                if (is_host_label(label, query_.static_labels) && !table.total_labels.empty())
                     table.total_labels.insert(label);
     return status;
 }
@@ -239,12 +241,12 @@ std::vector<Profile> Answer::assemble() {
     return profiles;
 }
 
-Status nothing_shipped(const std::vector<Condition>& where) {
+Status nothing_shipped(const FleetQuery& query) {
     std::vector<std::string> choice;
     std::string hint = "; a minute is shipped once it has ended";
-    for (const auto& [label, value] : on_hosts(where)) {
+    for (const auto& [label, value] : on_hosts(query.selection.where, query.static_labels)) {
         choice.push_back(fmt::format(" with {}={}", label, value));
-        if (!has_column(label))
+        if (!has_column(label) && !may_be_either(label))
             hint = fmt::format("; '{}' is not built in, so it is taken for a static label{}", label,
                                suggest(label, {kLabelColumns.begin(), kLabelColumns.end()}));
     }
@@ -254,11 +256,27 @@ Status nothing_shipped(const std::vector<Condition>& where) {
 
 }  // namespace
 
+StatusOr<Names> find_static_labels(const ClickHouse& server, const Selection& selection,
+                                   Span span) {
+    Names asked(selection.keys.begin(), selection.keys.end()), found;
+    for (const Condition& condition : selection.where) asked.insert(condition.label);
+    std::erase_if(asked, std::not_fn(may_be_either));
+    if (asked.empty()) return found;
+    RETURN_IF_ERROR(server.select(static_labels_sql(asked, span), [&](RowReader& row) {
+        Condition label;
+        row.get(label.label, label.value);
+        if (std::ranges::count(selection.where, label.label, &Condition::label) == 0 ||
+            std::ranges::count(selection.where, label) > 0)
+            found.insert(label.label);
+    }));
+    return found;
+}
+
 StatusOr<std::vector<Profile>> query_fleet(const ClickHouse& server, const FleetQuery& query) {
     const Selection& selection = query.selection;
     Answer answer(server, query);
     RETURN_IF_ERROR(answer.fetch_spans());
-    if (answer.empty()) return nothing_shipped(selection.where);
+    if (answer.empty()) return nothing_shipped(query);
     // Totals are few, and only their headers tell whether they will do.
     const bool totals_may_do =
         !selection.keys.empty() && std::ranges::none_of(selection.keys, is_frame_key);

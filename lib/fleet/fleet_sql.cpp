@@ -17,10 +17,10 @@ std::string value_of(const std::string& label) {
 }
 
 /// Conditions on one label are alternatives. Frames are not here to be tested.
-std::string matches(const std::vector<Condition>& where, bool of_hosts) {
+std::string matches(const FleetQuery& query, bool of_hosts) {
     std::map<std::string, std::vector<std::string>> values;
-    for (const auto& [label, value] : where)
-        if (!is_frame_key(label) && is_host_label(label) == of_hosts)
+    for (const auto& [label, value] : query.selection.where)
+        if (!is_frame_key(label) && is_host_label(label, query.static_labels) == of_hosts)
             values[label].push_back(sql_text(value));
     std::string sql = "1";
     for (const auto& [label, allowed] : values)
@@ -36,11 +36,19 @@ std::string chosen_shipments(const FleetQuery& query) {
         "{0} AND end_ns > {1} AND start_ns < {2} AND (end_ns > {1} + {3} OR start_ns > {1} - {3}) "
         "AND (start_ns < {2} - {3} OR end_ns < {2} + {3}) AND {4}",
         minutes_in({span.start - kLongestShipment, span.end}), absl::ToUnixNanos(span.start),
-        absl::ToUnixNanos(span.end), absl::ToInt64Nanoseconds(slack),
-        matches(query.selection.where, true));
+        absl::ToUnixNanos(span.end), absl::ToInt64Nanoseconds(slack), matches(query, true));
 }
 
 }  // namespace
+
+std::string static_labels_sql(const Names& names, Span span) {
+    std::vector<std::string> texts;
+    std::ranges::transform(names, std::back_inserter(texts), sql_text);
+    return fmt::format(
+        "SELECT DISTINCT name, value FROM iolens.shipments ARRAY JOIN label_names AS name, "
+        "label_values AS value WHERE {} AND name IN ({})",
+        minutes_in({span.start - kLongestShipment, span.end}), fmt::join(texts, ", "));
+}
 
 std::string spans_sql(const FleetQuery& query) {
     return fmt::format(
@@ -54,7 +62,7 @@ std::vector<std::string> kept_labels(const FleetQuery& query) {
     const Selection& selection = query.selection;
     if (selection.keys.empty()) return {kLabelColumns.begin(), kLabelColumns.end()};
     Names labels(selection.keys.begin(), selection.keys.end());
-    labels.insert("level");  // layers of a stacked device must not be added up
+    labels.insert({"level", "multipath"});  // layers of a stacked device must not be added up
     if (query.by_host) labels.insert("host");
     for (const Condition& condition : selection.where) labels.insert(condition.label);
     std::erase_if(labels, is_frame_key);
@@ -79,7 +87,7 @@ std::string measures_sql(const FleetQuery& query, Span minutes, bool with_sample
 
     std::string where =
         fmt::format("{} AND {} AND (part IN ('header', 'loss') OR ({}))", minutes_in(minutes),
-                    matches(selection.where, true), matches(selection.where, false));
+                    matches(query, true), matches(query, false));
     if (!with_samples) where += " AND part IN ('header', 'loss', 'total')";
     if (!selection.events.empty()) {
         std::vector<std::string> events;

@@ -5,6 +5,9 @@
 
 namespace iolens {
 
+/// The name and value of hosts' static labels of these names.
+std::string static_labels_sql(const Names& names, Span span);
+
 /// The minute, host (if by host), start, end and resolution of the time that is covered.
 std::string spans_sql(const FleetQuery& query);
 

@@ -21,14 +21,27 @@ inline bool has_column(std::string_view label) {
     return std::ranges::count(kLabelColumns, label) > 0;
 }
 
+/// Rows' labels that the schema has no column for. A host may also have a static label of such a
+/// name, which then stands in all its rows instead.
+inline constexpr auto kLabelsWithoutColumns =
+    std::to_array<std::string_view>({"kind", "by", "multipath"});
+
+inline bool may_be_either(std::string_view label) {
+    return std::ranges::count(kLabelsWithoutColumns, label) > 0;
+}
+
 /// Whether it is the same in all of a host's rows: its name, its kernel, or a static label.
-inline bool is_host_label(std::string_view label) {
+/// `static_labels` has those that may be either, and are static.
+inline bool is_host_label(std::string_view label, const Names& static_labels = {}) {
+    if (may_be_either(label)) return static_labels.contains(label);
     return label == "host" || label == "kernel" || !(has_column(label) || is_frame_key(label));
 }
 
-inline std::vector<Condition> on_hosts(std::vector<Condition> where) {
-    std::erase_if(where,
-                  [](const Condition& condition) { return !is_host_label(condition.label); });
+inline std::vector<Condition> on_hosts(std::vector<Condition> where,
+                                       const Names& static_labels = {}) {
+    std::erase_if(where, [&](const Condition& condition) {
+        return !is_host_label(condition.label, static_labels);
+    });
     return where;
 }
 

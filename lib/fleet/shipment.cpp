@@ -123,9 +123,10 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
                     all.emplace(dictionary.strings[name], dictionary.strings[value]);
                 columns[key.labels] = label_columns(all);
             }
+            // Cycles have no bytes, so their time takes that column.
             measures_.put(minute, batch, table.event, table.name, table.unit, part, detail,
                           stack_ids[key.stack], measure.count, measure.sum, measure.max,
-                          measure.samples, measure.bytes, measure.errors);
+                          measure.samples, measure.bytes + measure.time, measure.errors);
             measures_.put_array(measure.histogram.buckets(), [](const Histogram::Bucket& bucket) {
                 return static_cast<uint16_t>(bucket.index);
             });
@@ -137,7 +138,8 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
              .sum = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.covered)),
              .max = static_cast<uint64_t>(&table - profile.tables.data()),
              .samples = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.thinned)),
-             .bytes = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.capped))});
+             .bytes = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.capped)),
+             .errors = static_cast<uint64_t>(absl::ToInt64Nanoseconds(table.timed))});
         for (const auto& [cause, count] : table.losses)
             put(Part::kLoss, cause, {}, {.count = count});
         for (const auto& [key, measure] : table.totals) put(Part::kTotal, "", key, measure);

@@ -24,7 +24,13 @@ class PprofReader {
             return damaged("it has too many sample types");
         add_tables();
         RETURN_IF_ERROR(read_locations());
-        for (const pprof::Sample& sample : in_.samples()) RETURN_IF_ERROR(add_sample(sample));
+        for (const pprof::Sample& sample : in_.samples()) {
+            RETURN_IF_ERROR(add_sample(sample));
+            // A few bytes can stand for thousands of inlined frames.
+            if (result_.profile.dictionary.bytes() > kLargestInput)
+                return error(Code::kOutOfRange, "its stacks take more than the limit of {} MiB",
+                             kLargestInput >> 20);
+        }
         if (!valid_) return damaged("a string is out of range");
 
         // The first table is the default, and pprof's is the last unless it names one.
@@ -154,6 +160,11 @@ class PprofWriter {
         const bool counted = table.name != "samples";
         if (counted) add_type("samples", "count");
         add_type(table.name, unit);
+        const bool timed = table.timed > Duration();
+        if (timed) {
+            add_type("time", "nanoseconds");
+            out_.set_default_sample_type(text(table.name));
+        }
         out_.set_duration_nanos(
             absl::ToInt64Nanoseconds(samples_.coverage.per_host(table.covered)));
         if (!samples_.coverage.spans.empty())
@@ -166,6 +177,7 @@ class PprofWriter {
                 sample.add_locations(location(FrameId{}));  // or pprof leaves it out
             if (counted) sample.add_values(static_cast<int64_t>(row.measure->samples));
             sample.add_values(static_cast<int64_t>(row.measure->sum));
+            if (timed) sample.add_values(static_cast<int64_t>(row.measure->time));
             for (const auto& [key, value] : dictionary_.label_sets[row.key.labels]) {
                 pprof::Label& label = *sample.add_labels();
                 label.set_key(text(dictionary_.strings[key]));

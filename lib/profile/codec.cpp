@@ -53,6 +53,7 @@ void encode_row(RowKey key, const Measure& measure, v1::Row& out, auto& number) 
     out.set_samples(measure.samples);
     out.set_bytes(measure.bytes);
     out.set_errors(measure.errors);
+    out.set_time_ns(measure.time);
     out.mutable_buckets()->Reserve(static_cast<int>(measure.histogram.buckets().size()));
     out.mutable_bucket_counts()->Reserve(static_cast<int>(measure.histogram.buckets().size()));
     for (const auto& bucket : measure.histogram.buckets()) {
@@ -108,6 +109,7 @@ v1::Table& encode_header(const TableHeader& table, v1::Profile& message) {
     out.set_uncounted(table.uncounted);
     out.set_thinned_ns(absl::ToInt64Nanoseconds(table.thinned));
     out.set_capped_ns(absl::ToInt64Nanoseconds(table.capped));
+    out.set_timed_ns(absl::ToInt64Nanoseconds(table.timed));
     for (const std::string& label : table.labels) out.add_labels(label);
     for (const std::string& label : table.total_labels) out.add_total_labels(label);
     return out;
@@ -134,6 +136,7 @@ TableHeader decode_header(const v1::Table& in) {
         .uncounted = in.uncounted(),
         .thinned = absl::Nanoseconds(in.thinned_ns()),
         .capped = absl::Nanoseconds(in.capped_ns()),
+        .timed = absl::Nanoseconds(in.timed_ns()),
     };
 }
 
@@ -273,18 +276,33 @@ DictionarySize DictionarySize::of(const Dictionary& dictionary) {
             dictionary.label_sets.size()};
 }
 
-template <typename Id>
-Id Decoder::at(const std::vector<Id>& ids, uint32_t position) {
-    if (position < ids.size()) return ids[position];
-    valid_ = false;
-    return Id{};
+bool Decoder::is_sound(const v1::Profile& message) const {
+    const auto below = [](size_t known, int added) {
+        return [size = known + added](uint32_t position) { return position < size; };
+    };
+    const auto is_string = below(strings_.size(), message.strings_size());
+    const auto is_frame = below(frames_.size(), message.frames_size());
+    const auto is_stack = below(stacks_.size(), message.stacks_size());
+    const auto is_label_set = below(label_sets_.size(), message.label_sets_size());
+    const auto is_row = [&](const v1::Row& row) {
+        return is_stack(row.stack()) && is_label_set(row.label_set()) &&
+               row.buckets_size() == row.bucket_counts_size() &&
+               std::ranges::all_of(row.buckets(), below(Histogram::kBuckets, 0));
+    };
+
+    for (const v1::Frame& frame : message.frames())
+        if (!is_string(std::max({frame.module(), frame.build_id(), frame.symbol()}))) return false;
+    for (const v1::Stack& stack : message.stacks())
+        if (!std::ranges::all_of(stack.frames(), is_frame)) return false;
+    for (const v1::LabelSet& set : message.label_sets())
+        if (set.pairs_size() % 2 || !std::ranges::all_of(set.pairs(), is_string)) return false;
+    return std::ranges::all_of(message.tables(), [&](const v1::Table& table) {
+        return std::ranges::all_of(table.totals(), is_row) &&
+               std::ranges::all_of(table.samples(), is_row);
+    });
 }
 
 StackId Decoder::stack_at(uint32_t position) {
-    if (position >= stacks_.size()) {
-        valid_ = false;
-        return {};
-    }
     auto& [first, depth, id] = stacks_[position];
     if (id == StackId{} && depth > 0)
         id = profile.dictionary.stacks.intern(
@@ -302,18 +320,17 @@ void Decoder::add_dictionary(const v1::Profile& message) {
     for (const std::string& text : message.strings()) strings_.push_back(dictionary.intern(text));
     for (const v1::Frame& frame : message.frames())
         frames_.push_back(dictionary.frames.intern(
-            Frame{at(strings_, frame.module()), at(strings_, frame.build_id()), frame.offset(),
-                  at(strings_, frame.symbol()), frame.namesake(), frame.kernel(), frame.bias()}));
+            Frame{strings_[frame.module()], strings_[frame.build_id()], frame.offset(),
+                  strings_[frame.symbol()], frame.namesake(), frame.kernel(), frame.bias()}));
     for (const v1::Stack& in : message.stacks()) {
         stacks_.push_back(
             {static_cast<uint32_t>(stack_frames_.size()), static_cast<uint32_t>(in.frames_size())});
-        for (const uint32_t frame : in.frames()) stack_frames_.push_back(at(frames_, frame));
+        for (const uint32_t frame : in.frames()) stack_frames_.push_back(frames_[frame]);
     }
     for (const v1::LabelSet& in : message.label_sets()) {
         LabelSet set;
-        valid_ &= in.pairs_size() % 2 == 0;
         for (int i = 0; i + 1 < in.pairs_size(); i += 2)
-            set.emplace_back(at(strings_, in.pairs(i)), at(strings_, in.pairs(i + 1)));
+            set.emplace_back(strings_[in.pairs(i)], strings_[in.pairs(i + 1)]);
         label_sets_.push_back(dictionary.intern(std::move(set)));
     }
 }
@@ -328,24 +345,25 @@ void Decoder::add_rows(const auto& messages, Rows& rows) {
                    row.samples(),
                    row.bytes(),
                    row.errors(),
-                   std::move(measure.histogram)};
+                   std::move(measure.histogram),
+                   row.time_ns()};
         measure.histogram.clear();
-        valid_ &= row.buckets_size() == row.bucket_counts_size();
-        for (int i = 0; valid_ && i < row.buckets_size(); ++i) {
-            valid_ &= row.buckets(i) < Histogram::kBuckets;
+        for (int i = 0; i < row.buckets_size(); ++i)
             measure.histogram.add(row.buckets(i), row.bucket_counts(i));
-        }
-        rows[{stack_at(row.stack()), at(label_sets_, row.label_set())}].merge(measure);
+        rows[{stack_at(row.stack()), label_sets_[row.label_set()]}].merge(measure);
     }
 }
 
 Status Decoder::add(const v1::Profile& message) {
-    Coverage& coverage = profile.coverage;
-    for (const v1::Span& span : message.spans()) {
+    for (const v1::Span& span : message.spans())
         if (span.end_ns() < span.start_ns())
             return error(Code::kDataLoss, "it is damaged (a time range ends before it starts)");
+    if (!is_sound(message))
+        return error(Code::kDataLoss, "it is damaged (an index is out of range)");
+
+    Coverage& coverage = profile.coverage;
+    for (const v1::Span& span : message.spans())
         coverage.add({absl::FromUnixNanos(span.start_ns()), absl::FromUnixNanos(span.end_ns())});
-    }
     for (const v1::Host& host : message.hosts())
         coverage.hosts.insert({host.name(), host.kernel()});
     coverage.resolution = std::max(coverage.resolution, absl::Nanoseconds(message.resolution_ns()));
@@ -358,7 +376,7 @@ Status Decoder::add(const v1::Profile& message) {
         add_rows(in.totals(), table.totals);
         add_rows(in.samples(), table.samples);
     }
-    return valid_ ? Status() : error(Code::kDataLoss, "it is damaged (an index is out of range)");
+    return {};
 }
 
 Status Decoder::add_part(const v1::Profile& message) {

@@ -53,7 +53,7 @@ class Decoder {
     enum class Wanted { kNothing, kTotals, kAll };
     using TableFilter = std::function<Wanted(const TableHeader&)>;
 
-    /// After a failure the profile is of no use.
+    /// A message that fails adds nothing.
     Status add(const v1::Profile& message);
     /// A message with a dictionary of its own.
     Status add_part(const v1::Profile& message);
@@ -73,8 +73,7 @@ class Decoder {
     };
 
     StackId stack_at(uint32_t position);
-    template <typename Id>
-    Id at(const std::vector<Id>& ids, uint32_t position);
+    bool is_sound(const v1::Profile& message) const;
     void add_dictionary(const v1::Profile& message);
     void add_rows(const auto& messages, Rows& rows);
 
@@ -83,7 +82,6 @@ class Decoder {
     std::vector<StoredStack> stacks_;
     std::vector<FrameId> stack_frames_;
     std::vector<LabelSetId> label_sets_;
-    bool valid_ = true;
 };
 
 }  // namespace iolens

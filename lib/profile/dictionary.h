@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,7 +55,10 @@ class Interner {
     template <typename Value = T>
     Id intern(Value&& value) {
         const auto [entry, fresh] = ids_.try_emplace(std::forward<Value>(value), Id(size()));
-        if (fresh) values_.push_back(&entry->first);
+        if (!fresh) return entry->second;
+        values_.push_back(&entry->first);
+        bytes_ += sizeof *entry + kOverheadBytes;
+        if constexpr (std::ranges::range<T>) bytes_ += std::span(entry->first).size_bytes();
         return entry->second;
     }
 
@@ -63,8 +67,12 @@ class Interner {
     const T& operator[](Id id) const { return *values_[index(id)]; }
     uint32_t size() const { return static_cast<uint32_t>(values_.size()); }
     const std::vector<const T*>& values() const { return values_; }
+    size_t bytes() const { return bytes_; }
 
   private:
+    static constexpr size_t kOverheadBytes = 56;  // of the two containers, and of malloc
+
+    size_t bytes_ = 0;
     absl::node_hash_map<T, Id> ids_;
     std::vector<const T*> values_;
 };
@@ -84,6 +92,10 @@ struct Dictionary {
 
     /// Empty if the set has no such label.
     const std::string& label(LabelSetId set, std::string_view key) const;
+
+    size_t bytes() const {
+        return strings.bytes() + frames.bytes() + stacks.bytes() + label_sets.bytes();
+    }
 };
 
 }  // namespace iolens

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/profile/merge.h"
+
 namespace iolens {
 namespace {
 
@@ -22,8 +24,10 @@ Rows fold(const Rows& rare, const Names& blanked, Dictionary& dictionary) {
 }  // namespace
 
 void fold_rare_rows(Profile& profile, size_t most) {
+    bool changed = false;
     for (Table& table : profile.tables) {
         if (table.samples.size() <= most) continue;
+        changed = true;
         std::vector<std::pair<uint64_t, RowKey>> weights;
         weights.reserve(table.samples.size());
         for (const auto& [key, measure] : table.samples) weights.emplace_back(measure.sum, key);
@@ -35,10 +39,21 @@ void fold_rare_rows(Profile& profile, size_t most) {
             rare.insert(table.samples.extract(row->second));
         Rows folded = fold(rare, {"pid", "tree"}, profile.dictionary);
         if (folded.size() > most)
-            folded = fold(folded, {"comm", "cgroup", "unit", "container", "since", "request"},
-                          profile.dictionary);
+            folded =
+                fold(folded,
+                     {"comm", "cgroup", "unit", "container", "since", "request", "lock", "holder"},
+                     profile.dictionary);
         for (const auto& [key, measure] : folded) table.samples[key].merge(measure);
     }
+
+    // A dictionary never forgets, so a profile that is folded again and again needs a new one.
+    const Dictionary& dictionary = profile.dictionary;
+    if (!changed ||
+        std::max(dictionary.stacks.size(), dictionary.label_sets.size()) < 2 * profile.row_count())
+        return;
+    Profile compact;
+    merge(compact, profile);
+    profile = std::move(compact);
 }
 
 }  // namespace iolens

@@ -11,7 +11,20 @@ void Measure::merge(const Measure& other) {
     samples += other.samples;
     bytes += other.bytes;
     errors += other.errors;
+    time += other.time;
     histogram.merge(other.histogram);
+}
+
+bool Span::reaches_into(const Span& range) const {
+    // A boundary is given as a round time, or as the milliseconds that a report printed.
+    const bool round = range.start == absl::FromUnixSeconds(absl::ToUnixSeconds(range.start));
+    const Duration lateness =
+        std::min(round ? absl::Milliseconds(500) : absl::Milliseconds(1), length() / 4);
+    return overlaps(range) && end - range.start >= lateness;
+}
+
+void Coverage::add_missing(Span span) {
+    for (const Time edge : {span.start, span.end}) add({edge, edge});
 }
 
 void Coverage::add(Span span) {
@@ -59,6 +72,7 @@ Table& Profile::add_table(const TableHeader& header) {
     table->covered += header.covered;
     table->thinned += header.thinned;
     table->capped += header.capped;
+    table->timed += header.timed;
     for (const auto& [host, time] : header.covered_by_host) table->covered_by_host[host] += time;
     for (const auto& [cause, count] : header.losses) table->losses[cause] += count;
     table->uncounted += header.uncounted;
@@ -79,6 +93,18 @@ size_t Profile::row_count() const {
     size_t rows = 0;
     for (const Table& table : tables) rows += table.totals.size() + table.samples.size();
     return rows;
+}
+
+size_t Profile::bytes() const {
+    size_t bytes = dictionary.bytes();
+    for (const Table& table : tables) {
+        for (const Rows* rows : {&table.totals, &table.samples}) {
+            bytes += rows->capacity() * sizeof(Rows::value_type);
+            for (const auto& [key, measure] : *rows)
+                bytes += measure.histogram.buckets().capacity() * sizeof(Histogram::Bucket);
+        }
+    }
+    return bytes;
 }
 
 }  // namespace iolens

@@ -22,6 +22,7 @@ struct Measure {
     uint64_t bytes = 0;
     uint64_t errors = 0;
     Histogram histogram;
+    uint64_t time = 0;  // nanoseconds, where `sum` is cycles
 
     void merge(const Measure& other);
     uint64_t quantile(double share) const { return std::min(histogram.quantile(share), max); }
@@ -60,11 +61,16 @@ struct TableHeader {
     uint32_t scale = 1;
     Duration thinned;
     Duration capped;
+    Duration timed;
     /// The parts of `covered`, where a client has merged hosts. Never stored.
     std::map<std::string, Duration> covered_by_host;
 
     /// The hook cap gave its source no turn. Its only rows are of operations from an earlier one.
     bool rested() const { return capped > Duration() && covered == Duration(); }
+
+    /// For how long its rows tell time. Cycles that were stored without theirs do not.
+    Duration tells_time_for() const { return unit == "ns" ? covered : timed; }
+    uint64_t nanoseconds(const Measure& row) const { return unit == "ns" ? row.sum : row.time; }
 };
 
 struct Table : TableHeader {
@@ -79,6 +85,9 @@ struct Span {
 
     Duration length() const { return end - start; }
     bool overlaps(const Span& other) const { return start < other.end && other.start < end; }
+    /// Whether a range that was asked for takes in this span, which a drain ended. A drain comes
+    /// just after its boundary, and overlapping by no more than that does not count.
+    bool reaches_into(const Span& range) const;
     /// A little less, so that it overlaps no interval next to it, even when rounded to
     /// milliseconds.
     Span inside() const { return {start + absl::Milliseconds(2), end - absl::Milliseconds(2)}; }
@@ -100,6 +109,8 @@ struct Coverage {
 
     void add(Span span);
     void merge(const Coverage& other);
+    /// Makes a time that should have been here a gap, even at either end.
+    void add_missing(Span span);
 
     /// From the first start to the last end. There must be a span.
     Span extent() const { return {spans.front().start, spans.back().end}; }
@@ -126,6 +137,8 @@ struct Profile {
 
     const Table* find(std::string_view name) const;
     size_t row_count() const;
+    /// About how much memory it holds.
+    size_t bytes() const;
 };
 
 }  // namespace iolens

@@ -17,7 +17,8 @@ struct DiffMethod {
 
 struct DiffSide {
     Report report;
-    std::optional<double> ios;  // block requests in the same time
+    std::optional<double> ios;      // block requests in the same time
+    std::optional<Report> devices;  // by device and op, if the event has them
 
     /// Summed over hosts, so that groups of different sizes compare.
     std::optional<double> seconds() const;

@@ -145,8 +145,22 @@ const WaitRule kWaits[] = {
 // A write to memory.reclaim or a node's reclaim file: no allocation is waiting for it.
 const Prefixes kProactiveReclaim("memory_reclaim$ user_proactive_reclaim$");
 
+// As the label `by` has them.
+const std::pair<std::string_view, Prefixes> kThrottles[] = {
+    {"wbt", Prefixes("wbt_wait$")},
+    {"iocost", Prefixes("ioc_rqos_throttle$")},
+    {"io.latency", Prefixes("blkcg_iolatency_throttle$")},
+    {"limit", Prefixes("blk_throtl_bio$")}};
+
+// They wake a task, or pass it work.
+const Prefixes kHandOffs(
+    "try_to_wake_up ttwu_ wake_up schedule$ sched_ raw_spin_rq_lock task_rq_lock prepare_to_wait "
+    "finish_wait add_wait_queue remove_wait_queue queue_work loop_queue_ loop_process_work");
+
 const Prefixes kHowItSleeps(
     "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch");
+const Prefixes kParavirtualSpins("pv_queued_ raw_callee_save___pv");
+const Prefixes kInterruptEntries("asm_sysvec_ asm_common_interrupt do_softirq handle_softirqs");
 const Prefixes kFutexCode(
     "futex_ do_futex x64_sys_futex se_sys_futex do_sys_futex x64_sys_call do_syscall_ "
     "entry_SYSCALL");
@@ -160,10 +174,10 @@ Layer kernel_layer(std::string_view module, std::string_view function) {
     return Layer::kOtherKernel;
 }
 
-bool reclaims_by_choice(const Dictionary& dictionary, StackId stack) {
+bool has_kernel_frame(const Dictionary& dictionary, StackId stack, const Prefixes& functions) {
     return std::ranges::any_of(dictionary.stacks[stack], [&](FrameId id) {
         const Frame& frame = dictionary.frames[id];
-        return frame.kernel && kProactiveReclaim.match(dictionary.strings[frame.symbol]);
+        return frame.kernel && functions.match(dictionary.strings[frame.symbol]);
     });
 }
 
@@ -202,7 +216,8 @@ Wait wait_in(const Dictionary& dictionary, StackId stack) {
             return one.functions.match(dictionary.strings[frame.symbol]);
         });
         if (rule == std::end(kWaits)) continue;
-        if (rule->wait == Wait::kReclaim && reclaims_by_choice(dictionary, stack)) break;
+        if (rule->wait == Wait::kReclaim && has_kernel_frame(dictionary, stack, kProactiveReclaim))
+            break;
         if (rule->wait < Wait::kDirectIo) return rule->wait;
         if (vague == Wait::kOther) vague = rule->wait;
     }
@@ -215,6 +230,30 @@ std::string_view wait_name(Wait wait) {
 
 std::string wait_pattern(Wait wait) {
     return fmt::to_string(fmt::join(kWaits[static_cast<size_t>(wait)].functions.words(), "|"));
+}
+
+std::string_view throttle_in(const Dictionary& dictionary, StackId stack) {
+    for (const FrameId id : dictionary.stacks[stack])
+        for (const auto& [name, functions] : kThrottles)
+            if (functions.match(dictionary.strings[dictionary.frames[id].symbol])) return name;
+    return "";
+}
+
+bool spins_to_hand_off(const Dictionary& dictionary, StackId stack) {
+    for (const FrameId id : dictionary.stacks[stack]) {
+        const std::string& function = dictionary.strings[dictionary.frames[id].symbol];
+        if (kHandOffs.match(function)) return true;
+        if (!kLocking.match(function)) break;
+    }
+    return false;
+}
+
+bool spins_paravirtually(const Dictionary& dictionary, StackId stack) {
+    return has_kernel_frame(dictionary, stack, kParavirtualSpins);
+}
+
+bool is_in_interrupt(const Dictionary& dictionary, StackId stack) {
+    return has_kernel_frame(dictionary, stack, kInterruptEntries);
 }
 
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most) {

@@ -43,6 +43,14 @@ std::string_view wait_name(Wait wait);
 /// For --focus.
 std::string wait_pattern(Wait wait);
 
+/// The throttle that a stack is in, as the label `by` names it. Empty if it is in none.
+std::string_view throttle_in(const Dictionary& dictionary, StackId stack);
+
+/// Whether a stack's spinlock is one by which a task is woken, or is passed work.
+bool spins_to_hand_off(const Dictionary& dictionary, StackId stack);
+bool spins_paravirtually(const Dictionary& dictionary, StackId stack);
+bool is_in_interrupt(const Dictionary& dictionary, StackId stack);
+
 /// Up to `most` names, from the first frame that says what is waited for and not how.
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most);
 bool is_futex_code(const std::string& function);

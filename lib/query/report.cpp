@@ -9,6 +9,16 @@ namespace {
 using Mode = CallGraphOptions::Mode;
 using Order = CallGraphOptions::Order;
 
+// Graphs grow with the square of a stack's depth. This many are more text than is ever printed.
+constexpr size_t kMostGraphFunctions = 16'000'000;
+
+/// In functions, of which a node takes the room of sixteen.
+size_t size_of(const CallNode& node) {
+    size_t size = node.functions.size() + sizeof node / sizeof(uint32_t);
+    for (const CallNode& branch : node.branches) size += size_of(branch);
+    return size;
+}
+
 class Grouper {
   public:
     Grouper(const Samples& samples, Report& report)
@@ -28,9 +38,13 @@ class Grouper {
         for (size_t row = 0; row < tallies_.size(); ++row)
             report_.rows[row].children = tallies_[row].children;
         if (report_.pasted()) use_printed_children();
-        if (spec_.call_graph.mode != Mode::kNone) add_graphs();
+        const std::vector<uint32_t> order = order_of_rows();
+        if (spec_.call_graph.mode != Mode::kNone) add_graphs(order);
         report_.functions = names_.names();
-        sort_rows();
+        std::vector<ReportRow> sorted;
+        sorted.reserve(order.size());
+        for (const uint32_t row : order) sorted.push_back(std::move(report_.rows[row]));
+        report_.rows = std::move(sorted);
     }
 
   private:
@@ -138,7 +152,7 @@ class Grouper {
     }
 
     /// Most rows are lighter than the threshold, and so can have no branch.
-    void add_graphs() {
+    void add_graphs(const std::vector<uint32_t>& order) {
         const CallGraphOptions& options = spec_.call_graph;
         const double least =
             std::floor(static_cast<double>(report_.listed) *
@@ -155,10 +169,15 @@ class Grouper {
                 if (static_cast<double>(tallies_[row].children) >= least)
                     chains[row].add(chain, showable);
             });
-        for (size_t row = 0; row < chains.size(); ++row)
-            if (!chains[row].chains().empty())
-                report_.rows[row].call_graph =
-                    build_call_graph(chains[row].chains(), options, report_.listed);
+        size_t built = 0;
+        for (const uint32_t row : order) {
+            if (chains[row].chains().empty()) continue;
+            report_.graphs_cut_short = built > kMostGraphFunctions;
+            if (report_.graphs_cut_short) break;
+            report_.rows[row].call_graph =
+                build_call_graph(chains[row].chains(), options, report_.listed);
+            built += size_of(report_.rows[row].call_graph);
+        }
     }
 
     /// A function that is lighter than the threshold in all its stacks together is in no graph.
@@ -173,8 +192,9 @@ class Grouper {
         return showable;
     }
 
-    void sort_rows() {
-        std::vector<ReportRow>& rows = report_.rows;
+    /// Without those under the limit.
+    std::vector<uint32_t> order_of_rows() const {
+        const std::vector<ReportRow>& rows = report_.rows;
         const double least = static_cast<double>(report_.listed) * spec_.percent_limit / 100;
         std::vector<uint32_t> order;
         for (uint32_t row = 0; row < rows.size(); ++row)
@@ -191,10 +211,7 @@ class Grouper {
             return std::forward_as_tuple(height(b), rows[b].self.sum, rows[a].keys, a) <
                    std::forward_as_tuple(height(a), rows[a].self.sum, rows[b].keys, b);
         });
-        std::vector<ReportRow> sorted;
-        sorted.reserve(order.size());
-        for (const uint32_t row : order) sorted.push_back(std::move(rows[row]));
-        rows = std::move(sorted);
+        return order;
     }
 
     const Samples& samples_;

@@ -27,6 +27,7 @@ struct Report {
     std::vector<std::string> functions;  // the names that call graphs refer to
 
     StackQuality user_stacks;
+    bool graphs_cut_short = false;  // they were too large, so the lighter rows have none
 
     bool exact() const { return from_totals && table.uncounted == 0 && table.capped == Duration(); }
     /// Somebody's report, whose percentages stand as they were printed.

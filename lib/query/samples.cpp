@@ -49,6 +49,15 @@ class FramePattern {
 
 }  // namespace
 
+bool is_of_a_program(const Dictionary& dictionary, RowKey key) {
+    const std::string& kind = dictionary.label(key.labels, "kind");
+    if (kind == "user" || kind == "io-worker" || kind == "kernel") return kind != "kernel";
+    // It was stored without a kind, or a host's static label has taken the name.
+    const Stack& stack = dictionary.stacks[key.stack];
+    return stack.empty() || !dictionary.frames[stack.back()].kernel ||
+           dictionary.label(key.labels, "comm").starts_with("iou-");
+}
+
 Status check_pattern(const std::string& pattern) {
     constexpr size_t kLongest = 4096;
     if (pattern.size() > kLongest)
@@ -78,10 +87,13 @@ StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec)
 
     // An I/O passes through every layer of a stacked device, so only one layer may be added up.
     if (table->labels.contains("level") && !samples.rows.empty()) {
-        const auto level = [&](const Samples::Row& row) -> const std::string& {
+        const auto level = [&](const Samples::Row& row) -> std::string_view {
+            // The clones that dm-multipath sends down its paths have no submitter to sample.
+            if (!samples.from_totals && !dictionary.label(row.key.labels, "multipath").empty())
+                return "";
             return dictionary.label(row.key.labels, "level");
         };
-        const std::string& lowest = level(std::ranges::min(samples.rows, {}, level));
+        const std::string_view lowest = level(std::ranges::min(samples.rows, {}, level));
         for (Samples::Row& row : samples.rows)
             samples.has_upper_layers |= row.upper_layer = level(row) != lowest;
         if (!spec.has_key("device") && !spec.has_key("kname") && !spec.has_key("level"))

@@ -30,6 +30,9 @@ struct Samples {
 /// Fails on an event or key that the profile does not have, naming those that it has.
 StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec);
 
+/// Whether a sample is a program's: of its own thread, or of a worker that io_uring runs for it.
+bool is_of_a_program(const Dictionary& dictionary, RowKey key);
+
 /// By RE2's syntax.
 Status check_pattern(const std::string& pattern);
 

@@ -41,21 +41,11 @@ TEST(NullBlk, CountsErrors) {
     EXPECT_EQ(reads["errors"], 10);
 }
 
-/// A SCSI disk in memory that can be made to misbehave.
 class Scsi : public testing::Test {
   protected:
-    static std::string make_disk() {
-        sh("modprobe sd_mod; modprobe scsi_debug dev_size_mb=16 delay=0 max_queue=32");
-        const std::string find =
-            "ls /sys/bus/pseudo/drivers/scsi_debug/adapter0/host*/target*/*/block | tr -d '\\n'";
-        await("the disk",
-              [&] { return attempt("blockdev --getsz /dev/$(" + find + ")").code == 0; });
-        return sh(find);
-    }
-
     void misbehave(const std::string& settings) {
         disk.stats();
-        sh("cd /sys/bus/pseudo/drivers/scsi_debug; " + settings);
+        ScsiDisk::misbehave(settings);
     }
 
     void expect_each_request_once(const Daemon& daemon) {
@@ -79,8 +69,7 @@ class Scsi : public testing::Test {
                                         tracepoint, command)));
     }
 
-    Undo unload{"modprobe -r scsi_debug"};
-    Disk disk{make_disk()};
+    ScsiDisk disk;
 };
 
 TEST_F(Scsi, PartialCompletionsAreOneRequest) {
@@ -95,6 +84,31 @@ TEST_F(Scsi, RequeuedRequestsCountOnce) {
     misbehave("echo 0x8000 >opts; echo 5 >every_nth");  // the host is busy for every fifth command
     EXPECT_GT(count_hits("block_rq_requeue", disk.fio("--number_ios=100")), 10);
     expect_each_request_once(daemon);
+}
+
+TEST_F(Scsi, APassthroughRequestWithoutAStartTimeIsListedAsStuck) {
+    disk.set("iostats", "0");  // as any is from Linux 6.13
+    const Daemon daemon("--events block");
+    misbehave("echo 1500 >delay");  // jiffies
+    const Undo cure("echo 0 >/sys/bus/pseudo/drivers/scsi_debug/delay");
+    const Json truth =
+        fio_result(sh(disk.fio("--ioengine=sg --direct=0 --size=4k --number_ios=1")))["read"];
+    const Json stuck = daemon.json("latency" + disk.where())["stuck"];
+    ASSERT_EQ(stuck.size(), 1U);
+    EXPECT_EQ(stuck[0]["op"], "passthrough");
+    EXPECT_EQ(stuck[0]["count"], 1);
+    EXPECT_NEAR(stuck[0]["age"].get<double>(), truth["lat_ns"]["max"].get<double>() - 0.5e9, 1e9);
+}
+
+TEST(NullBlk, AZoneAppendIsAWrite) {
+    NullDisk disk("memory_backed=1 zoned=1 zone_size=32");
+    const Filesystem filesystem(disk, "btrfs");
+    const Daemon daemon("--events block");
+    disk.stats();
+    sh("dd if=/dev/zero bs=1M count=8 conv=fsync of=" + filesystem / "file");
+    const Json report = daemon.report("-e block --sort op" + disk.where());
+    EXPECT_EQ(sum(report, "bytes", {{"op", "zone"}}), 0);
+    EXPECT_EQ(sum(report, "bytes", {{"op", "write"}}), disk.stats().write_bytes);
 }
 
 TEST(Modules, FramesOfAModuleLoadedLaterAreNamed) {

@@ -7,19 +7,32 @@
 namespace iolens::test {
 namespace {
 
-class MappedDisk : public Disk {
-  public:
-    MappedDisk(const std::string& name, const std::string& target) : Disk(name) {
-        sh(
-            fmt::format("modprobe dm-delay; dmsetup create {0} --table '0 65536 {1}'; dmsetup "
-                        "mknodes; ln -s mapper/{0} /dev/{0}",
-                        name, target));
-    }
-    ~MappedDisk() { attempt(fmt::format("rm /dev/{0}; dmsetup remove {0}", name_)); }
-};
-
 bool follows_bios(const Daemon& daemon) {
     return daemon.json("status").dump().find("bio-based") != std::string::npos;
+}
+
+Json throttle_of(const Daemon& daemon, const Disk& disk) {
+    return row(
+        daemon.report("-e block.stage --where stage=throttle --sort by" + disk.where()))["by"];
+}
+
+TEST(Stages, IocostAndALimitAreNamed) {
+    const NullDisk costly, limited;
+    const Cgroup cgroup;
+    cgroup.limit_reads(limited, 20);
+    sh(
+        fmt::format("cd /sys/fs/cgroup; disk=$(cat /sys/block/{}/dev); "
+                    "echo $disk ctrl=user model=linear rbps=1000000000 rseqiops=20 rrandiops=20 "
+                    ">io.cost.model; "
+                    "echo $disk enable=1 ctrl=user min=100 max=100 >io.cost.qos",
+                    costly.name()));
+    const Daemon daemon("--events block,block.stage");
+    for (const auto& [disk, by] : {std::pair(&costly, "iocost"), {&limited, "limit"}}) {
+        const Json reads = fio_result(sh(cgroup.enter() + disk->fio("--number_ios=40")))["read"];
+        const double waited = 40 * reads["lat_ns"]["mean"].get<double>();
+        EXPECT_EQ(throttle_of(daemon, *disk), by);
+        EXPECT_NEAR(stage_time(daemon, *disk, "throttle"), waited, 0.15 * waited) << by;
+    }
 }
 
 TEST(AsyncIo, CountsAndMeanLatencyAreFios) {
@@ -74,7 +87,7 @@ TEST(Stages, EachDelayLandsInItsOwnStageWithOrWithoutFunctionHooks) {
         EXPECT_NEAR(stage_time(daemon, tags, "tag"), submitting, 0.25 * submitting) << flags;
         EXPECT_GT(stage_time(daemon, queue, "queue"), 4 * stage_time(daemon, queue, "device"));
         EXPECT_EQ(stage_time(daemon, queue, "tag"), 0);
-        EXPECT_GT(stage_time(daemon, writeback, "throttle"), 0) << flags;
+        EXPECT_EQ(throttle_of(daemon, writeback), "wbt") << flags;
     }
 }
 

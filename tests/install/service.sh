@@ -33,6 +33,10 @@ await has_all_reads
 systemd-run --quiet --unit burner -p User=nobody -p DefaultDependencies=no sha256sum /dev/zero
 await "iolens report -e cpu --where unit=burner.service | grep __libc_start_main >/dev/null"
 systemctl stop burner
+# A JIT's map is found by openat2, which a sandbox can refuse.
+systemd-run --quiet --unit jit -p User=nobody -p DefaultDependencies=no -p Restart=always "$PWD/detours" 2
+await "iolens report -e cpu --where unit=jit.service | grep 'generated loop' >/dev/null"
+systemctl stop jit
 reads symbol | grep blkdev_read_iter >/dev/null
 
 now=$(date -u +%FT%T)

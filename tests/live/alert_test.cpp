@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "lib/base/time.h"
-#include "tests/support/awake_cpus.h"
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
 
@@ -34,17 +33,16 @@ void await_state(const Daemon& daemon, const std::string& rule, const std::strin
 }
 
 TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot) {
-    const AwakeCpus awake;
     const Contention scene;
     Daemon daemon("--interval 1s");
     const Job follower(daemon.cli("alerts --follow --format json"));
-    // Small reads wake tasks so often that the run queues' locks can earn an alert of their own.
-    const std::string read_size = "256k";
-    sh(scene.inode_load("two", 15, read_size));
+    // Small reads keep the run queues' locks busy, and let CPUs halt, which a hypervisor is slow to
+    // undo.
+    sh(scene.inode_load("two", 15));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
 
     const Time start = wall_time();
-    std::optional<Job> load(scene.inode_load("one", 120, read_size));
+    std::optional<Job> load(scene.inode_load("one", 120));
     await_state(daemon, "lock-growth", "firing");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
     EXPECT_LT(time_of(alert["fired"]) - start, absl::Seconds(5));

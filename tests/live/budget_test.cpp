@@ -12,6 +12,15 @@ namespace {
 
 using testing::HasSubstr;
 
+/// Of five updates: a budget starts afresh after a second in which the machine stalled.
+double median_samples(const Watcher& watcher) {
+    std::vector<double> samples;
+    for (const Json& update : watcher.updates() | std::views::drop(2) | std::views::take(5))
+        samples.push_back(update["samples"]);
+    std::ranges::sort(samples);
+    return samples.at(2);
+}
+
 TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     LoopDisk disk;
     const Daemon daemon("--events block --interval 1s --stack-budget 0.001%");
@@ -29,12 +38,7 @@ TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     load.process().signal(SIGTERM);
     load.wait();
 
-    // The median, since a budget starts afresh after a second in which the machine stalled.
-    std::vector<double> samples;
-    for (const Json& update : watcher.updates() | std::views::drop(2) | std::views::take(5))
-        samples.push_back(update["samples"]);
-    std::ranges::sort(samples);
-    EXPECT_NEAR(samples[2], 100, 35);
+    EXPECT_NEAR(median_samples(watcher), 100, 35);
     const double reads = disk.stats().reads - witness.unseen_reads();
     EXPECT_EQ(daemon.report("-e block --sort op" + disk.where())["count"], reads);
     EXPECT_NEAR(daemon.report("-e block --sort comm" + disk.where())["count"].get<double>(), reads,
@@ -88,6 +92,15 @@ TEST(HostHookCap, ACostlySourceRunsPartOfTheTimeAndItsEstimateStaysRight) {
     load.process().signal(SIGTERM);
     load.wait();
     await("it to run all the time again", [&] { return round_of(daemon, "uring") == 1; });
+}
+
+TEST(HostGovernor, StacksOfASourcesLaterTablesCountToo) {
+    const Daemon daemon("--events futex --interval 1s --stack-budget 0.001%");
+    const Job load("convoy shared 120");
+    await("thinning", [&] { return daemon.json("status")["stack_limit"] == 100; });
+    const Watcher watcher(daemon.cli("watch -e futex --sort comm"));
+    await("seven seconds", [&] { return watcher.updates().size() >= 7; });
+    EXPECT_NEAR(median_samples(watcher), 100, 35);
 }
 
 }  // namespace

@@ -31,11 +31,12 @@ TEST(HostDeploy, RulesAndDashboardAreValidAndNameOnlyMetricsThatExist) {
         << Json{{"groups", {{{"name", "panels"}, {"rules", queries}}}}};
     EXPECT_THAT(
         sh("promtool check rules " + kDeploy + "prometheus-rules.yml " + directory / "panels.yml"),
-        HasSubstr("10 rules found"));
+        HasSubstr("11 rules found"));
 
     const Contention scene;
-    const Daemon daemon(
-        "--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123 --hook-cap 100%");
+    sh(SOURCE_DIR "/scripts/make-certs " + directory.path() + " host");
+    const Daemon daemon(fmt::format(
+        "--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123 --hook-cap 100% --listen 127.0.0.1:7400 --tls-ca {0}/ca.pem --tls-cert {0}/host.pem --tls-key {0}/host.key", directory.path()));
     sh(scene.inode_load("one", 2));
     const std::string metrics = sh(kCurl + "/metrics"), both = rules + panels;
     int named = 0;
@@ -48,10 +49,10 @@ TEST(HostDeploy, RulesAndDashboardAreValidAndNameOnlyMetricsThatExist) {
 
 TEST(HostDeploy, EveryKeyOfTheDefaultConfigIsValid) {
     const TempDir directory;
-    sh(
-        fmt::format("{0}/scripts/make-certs {1} host; sed -E 's/^#([a-z])/\\1/; "
-                    "s,/etc/iolens,{1},' {2}iolensd.toml >{1}/all.toml",
-                    SOURCE_DIR, directory.path(), kDeploy));
+    sh(fmt::format(
+        "{0}/scripts/make-certs {1} host; cd {1}; echo a:b >clickhouse; sed -E 's/^#([a-z])/\\1/; "
+        "s,/etc/iolens,{1},' {2}iolensd.toml >{1}/all.toml",
+        SOURCE_DIR, directory.path(), kDeploy));
     EXPECT_THAT(must(read_file(directory / "all.toml")), HasSubstr("\nfleet = "));
     for (const std::string& file : {kDeploy + "iolensd.toml", directory / "all.toml"})
         EXPECT_THAT(attempt("iolensd --check-config " + file).err, HasSubstr("is valid"));

@@ -108,6 +108,36 @@ TEST_F(HostExplain, CgroupLimit) {
     EXPECT_THAT(causes(reads), IsEmpty());
     cgroup.limit_reads(scene.disk, 200);
     EXPECT_EQ(first(reads), "io-throttled");
+    const Json task = row(daemon.report("-e offcpu --where comm=fio --sort cgroup"));
+    for (const std::string& where :
+         {std::string("comm=fio"), "cgroup=" + task["cgroup"].get<std::string>()})
+        EXPECT_THAT(causes_during(daemon, reads, "--where " + where),
+                    testing::Contains("io-throttled"))
+            << where;
+}
+
+TEST_F(HostExplain, WritebackThrottlingIsNoCgroupsLimit) {
+    scene.disk.set("wbt_lat_usec", "1");
+    scene.disk.set("max_sectors_kb", "16");
+    const std::vector<std::string> found =
+        causes(kFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
+               scene.filesystem / "one");
+    EXPECT_THAT(found, testing::Contains("writeback-throttled"));
+    EXPECT_THAT(found, testing::Not(testing::Contains("io-throttled")));
+    EXPECT_EQ(row(daemon.report("-e block.stage --where stage=throttle --sort by" +
+                                scene.disk.where()))["by"],
+              "wbt");
+}
+
+TEST_F(HostExplain, AnFsyncThroughIoUringWaitsForTheJournal) {
+    EXPECT_THAT(
+        causes_during(daemon,
+                      syncing("--ioengine=io_uring --fallocate=none --create_on_open=1 --fsync=1"),
+                      "--where comm=fio"),
+        testing::Contains("journal-wait"));
+    const Json waits = daemon.report(
+        "-e offcpu --where symbol=ext4_sync_file --where syscall=kthread --sort kind");
+    EXPECT_EQ(row(waits)["kind"], "io-worker");
 }
 
 TEST_F(HostExplain, DirtyThrottling) {

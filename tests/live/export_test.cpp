@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "lib/base/text.h"
 #include "tests/support/daemon.h"
 #include "tests/support/disks.h"
 
@@ -141,6 +142,21 @@ TEST_F(HostPage, TheHeatMapHoldsEveryRequest) {
                        "cell.style.left)).size"),
               3);
     EXPECT_THAT(evaluate("tables.textContent").get<std::string>(), HasSubstr(disk.name()));
+}
+
+TEST(HostExport, ADefaultDiffLeadsWithWhatChangedOnEachDevice) {
+    const LoopDisk disk;
+    const TempDir directory;
+    const Daemon daemon("--events block");
+    for (const int reads : {10, 260})
+        sh(daemon.cli(fmt::format("record -a -e block -o {}/{}{} -- {}", directory.path(), reads,
+                                  disk.where(), disk.fio(fmt::format("--number_ios={}", reads)))));
+    const std::string diff = "iolens diff -e block " + directory / "10 " + directory / "260";
+    const Json sides = Json::parse(sh(diff + " --format json"));
+    const std::string rates = format_rate(10 / sides["baseline"]["seconds"].get<double>()) + " → " +
+                              format_rate(260 / sides["compared"]["seconds"].get<double>());
+    EXPECT_THAT(sh(diff + " | sed -n 3p"),
+                testing::ContainsRegex(disk.name() + " +read .*" + rates));
 }
 
 }  // namespace

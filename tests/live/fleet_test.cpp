@@ -203,8 +203,11 @@ TEST(HostFleet, LabelsAndKernelsAreKeysOfEveryCommandAndOldDaysExpire) {
     EXPECT_GT(ask(month)["count"], racks["count"]);
     sh(SOURCE_DIR "/deploy/clickhouse/expire 8 --database iolens " + FleetStore::client_flags(0));
     EXPECT_EQ(ask(month)["count"], racks["count"]);
-    EXPECT_EQ(FleetStore::sql("SELECT count() FROM iolens.measures WHERE minute < now() - 86400"),
-              "0\n");
+    // That day is above the server's max_partition_size_to_drop.
+    await("the measures to go", [] {
+        return FleetStore::sql(
+                   "SELECT count() FROM iolens.measures WHERE minute < now() - 86400") == "0\n";
+    });
 }
 
 TEST(HostFleet, AHostsRatesAreOfItsOwnTimeAndAMinuteIsOneMinute) {
@@ -230,6 +233,47 @@ TEST(HostFleet, AHostsRatesAreOfItsOwnTimeAndAMinuteIsOneMinute) {
         ask(fmt::format("report --since {} --until {}{}", format_rfc3339(start + absl::Minutes(1)),
                         format_rfc3339(start + absl::Minutes(2)), store.flags()))["covered_ns"],
         60e9);
+}
+
+TEST(HostFleet, LabelsWithoutColumnsSelectRowsAndAStaticOneOfTheSameNameSelectsHosts) {
+    const FleetStore store(1);
+    const ClickHouse server =
+        must(ClickHouse::create({FleetStore::url(), store.credentials()}, absl::Minutes(1)));
+    const Time start = minute_before(absl::Hours(1));
+    const auto ship = [&](const std::string& host, const std::vector<std::string>& labels) {
+        Profile profile{{{{start, start + absl::Minutes(1)}}, {{host, "6.1.0"}}, absl::Minutes(1)}};
+        const auto row = [&](const Labels& of_row) {
+            return RowKey{.labels = profile.dictionary.intern(of_row)};
+        };
+        Table& block = profile.add_table(
+            {"block", "block", "ns", {"op", "kind", "by"}, {"op"}, absl::Minutes(1)});
+        block.totals[row({{"op", "read"}})] = {.count = 100, .sum = 100};
+        block.samples[row({{"op", "read"}, {"kind", "user"}, {"by", "wbt"}})] = {.count = 70,
+                                                                                 .sum = 70};
+        block.samples[row({{"op", "read"}, {"kind", "kernel"}})] = {.count = 31, .sum = 31};
+        Table& cpu = profile.add_table({.name = "cpu",
+                                        .event = "cpu",
+                                        .unit = "cycles",
+                                        .covered = absl::Minutes(1),
+                                        .timed = absl::Minutes(1)});
+        cpu.samples[{}] = {.count = 1, .sum = 90'000'000'000, .time = 30'000'000'000};
+        Shipment shipment;
+        shipment.add(profile, must(parse_static_labels(labels)));
+        ASSERT_EQ(shipment.send(server), Status());
+    };
+    const std::string fleet = " --since 2h" + store.flags();
+    ship("plain", {});
+    EXPECT_EQ(row(ask("report -e block --sort kind" + fleet), {{"kind", "kernel"}})["count"], 31);
+    EXPECT_EQ(ask("report -e block --sort op --where by=wbt" + fleet)["count"], 70);
+    EXPECT_EQ(ask("explain" + fleet)["now"]["time"]["CPU"], 500e6);
+
+    ship("labelled", {"kind=db"});
+    const Json chosen = ask("report -e block --sort kind --where kind=db" + fleet);
+    EXPECT_EQ(chosen["hosts"], Json({"labelled"}));
+    EXPECT_EQ(chosen["count"], 100);
+    EXPECT_TRUE(chosen["exact"]);
+    EXPECT_EQ(ask("explain --where kind=db" + fleet)["hosts"], Json({"labelled"}));
+    EXPECT_EQ(ask("report -e block --sort op --where kind=user" + fleet)["count"], 70);
 }
 
 TEST(HostFleet, EachFaultShowsInStatusAndDelaysNoIntervalAndRealIoArrivesAfterIt) {

@@ -110,5 +110,74 @@ TEST(HostConfig, SighupReloadsItAndABadOneKeepsTheOld) {
     EXPECT_EQ(daemon.report("-e block --sort device" + disk.where())["count"], 50);
 }
 
+TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
+    const LoopDisk disk;
+    const TempDir directory;
+    const std::string config = directory / "iolensd.toml";
+    std::ofstream(config) << "events = ['block', 'block.stage']\n";
+    Daemon daemon("--config " + config);
+    const auto programs = [&] {
+        return std::stoi(sh(
+            fmt::format("cat /proc/{}/fdinfo/* | grep -c ^link_id", daemon.job().process().pid())));
+    };
+    const auto reload = [&](const std::string& text) {
+        std::ofstream(config) << text;
+        const size_t logged = daemon.job().err().size();
+        daemon.job().process().signal(SIGHUP);
+        await("the reload",
+              [&] { return daemon.job().err().find("is reloaded", logged) != std::string::npos; });
+        sh(disk.fio("--number_ios=10"));
+    };
+    const int attached = programs();
+    Job recorder(daemon.cli("record -e block -e block.stage -o " + directory / "file"));
+    await("the recording", [&] { return recorder.err().find("recording") != std::string::npos; });
+
+    reload("events = ['block', 'block.stage']\nstack_rate = 400\n");
+    EXPECT_EQ(programs(), attached);
+    reload("events = ['block']\n");
+    recorder.process().signal(SIGINT);
+    ASSERT_EQ(recorder.wait().code, 0);
+    for (const char* table : {"block", "block.size"})
+        EXPECT_EQ(Json::parse(sh(fmt::format("iolens report --format json -s op -e {} -i {}{}",
+                                             table, directory / "file", disk.where())))["count"],
+                  20)
+            << table;
+    await("the stages to be detached", [&] { return programs() < attached; });
+}
+
+TEST(HostTimes, ARoundSecondIsOneIntervalInAnyZone) {
+    const Daemon daemon("--events cpu --interval 1s");
+    const Time start = absl::FromUnixSeconds(absl::ToUnixSeconds(wall_time()) + 2);
+    await("it to pass", [&] {
+        return daemon.json("status")["durable_until"] >
+               Json(format_rfc3339(start + absl::Seconds(1)));
+    });
+    const auto in_tokyo = [](Time time) {
+        return absl::FormatTime("%F %T", time, absl::FixedTimeZone(9 * 3600));
+    };
+    const std::string report =
+        "TZ=JST-9 " + daemon.cli(fmt::format("report --since '{}' --until '{}'", in_tokyo(start),
+                                             in_tokyo(start + absl::Seconds(1))));
+    EXPECT_THAT(sh(report), testing::HasSubstr(fmt::format("# Time: {} to {} JST", in_tokyo(start),
+                                                           in_tokyo(start + absl::Seconds(1)))));
+    EXPECT_THAT(attempt("TZ=Asia/Tokio " + daemon.cli("status")).err,
+                testing::HasSubstr("no time zone"));
+}
+
+TEST(HostHistory, AHungDiskIsLoggedAndWhatIsOnItIsAGap) {
+    const LoopDisk data("32M");
+    const Filesystem filesystem(data);
+    Daemon daemon("--events cpu --interval 200ms --data-dir " + filesystem.path());
+    await("an interval", [&] { return daemon.json("status")["durable_until"].is_string(); });
+    daemon.restart(SIGTERM);
+    const Json oldest = daemon.report("-e cpu")["start"];
+
+    const Undo thaw("fsfreeze -u " + filesystem.path());
+    sh("fsfreeze -f " + filesystem.path());
+    await("the log",
+          [&] { return daemon.job().err().find("has not answered") != std::string::npos; });
+    EXPECT_EQ(daemon.report("-e cpu")["gaps"].at(0)["start"], oldest);
+}
+
 }  // namespace
 }  // namespace iolens::test

@@ -112,6 +112,45 @@ TEST_F(HostRemote, OnlyOurCertificatesGetInAndTheyReload) {
     complaint("status" + tls("ours/reader"));
 }
 
+TEST_F(HostRemote, BadTlsFilesLeaveTheLastGoodOnesInUseAndShowEverywhere) {
+    Daemon daemon = start("--events cpu --http 192.0.2.1:7401" + tls("ours/192.0.2.1"));
+    sh(fmt::format("cd {}; cp -r ours good; ip -n {} link set lo up", directory.path(), server));
+    const auto metrics = [&] {
+        return sh("ip netns exec " + server + " curl -sf --noproxy '*' 192.0.2.1:7401/metrics");
+    };
+    const auto change = [&](const std::string& script, const std::string& warning, bool valid) {
+        sh(fmt::format("cd {}/ours; cp ../good/192.0.2.1.* .; {}", directory.path(), script));
+        await(warning, [&] { return daemon.job().err().find(warning) != std::string::npos; });
+        EXPECT_THAT(sh(remote("status" + tls("good/reader", "good"))), HasSubstr(warning));
+        EXPECT_THAT(metrics(), HasSubstr(fmt::format("\niolens_tls_files_valid {:d}\n", valid)));
+    };
+    const auto renew = [](int days) {
+        return fmt::format(
+            "openssl x509 -in ../good/192.0.2.1.pem -CA ca.pem -CAkey ca.key -days {} -out "
+            "192.0.2.1.pem",
+            days);
+    };
+    change(": >192.0.2.1.pem", "192.0.2.1.pem has no certificate", false);
+    change(": >192.0.2.1.key", "has no unencrypted private key", false);
+    change("cp reader.key 192.0.2.1.key", "is not the key of", false);
+    change(renew(-1), "expired at", false);
+    change(renew(3), "expires soon", true);
+    EXPECT_THAT(metrics(), HasSubstr("\niolens_tls_expiry_timestamp_seconds "));
+}
+
+TEST_F(HostRemote, CheckConfigOpensEveryFileThatIsNamed) {
+    const std::string check = "iolensd --check-config --fleet https://localhost:8443 ";
+    for (const std::string flag :
+         {"tls-ca", "tls-cert", "tls-key", "fleet-ca", "fleet-credentials"}) {
+        const Outcome outcome =
+            attempt(fmt::format("{}--{} {}", check, flag, directory / "absent"));
+        EXPECT_NE(outcome.code, 0) << flag;
+        EXPECT_THAT(outcome.err, HasSubstr("absent: No such file")) << flag;
+    }
+    EXPECT_THAT(attempt(check + "--fleet-ca " + directory / "ours/ca.key").err,
+                HasSubstr("has no certificate"));
+}
+
 TEST_F(HostRemote, APortNeedsTlsUnlessInsecureIsGiven) {
     EXPECT_THAT([&] { start("--events cpu"); },
                 testing::ThrowsMessage<std::runtime_error>(HasSubstr("--insecure")));

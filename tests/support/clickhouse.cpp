@@ -16,6 +16,7 @@ constexpr const char* kConfig = R"(<yandex>
     <verificationMode>none</verificationMode>
   </server></openSSL>
   <path>{0}/{1}/</path><timezone>Asia/Kolkata</timezone><mark_cache_size>100000000</mark_cache_size>
+  <max_partition_size_to_drop>2000</max_partition_size_to_drop>
   <remote_servers><iolens>{2}</iolens></remote_servers>
   <profiles><default/></profiles><quotas><default/></quotas>
   <users>

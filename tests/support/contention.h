@@ -12,8 +12,7 @@ class Contention {
 
     /// Two readers of `one`, and a writer that appends to `appended`, 500 times a second.
     /// Options that follow are the writer's.
-    std::string inode_load(const std::string& appended, int seconds,
-                           const std::string& read_size = "4k") const;
+    std::string inode_load(const std::string& appended, int seconds) const;
     /// `contexts` is shared or private. It prints the reads per second.
     std::string aio_load(const std::string& contexts, int seconds) const;
 

@@ -18,8 +18,8 @@ Json rows_matching(const Json& report, const Json& matching) {
 }  // namespace
 
 Daemon::Daemon(const std::string& flags, const std::string& wrapper)
-    : command_(fmt::format("{} iolensd --listen {} --data-dir {} --stack-budget 100% {}", wrapper,
-                           address(), directory_ / "history", flags)) {
+    : command_(fmt::format("{} iolensd --listen {} --data-dir {} {} {}", wrapper, address(),
+                           directory_ / "history", in_guest() ? kEveryStack : "", flags)) {
     start();
 }
 

@@ -89,6 +89,34 @@ std::string NullDisk::completing_in(int microseconds) {
     return fmt::format("irqmode=2 completion_nsec={}000", microseconds);
 }
 
+MappedDisk::MappedDisk(const std::string& name, const std::string& target) : Disk(name) {
+    sh(fmt::format(
+        "modprobe -a dm-delay dm-round-robin; dmsetup create {0} --table '0 65536 {1}'; "
+        "dmsetup mknodes; ln -s mapper/{0} /dev/{0}",
+        name, target));
+}
+
+MappedDisk::~MappedDisk() {
+    attempt(fmt::format("rm /dev/{0}; dmsetup remove --retry {0}", name_));
+}
+
+ScsiDisk::ScsiDisk() {
+    sh("modprobe sd_mod; modprobe scsi_debug dev_size_mb=32 delay=0 max_queue=32 add_host=2");
+    const std::string list =
+        "cd /sys/bus/pseudo/drivers/scsi_debug; basename -a adapter*/host*/target*/*/block/*";
+    await("both paths", [&] {
+        return attempt("set -- $(" + list + "); blockdev --getsz /dev/$1 /dev/${2-absent}").code ==
+               0;
+    });
+    const std::vector<std::string> names = absl::StrSplit(sh(list), '\n');
+    name_ = names[0];
+    other_path_ = std::make_unique<Disk>(names[1]);
+}
+
+void ScsiDisk::misbehave(const std::string& script) {
+    sh("cd /sys/bus/pseudo/drivers/scsi_debug; " + script);
+}
+
 Filesystem::Filesystem(const Disk& disk, const std::string& type) {
     if (unshare(CLONE_NEWNS) != 0 ||
         mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)

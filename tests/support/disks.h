@@ -63,6 +63,27 @@ class NullDisk : public Disk {
     std::string directory_;
 };
 
+/// In guests only: a dm device of 32 MiB. `target` is the rest of its table.
+class MappedDisk : public Disk {
+  public:
+    MappedDisk(const std::string& name, const std::string& target);
+    ~MappedDisk();
+};
+
+/// In guests only: 32 MiB of scsi_debug, which can be made to misbehave, reached over two paths.
+class ScsiDisk : public Disk {
+  public:
+    ScsiDisk();
+
+    const Disk& other_path() const { return *other_path_; }
+    /// Runs a script among the driver's settings.
+    static void misbehave(const std::string& script);
+
+  private:
+    Undo unload_{"modprobe -r scsi_debug"};
+    std::unique_ptr<Disk> other_path_;
+};
+
 /// A new file system on a disk, mounted in a mount namespace that the test process moves into.
 class Filesystem {
   public:

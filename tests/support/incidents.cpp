@@ -2,7 +2,8 @@
 
 namespace iolens::test {
 
-std::vector<std::string> causes_during(const Daemon& daemon, const std::string& script) {
+std::vector<std::string> causes_during(const Daemon& daemon, const std::string& script,
+                                       const std::string& flags) {
     // From the start of an interval that holds nothing of what came before.
     const Json asked = daemon.report("-e block --sort host --since 1s")["end"];
     Json since;
@@ -10,7 +11,7 @@ std::vector<std::string> causes_during(const Daemon& daemon, const std::string& 
         return (since = daemon.json("status")["durable_until"]).is_string() && since > asked;
     });
     sh(script);
-    const Json answer = daemon.json("explain --since " + since.get<std::string>());
+    const Json answer = daemon.json("explain " + flags + " --since " + since.get<std::string>());
     std::vector<std::string> causes;
     for (const Json& finding : answer["findings"]) {
         fmt::print("  {}: {}\n", finding["cause"].get<std::string>(),

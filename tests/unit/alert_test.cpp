@@ -3,12 +3,14 @@
 
 #include <gmock/gmock.h>
 
+#include "cli/render/alerts_text.h"
 #include "daemon/alert/replay.h"
 #include "daemon/collect/lock_names.h"
 #include "daemon/collect/tables.h"
 #include "daemon/config/config_file.h"
 #include "daemon/export/metrics.h"
 #include "tests/support/shell.h"
+#include "tests/unit/scenes.h"
 
 namespace iolens::test {
 namespace {
@@ -287,6 +289,49 @@ TEST(LockNames, AFileIsPlacedUnderItsMountAndItsDmName) {
     EXPECT_EQ(places.describe(note, {}), "vg-data:12 /my data/pg/wal");
     note.path_is_whole = false;
     EXPECT_EQ(places.describe(note, {}), "vg-data:12 .../@db/pg/wal");
+}
+
+TEST(Metrics, DevicesThatAreGoneMakeRoomAndAreForgotten) {
+    Metrics metrics;
+    Time now = kStart;
+    const auto pass = [&](Duration length, const Waits& waits) {
+        metrics.add(lock_profile({now, now + length}, waits));
+        now += length;
+        return metrics.text({});
+    };
+    Waits gone{{"steady", 1}};
+    while (gone.size() < Metrics::kMostSeries) gone[std::to_string(gone.size())] = 1;
+    pass(absl::Seconds(10), gone);
+    const std::string later = pass(absl::Minutes(2), {{"new", 1000}, {"steady", 1}});
+    EXPECT_THAT(later, HasSubstr("{class=\"new\",type=\"mutex\"} 120\n"));
+    EXPECT_THAT(later, HasSubstr("waits_total{class=\"steady\",type=\"mutex\"} 2\n"));
+    EXPECT_THAT(later, testing::Not(HasSubstr("[other]")));
+    EXPECT_THAT(pass(absl::Hours(25), {}), testing::Not(HasSubstr("class=")));
+}
+
+TEST(Evidence, SaysWhetherTheDevicesOwnLoadGrewInRequestsOrInBytes) {
+    const auto evidence = [](double iops, uint64_t bytes, double iops_elsewhere) {
+        Alert alert;
+        v1::Label& label = *alert.add_labels();
+        label.set_name("device");
+        label.set_value("sda");
+        alert.set_since_ns(absl::ToUnixNanos(kStart));
+        add_evidence(built_in_rules().at(1), alert, [&](Span span, const Selection&) {
+            const bool then = span.start >= kStart;
+            MadeUp host;
+            host.add("block", "", {{"device", "sda"}, {"op", "write"}}, then ? iops : 100, 1e6);
+            host.profile.tables[1].totals.begin()->second.bytes = then ? 10 * bytes : 10 << 20;
+            host.add("block", "", {{"device", "sdb"}, {"op", "read"}},
+                     then ? iops_elsewhere : 50'000, 1e5);
+            return std::move(host.profile);
+        });
+        EXPECT_EQ(alert.iops_before(), 50'100);
+        EXPECT_EQ(alert.iops_after(), iops + iops_elsewhere);
+        return alert_text(alert);
+    };
+    EXPECT_THAT(evidence(2000, 1 << 20, 50'000), HasSubstr("grew too"));
+    EXPECT_THAT(evidence(100, 80 << 20, 50'000), HasSubstr("grew too"));
+    EXPECT_THAT(evidence(100, 1 << 20, 200'000), HasSubstr("did not grow"));
 }
 
 }  // namespace

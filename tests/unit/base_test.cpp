@@ -59,5 +59,20 @@ TEST(Worker, AStuckTaskBlocksNobody) {
     EXPECT_TRUE(worker.wait_until_idle(absl::Minutes(1)));
 }
 
+TEST(Text, CannotReorderALine) {
+    EXPECT_EQ(
+        printable(
+            "a\u202eb\u2066c\u200f\u061c\u2028\u009b"),  // NOLINT(misc-misleading-bidirectional)
+        R"(a\u202eb\u2066c\u200f\u061c\u2028\u009b)");
+    EXPECT_EQ(printable("naïve שלום → 日本"), "naïve שלום → 日本");
+}
+
+TEST(Text, ASmallRateIsNotZero) {
+    EXPECT_EQ(format_rate(0.0133), "0.013");
+    EXPECT_EQ(format_rate(0), "0");
+    EXPECT_EQ(format_rate(1250.4), "1250");
+    EXPECT_EQ(format_value(0.004, "errors/s"), "0.004 errors/s");
+}
+
 }  // namespace
 }  // namespace iolens::test

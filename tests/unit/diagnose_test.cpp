@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include "cli/render/explain_text.h"
 #include "lib/query/layers.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sample_profile.h"
+#include "tests/unit/scenes.h"
 
 namespace iolens::test {
 namespace {
@@ -115,6 +117,89 @@ TEST(Diagnose, SaysWhatLimitsItsFindings) {
         must(diagnose({&profile, 1}, {}, {{"device", "sda"}})).caveats,
         ElementsAre(HasSubstr("device=sda does not narrow offcpu"), HasSubstr("samples_full 5000"),
                     HasSubstr("offcpu was on for only 2s")));
+}
+
+MadeUp throttled(const std::string& by, const std::string& leaf = "blk_mq_submit_bio") {
+    MadeUp host;
+    host.add("block.stage", "main;k:" + leaf,
+             {{"comm", "db"}, {"pid", "7"}, {"device", "sda"}, {"stage", "throttle"}, {"by", by}},
+             100, 5e6);
+    return host;
+}
+
+TEST(Diagnose, EachThrottleHasItsOwnCauseAndAdvice) {
+    for (const auto& [by, cause, advice] :
+         {std::tuple("wbt", "writeback-throttled", "wbt_lat_usec"),
+          {"iocost", "io-throttled", "io.weight"},
+          {"io.latency", "io-throttled", "io.latency"},
+          {"limit", "io-throttled", "io.max"}}) {
+        const Finding finding = throttled(by).explain().findings.at(0);
+        EXPECT_EQ(finding.cause, cause);
+        EXPECT_THAT(finding.advice, HasSubstr(advice));
+        EXPECT_EQ(finding.cost, 500e6);
+    }
+}
+
+TEST(Diagnose, AThrottleThatWasStoredWithoutItsNameIsToldByStacks) {
+    EXPECT_THAT(throttled("", "__blk_throtl_bio").explain().findings.at(0).advice,
+                HasSubstr("io.max"));
+    MadeUp host = throttled("");
+    EXPECT_THAT(host.explain().findings.at(0).summary, HasSubstr("wbt, iocost or io.latency"));
+    host.add("offcpu", "main;k:wbt_wait;k:rq_qos_wait", {{"comm", "db"}, {"state", "io"}}, 100,
+             5e6);
+    EXPECT_THAT(host.causes(), ElementsAre("writeback-throttled"));
+}
+
+TEST(Diagnose, TheQueueOfALimitIsLaidToWhoeverWaitsWithoutRequests) {
+    MadeUp host;
+    host.add("block.stage", "", {{"device", "sda"}, {"op", "read"}, {"stage", "throttle"}}, 1,
+             900e6);
+    host.profile.tables[2].samples.begin()->second.count = 0;
+    for (const auto& [comm, waits] : {std::pair("limited", 190), {"free", 800}})
+        host.add("offcpu", "main;k:io_schedule",
+                 {{"comm", comm}, {"pid", comm}, {"state", "io"}, {"syscall", "pread64"}}, waits,
+                 5e6);
+    host.add("block", "main",
+             {{"comm", "free"}, {"pid", "free"}, {"device", "sda"}, {"op", "read"}}, 800, 4.9e6);
+
+    EXPECT_EQ(host.explain().findings.at(0).victims, "limited (limited)");
+    EXPECT_THAT(host.causes({{"comm", "limited"}}), ElementsAre("io-throttled"));
+    EXPECT_THAT(host.causes({{"comm", "free"}}), IsEmpty());
+    EXPECT_THAT(explain_text(host.explain({{"comm", "free"}}), true),
+                HasSubstr("No cause is certain"));
+}
+
+TEST(Diagnose, AnIoUringWorkerWaitsForItsProgramAndAKernelThreadDoesNot) {
+    const auto host = [](const std::string& comm, const std::string& kind) {
+        MadeUp made;
+        made.add("cpu", "main", {{"comm", "db"}, {"pid", "7"}}, 1, 20e6)
+            .add("offcpu", "k:ext4_sync_file;k:jbd2_log_wait_commit",
+                 {{"comm", comm}, {"pid", "7"}, {"kind", kind}, {"syscall", "kthread"}}, 100, 5e6);
+        return made;
+    };
+    EXPECT_THAT(host("iou-wrk-7", "io-worker").causes(), ElementsAre("journal-wait"));
+    EXPECT_THAT(host("iou-wrk-7", "io-worker").causes({{"comm", "db"}}),
+                ElementsAre("journal-wait"));
+    EXPECT_THAT(host("iou-wrk-7", "").causes(), ElementsAre("journal-wait"));
+    EXPECT_THAT(host("kworker/0:1", "kernel").causes(), IsEmpty());
+}
+
+TEST(Diagnose, ADevicesLineHasAllItsLoadWhoeverIsAskedAbout) {
+    const Profile profile =
+        reading({{"sda", "db", 1}, {"sda", "backup", 1, 3}, {"sdb", "backup", 1}});
+    const Diagnosis diagnosis = must(diagnose({&profile, 1}, {}, {{"comm", "db"}}));
+    ASSERT_EQ(diagnosis.now.devices.size(), 1U);
+    EXPECT_EQ(diagnosis.now.devices[0].iops, 4000);
+    EXPECT_EQ(diagnosis.now.devices[0].depth, 4);
+    EXPECT_THAT(explain_text(diagnosis, true), testing::ContainsRegex("sda +4000 +4.00 .* 1000\n"));
+}
+
+TEST(Diagnose, RareLongWaitsAreCounted) {
+    MadeUp host;
+    host.add("offcpu", "main;k:jbd2_log_wait_commit", {{"comm", "db"}, {"syscall", "fsync"}}, 0.2,
+             4e9);
+    EXPECT_THAT(host.explain().findings.at(0).evidence.at(0),
+                testing::StartsWith("2 waits in all, of 4.00 s"));
 }
 
 }  // namespace

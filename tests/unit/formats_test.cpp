@@ -77,7 +77,7 @@ TEST(RoundTrip, PerfScript) {
 TEST(RoundTrip, OurOwnReportAndOpreport) {
     for_all([](std::mt19937& random) {
         const Report report = must(make_report(plain_profile(random), {}));
-        const Profile pasted = must(read_any(report_text(report))).profile;
+        const Profile pasted = must(read_any(text_of(report))).profile;
         const Report back = must(make_report(pasted, {}));
         std::string table = "samples  %  image name  symbol name\n";
         RC_ASSERT(back.rows.size() == report.rows.size());

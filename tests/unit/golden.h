@@ -18,8 +18,14 @@ inline void expect_golden(const std::string& name, const std::string& text) {
 /// For as long as it lives, local time is in this zone.
 class TimeZone {
   public:
-    explicit TimeZone(const char* name) { setenv("TZ", name, 1); }
-    ~TimeZone() { unsetenv("TZ"); }
+    explicit TimeZone(const char* name) {
+        setenv("TZ", name, 1);
+        tzset();
+    }
+    ~TimeZone() {
+        unsetenv("TZ");
+        tzset();
+    }
 };
 
 }  // namespace iolens::test

@@ -50,8 +50,9 @@ void append(Store& store, Profile profile) {
 
 Profile read(Store& store, Span span) {
     Profile result;
-    const Excerpt excerpt = must(store.read(store.tiers().plan(span, absl::InfiniteDuration())));
-    EXPECT_EQ(must(excerpt.decode({}, [&](Span) -> Profile& { return result; })), 0U);
+    const Excerpt excerpt =
+        must(store.read(store.tiers().plan(span, absl::InfiniteDuration()).entries));
+    EXPECT_EQ(must(excerpt.decode({}, [&](Span) -> Profile& { return result; })).size(), 0U);
     return result;
 }
 
@@ -97,7 +98,7 @@ TEST_F(Stored, RollUpsEqualTheMergeOfTheirIntervalsAcrossReopening) {
         }
     }
     Store store = open();
-    EXPECT_EQ(store.tiers().plan(kAllTime, absl::InfiniteDuration()).size(), 2U + 5U)
+    EXPECT_EQ(store.tiers().plan(kAllTime, absl::InfiniteDuration()).entries.size(), 2U + 5U)
         << "hours and minutes";
     expected.coverage.resolution = absl::Hours(1);
     EXPECT_EQ(contents(read(store, kAllTime)), contents(expected));
@@ -133,7 +134,7 @@ TEST_F(Stored, ClockStepsNeitherLoseNorDoubleAnInterval) {
 TEST_F(Stored, AStackIsStoredOnceAndNotPerInterval) {
     Store store = open();
     for (int64_t start = 0; start < 50; start += 10) append(store, interval(start));
-    const Excerpt excerpt = must(store.read(store.tiers().plan(kAllTime, {})));
+    const Excerpt excerpt = must(store.read(store.tiers().plan(kAllTime, {}).entries));
     EXPECT_EQ(excerpt.profiles.size(), 5U);
     EXPECT_EQ(excerpt.dictionaries.size(), 1U);
     EXPECT_EQ(excerpt.dictionaries.begin()->second.size(), 1U);
@@ -175,12 +176,126 @@ TEST_F(Stored, ADamagedProfileIsAGapAndAWarning) {
     for (const int64_t begin : {0, 10, 20}) start().add(interval(begin));
     {
         Database database = must(Database::open(file));
-        database.allow_checkpoint_on_close();
+        database.checkpoint_on_close(true);
         ASSERT_EQ(database.run("UPDATE profiles SET data = x'00' WHERE first = 2"), Status());
     }
     const Archive::Answer answer = must(start().archive.query(kAllTime, {}, 1, SIZE_MAX));
     EXPECT_EQ(answer.steps.at(0).coverage.gaps(), std::vector{seconds(10, 20)});
     EXPECT_THAT(answer.warnings, testing::ElementsAre(HasSubstr("damaged")));
+}
+
+/// As the daemon has them: each ends a moment after its boundary.
+Profile late_interval(int64_t start, int64_t length = 10) {
+    Profile profile = interval(start, length);
+    for (const auto edge : {&Span::start, &Span::end})
+        profile.coverage.spans[0].*edge += absl::Microseconds(3417);
+    return profile;
+}
+
+TEST_F(Stored, RoundTimesTakeNoExtraProfileInAnyTier) {
+    {
+        Store store = open();
+        ASSERT_EQ(store.put_alert({7, seconds(101, 119), "evidence"}), Status());
+        for (int64_t start = 0; start < 300; start += 10) append(store, late_interval(start));
+        for (int64_t start = kHour; start < 9 * kHour; start += 600)
+            append(store, late_interval(start, 600));
+    }
+    const Run run = start();
+    for (const int64_t start : {0, 10, 20}) run.add(late_interval(10 * kHour + start));
+    const auto requests_in = [&](Span span) {
+        return requests(must(run.archive.query(span, {}, 1, SIZE_MAX)).steps.at(0));
+    };
+    const Span recent = seconds(10 * kHour + 10, 10 * kHour + 20);
+    EXPECT_EQ(requests_in(recent), 10U);
+    EXPECT_EQ(run.timeline->intervals(recent).size(), 1U);
+    EXPECT_EQ(requests_in({recent.start + absl::Milliseconds(3), recent.end}), 10U)
+        << "as JSON prints it";
+    EXPECT_EQ(requests_in({recent.start - absl::Seconds(1), recent.end}), 20U);
+    EXPECT_EQ(requests_in(seconds(180, 240)), 60U) << "a minute";
+    EXPECT_EQ(requests_in(seconds(100, 120)), 20U) << "an alert's intervals";
+    EXPECT_EQ(requests_in(seconds(2 * kHour, 3 * kHour)), 3600U);
+}
+
+class Damaged : public Stored {
+  protected:
+    /// Two minutes and their intervals.
+    Damaged() {
+        Store store = open();
+        for (int64_t start = 0; start < 120; start += 10) append(store, interval(start));
+    }
+
+    void flip_a_bit_in_the_dictionary_of(int tier) const {
+        Database database = must(Database::open(file));
+        database.checkpoint_on_close(true);
+        const int64_t chunk = must(database.integer(
+            fmt::format("SELECT min(dictionary) << 20 FROM profiles WHERE tier = {}", tier)));
+        std::string data;
+        ASSERT_EQ(database.run("SELECT data FROM dictionary_chunks WHERE id = ?", {chunk},
+                               [&](const Database::Row& row) { data = row.blob(0); }),
+                  Status());
+        data[data.size() / 2] ^= 4;
+        ASSERT_EQ(database.run("UPDATE dictionary_chunks SET data = ? WHERE id = ?", {data, chunk}),
+                  Status());
+    }
+};
+
+TEST_F(Damaged, FinerProfilesStandInForAMinuteAlsoWhenItIsRolledUp) {
+    flip_a_bit_in_the_dictionary_of(1);
+    {
+        const Run run = start();
+        EXPECT_EQ(requests(run.all()), 120U);
+        EXPECT_EQ(run.history->state().damaged, 2U);
+        EXPECT_EQ(requests(must(run.history->profile_of(must(run.history->roll_ups()).at(0)))),
+                  60U);
+    }
+    Store store = open();
+    append(store, interval(120, 480));
+    EXPECT_EQ(store.tiers()[2].size(), 1U);
+    EXPECT_EQ(requests(read(store, kAllTime)), 600U);
+}
+
+TEST_F(Damaged, AMinuteStandsInForItsIntervals) {
+    flip_a_bit_in_the_dictionary_of(0);
+    const Archive::Answer answer = must(start().archive.query(seconds(10, 20), {}, 1, SIZE_MAX));
+    EXPECT_EQ(answer.steps.at(0).coverage.spans, std::vector{seconds(0, 60)});
+    EXPECT_EQ(requests(answer.steps.at(0)), 60U);
+}
+
+TEST_F(Damaged, WhatNoTierHasIsAGapEvenAtTheStart) {
+    for (const int tier : {0, 1}) flip_a_bit_in_the_dictionary_of(tier);
+    const Run run = start();
+    run.add(interval(120));
+    const Archive::Answer answer = must(run.archive.query(seconds(0, 130), {}, 1, SIZE_MAX));
+    EXPECT_EQ(requests(answer.steps.at(0)), 10U);
+    EXPECT_EQ(answer.steps.at(0).tables.at(0).covered, absl::Seconds(10));
+    EXPECT_EQ(answer.steps.at(0).coverage.gaps(), std::vector{seconds(0, 120)});
+    EXPECT_THAT(answer.warnings, testing::ElementsAre(HasSubstr("damaged")));
+}
+
+TEST_F(Damaged, AFileThatIsCutUnderTheDaemonIsNotCalledDurable) {
+    {
+        const Run run = start();
+        run.add(interval(120));
+        sh("truncate -s 0 " + file);
+        run.add(interval(130));
+        await("both to be written",
+              [&] { return run.history->state().durable_until == seconds(0, 140).end; });
+        EXPECT_EQ(run.history->state().oldest, seconds(120, 0).start);
+        EXPECT_THAT(run.history->state().mishap, HasSubstr("it was cut"));
+        EXPECT_THAT(must(run.archive.query(kAllTime, {}, 1, SIZE_MAX)).warnings,
+                    testing::ElementsAre(HasSubstr("may be missing")));
+    }
+    EXPECT_EQ(requests(start().all()), 20U);
+}
+
+TEST_F(Damaged, ALogThatIsCutIsWrittenAgainFromMemory) {
+    {
+        const Run run = start();
+        run.add(interval(120));
+        sh("truncate -s 0 " + file + "-wal");
+        run.add(interval(130));
+    }
+    EXPECT_EQ(requests(start().all()), 140U);
 }
 
 TEST_F(Stored, ANewerFormatIsRefusedUntouched) {
@@ -267,6 +382,26 @@ TEST(Fold, KeepsEveryTotalAndTheHeaviestStacks) {
     Names symbols;
     for (const ReportRow& row : by({"symbol"}).rows) symbols.insert(row.keys[0]);
     EXPECT_THAT(symbols, testing::IsSupersetOf({"heavy", "[other]"}));
+}
+
+TEST(Fold, KeepsKindsAndThrottlesApartAndForgetsWhatItFolded) {
+    Profile profile = empty_block_profile();
+    profile.tables[0].labels = {"by", "kind", "comm"};
+    for (int row = 0; row < 20'000; ++row) {
+        add_sample(profile, fmt::format("main;f{}", row), 1,
+                   {{"comm", std::to_string(row)},
+                    {"kind", row % 4 ? "user" : "kernel"},
+                    {"by", row % 2 ? "wbt" : "limit"}});
+        if (row % 100 == 99) fold_rare_rows(profile, 50);
+    }
+    EXPECT_LE(profile.row_count(), 53U);
+    EXPECT_LT(profile.dictionary.stacks.size(), 300U);
+    std::vector<std::string> rows;
+    for (const ReportRow& row :
+         must(make_report(profile, ReportSpec::flat("", {}, {"kind", "by"}))).rows)
+        rows.push_back(fmt::format("{} {}", fmt::join(row.keys, " "), row.self.count));
+    EXPECT_THAT(rows, testing::UnorderedElementsAre("user wbt 10000", "user limit 5000",
+                                                    "kernel limit 5000"));
 }
 
 TEST_F(Stored, AnAlertsIntervalsOutliveTheirTierAndThenGoWithTheirHour) {

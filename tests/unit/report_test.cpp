@@ -6,6 +6,7 @@
 #include "tests/support/daemon.h"
 #include "tests/unit/golden.h"
 #include "tests/unit/sample_profile.h"
+#include "tests/unit/scenes.h"
 
 namespace iolens::test {
 namespace {
@@ -23,9 +24,7 @@ class Reports : public testing::Test {
         add_total(profile, "sdb", 5'000);
     }
 
-    std::string text(const ReportSpec& spec) {
-        return report_text(must(make_report(profile, spec)));
-    }
+    std::string text(const ReportSpec& spec) { return text_of(must(make_report(profile, spec))); }
     Json json(const ReportSpec& spec) {
         return Json::parse(report_json(must(make_report(profile, spec))));
     }
@@ -124,6 +123,20 @@ TEST_F(Reports, MistakesNameTheChoices) {
     EXPECT_THAT(message(make_report(profile, {.keys = {"op"}}).status()),
                 HasSubstr("comm, device, dso, layer, symbol"));
     EXPECT_FALSE(parse_call_graph("graph,101").ok());
+}
+
+TEST(Layers, ALocalDiskHidesNoSubmitterOfAMultipathDevice) {
+    MadeUp host;
+    const Labels mpath{{"device", "mpatha"}, {"level", "1"}, {"multipath", "dm"}, {"comm", "db"}};
+    host.add("block", "", {{"device", "sda"}, {"comm", "journald"}}, 1, 1e6)
+        .add("block", "", mpath, 100, 1e6)
+        .add("block", "", {{"device", "vg-data"}, {"level", "2"}, {"comm", "db"}}, 100, 1e6);
+    const Labels path{{"host", "db1"}, {"device", "sdb"}};
+    host.profile.tables[1].totals[{.labels = host.profile.dictionary.intern(path)}].count = 1000;
+    for (const char* key : {"comm", "op"})
+        EXPECT_EQ(must(make_report(host.profile, ReportSpec::flat("block", {}, {key}))).total.count,
+                  1010U)
+            << key;
 }
 
 }  // namespace

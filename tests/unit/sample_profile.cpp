@@ -3,6 +3,8 @@
 #include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
 
+#include "cli/render/report_text.h"
+
 namespace iolens::test {
 namespace {
 
@@ -35,8 +37,7 @@ Profile empty_block_profile(int64_t start_second) {
     return profile;
 }
 
-void add_sample(Profile& profile, const std::string& stack, uint64_t value, const Labels& labels) {
-    Dictionary& dictionary = profile.dictionary;
+StackId stack_of(Dictionary& dictionary, const std::string& stack) {
     Stack frames;
     for (const std::string& name :
          std::vector<std::string>(absl::StrSplit(stack, ';', absl::SkipEmpty()))) {
@@ -49,7 +50,12 @@ void add_sample(Profile& profile, const std::string& stack, uint64_t value, cons
                           .kernel = kernel};
         frames.insert(frames.begin(), dictionary.frames.intern(frame));
     }
-    profile.tables[0].samples[{dictionary.stacks.intern(frames), dictionary.intern(labels)}].merge(
+    return dictionary.stacks.intern(frames);
+}
+
+void add_sample(Profile& profile, const std::string& stack, uint64_t value, const Labels& labels) {
+    Dictionary& dictionary = profile.dictionary;
+    profile.tables[0].samples[{stack_of(dictionary, stack), dictionary.intern(labels)}].merge(
         one(value, 1));
 }
 
@@ -72,6 +78,12 @@ Profile random_profile(std::mt19937& random, int rows) {
         add_total(profile, device, value);
     }
     return profile;
+}
+
+std::string text_of(const Report& report) {
+    Output out;
+    write_report(report, {}, out);
+    return out.text();
 }
 
 std::map<std::string, std::string> contents(const Profile& profile) {
