@@ -3,7 +3,6 @@
 
 #include "cli/commands/io.h"
 #include "cli/tui/terminal.h"
-#include "lib/fleet/schema.h"
 
 namespace iolens {
 namespace {
@@ -45,7 +44,7 @@ StatusOr<Snapshot> fetch(Hosts& hosts, Notes& notes, const Request& request) {
 /// A fleet changes once a minute, so it is browsed on a fixed range.
 Status browse_fleet(const Arguments& arguments, TimeRange range) {
     ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
-    const std::vector<Condition> hosts = on_hosts(arguments.report.where);
+    ASSIGN_OR_RETURN(const std::vector<Condition> hosts, conditions_on_hosts(arguments));
     ASSIGN_OR_RETURN(const Profile first, fleet.query({{"block", "lock"}, hosts, {"host"}}, range));
     if (first.coverage.spans.empty())
         return error(Code::kNotFound, "neither block nor lock was measured in that time");

@@ -2,7 +2,6 @@
 #include "cli/render/json.h"
 #include "cli/render/locks_text.h"
 #include "lib/base/text.h"
-#include "lib/fleet/schema.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
@@ -17,17 +16,12 @@ void add_baselines(const Arguments& arguments, LockView& view) {
     for (const LockBaselines& baselines : load_lock_baselines(*hosts)) baselines.apply(view);
 }
 
-/// CPU samples are most of a fleet's rows, and one host's spinning is lost in their average.
-bool skips_spinning(const Arguments& arguments) {
-    return arguments.asks_fleet() && on_hosts(arguments.report.where).empty();
-}
-
 /// A fleet has too many rows to fetch them all, so each event is merged down to what is shown of
 /// it.
-StatusOr<Profile> load_locks(const Arguments& arguments) {
+StatusOr<Profile> load_locks(const Arguments& arguments, const std::vector<Condition>& hosts) {
     if (!arguments.asks_fleet()) return load_profile(arguments, lock_selection());
     const std::vector<Condition>& where = arguments.report.where;
-    Selection cpu{{"cpu"}, on_hosts(where), {"symbol"}};
+    Selection cpu{{"cpu"}, hosts, {"symbol"}};
     for (const Condition& condition : where) cpu.keys.push_back(condition.label);
     Selection waits = cpu;
     waits.events = {"lock", "futex"};
@@ -35,7 +29,8 @@ StatusOr<Profile> load_locks(const Arguments& arguments) {
     if (!arguments.lock.empty()) waits.keys.insert(waits.keys.end(), {"comm", "pid", "state"});
 
     ASSIGN_OR_RETURN(Profile profile, load_profile(arguments, waits));
-    if (skips_spinning(arguments)) return profile;
+    // CPU samples are most of a fleet's rows, and one host's spinning is lost in their average.
+    if (hosts.empty()) return profile;
     const StatusOr<Profile> spinning = load_profile(arguments, cpu);
     if (spinning.ok())
         merge(profile, *spinning);
@@ -69,11 +64,12 @@ StatusOr<std::vector<Report>> open_locks(const Profile& profile, const Arguments
 }  // namespace
 
 Status run_locks(const Arguments& arguments) {
-    ASSIGN_OR_RETURN(const Profile profile, load_locks(arguments));
+    ASSIGN_OR_RETURN(const std::vector<Condition> hosts, conditions_on_hosts(arguments));
+    ASSIGN_OR_RETURN(const Profile profile, load_locks(arguments, hosts));
     ASSIGN_OR_RETURN(LockView view,
                      make_lock_view(profile, arguments.report.event, arguments.report.where));
     add_baselines(arguments, view);
-    if (skips_spinning(arguments) && std::erase(view.not_measured, "cpu"))
+    if (arguments.asks_fleet() && hosts.empty() && std::erase(view.not_measured, "cpu"))
         note("for the CPU share of lock slow paths, choose hosts with --where");
     std::vector<Report> stacks;
     if (!arguments.lock.empty()) {

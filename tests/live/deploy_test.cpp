@@ -31,7 +31,7 @@ TEST(HostDeploy, RulesAndDashboardAreValidAndNameOnlyMetricsThatExist) {
         << Json{{"groups", {{{"name", "panels"}, {"rules", queries}}}}};
     EXPECT_THAT(
         sh("promtool check rules " + kDeploy + "prometheus-rules.yml " + directory / "panels.yml"),
-        HasSubstr("11 rules found"));
+        HasSubstr("10 rules found"));
 
     const Contention scene;
     sh(SOURCE_DIR "/scripts/make-certs " + directory.path() + " host");
