@@ -1,6 +1,7 @@
 #include "lib/base/moment.h"
 
 #include <optional>
+#include <set>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -16,15 +17,19 @@ std::optional<Time> match(const std::string& text, std::initializer_list<const c
     return std::nullopt;
 }
 
-/// `wall` is what a clock in the zone showed, held as if that were UTC.
+/// `wall` is what a clock in the zone showed, held as if that were UTC. It tries the offsets of the
+/// days around, since Abseil takes every hour of the C library's zone for one that is repeated.
 StatusOr<Time> in_zone(Time wall, absl::TimeZone zone, const std::string& text) {
-    const absl::TimeZone::CivilInfo civil = absl::UTCTimeZone().At(wall);
-    const absl::TimeZone::TimeInfo found = zone.At(civil.cs);
-    if (found.kind == absl::TimeZone::TimeInfo::UNIQUE) return found.pre + civil.subsecond;
+    const auto by_offset_at = [&](Time time) { return wall - absl::Seconds(zone.At(time).offset); };
+    const Time before = by_offset_at(wall - absl::Hours(24));
+    std::set<Time> moments;
+    for (const Time moment : {before, by_offset_at(wall + absl::Hours(24))})
+        if (by_offset_at(moment) == moment) moments.insert(moment);
+    if (moments.size() == 1) return *moments.begin();
     return error(Code::kInvalidArgument,
                  "'{}' happened {} because the clocks changed: give its offset, as in {}", text,
-                 found.kind == absl::TimeZone::TimeInfo::REPEATED ? "twice" : "never",
-                 absl::FormatTime("%Y-%m-%dT%H:%M:%S%Ez", found.pre, zone));
+                 moments.empty() ? "never" : "twice",
+                 absl::FormatTime("%Y-%m-%dT%H:%M:%S%Ez", before, zone));
 }
 
 /// A time of day is the first after `after`, if that is given.

@@ -26,7 +26,8 @@ TEST(HostPressure, AForkStormAndTenThousandThreadsLeaveTotalsExactInTwoDaemonsAt
 
 TEST(HostPressure, AHundredThousandDistinctStacksInOneInterval) {
     const LoopDisk disk;
-    const Daemon daemon("--events block --interval 1h --stack-rate 20000");
+    const Daemon daemon(std::string("--events block --interval 1h --stack-rate 20000") +
+                        kEveryStack);
     Witness witness(disk);
     double reads = 0;
     // Where reads are faster than the stack rate, it takes several passes.

@@ -6,6 +6,7 @@
 #include "daemon/config/command_line.h"
 #include "lib/base/moment.h"
 #include "tests/support/shell.h"
+#include "tests/unit/golden.h"
 
 namespace iolens::test {
 namespace {
@@ -103,6 +104,23 @@ TEST_F(Ranges, WhatIsAmbiguousIsRefused) {
     EXPECT_THAT(message(parse("15").status()), HasSubstr("unit"));
     for (const char* text : {"1798078320000", "01/02/2026", "25:00", "2026-02-30", "yesterday"})
         EXPECT_FALSE(parse(text).ok()) << text;
+}
+
+TEST(Moments, ALocalTimeIsReadInAZoneThatOnlyTheCLibraryKnows) {
+    const auto in_utc = [](const char* zone, const char* text) {
+        const TimeZone scope(zone);
+        const StatusOr<TimeRange> range = parse_range(text, "", wall_time(), local_zone());
+        return range.ok() ? format_rfc3339(absl::FromUnixNanos(range->since))
+                          : message(range.status());
+    };
+    const char* berlin = "CET-1CEST,M3.5.0,M10.5.0/3";
+    EXPECT_EQ(in_utc("JST-9", "2026-12-24 03:12"), "2026-12-23T18:12:00.000Z");
+    EXPECT_EQ(in_utc("UTC", "2026-12-24 03:12:01.5"), "2026-12-24T03:12:01.500Z");
+    EXPECT_EQ(in_utc(berlin, "2026-07-01 12:00"), "2026-07-01T10:00:00.000Z");
+    EXPECT_EQ(in_utc(berlin, "2026-10-25 01:59"), "2026-10-24T23:59:00.000Z");
+    EXPECT_EQ(in_utc(berlin, "2026-10-25 03:00"), "2026-10-25T02:00:00.000Z");
+    EXPECT_THAT(in_utc(berlin, "2026-10-25 02:30"), HasSubstr("twice"));
+    EXPECT_THAT(in_utc(berlin, "2026-03-29 02:30"), HasSubstr("never"));
 }
 
 }  // namespace
