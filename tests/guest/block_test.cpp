@@ -94,10 +94,12 @@ TEST_F(Scsi, APassthroughRequestWithoutAStartTimeIsListedAsStuck) {
     const Json truth =
         fio_result(sh(disk.fio("--ioengine=sg --direct=0 --size=4k --number_ios=1")))["read"];
     const Json stuck = daemon.json("latency" + disk.where())["stuck"];
-    ASSERT_EQ(stuck.size(), 1U);
-    EXPECT_EQ(stuck[0]["op"], "passthrough");
-    EXPECT_EQ(stuck[0]["count"], 1);
-    EXPECT_NEAR(stuck[0]["age"].get<double>(), truth["lat_ns"]["max"].get<double>() - 0.5e9, 1e9);
+    ASSERT_EQ(stuck.size(), 2U) << "fio asks for the capacity, and then reads: " << stuck;
+    for (const Json& request : stuck) {
+        EXPECT_EQ(request["op"], "passthrough");
+        EXPECT_EQ(request["count"], 1);
+        EXPECT_NEAR(request["age"].get<double>(), truth["lat_ns"]["max"].get<double>() - 0.5e9, 1e9);
+    }
 }
 
 TEST(NullBlk, AZoneAppendIsAWrite) {

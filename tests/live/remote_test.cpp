@@ -126,8 +126,9 @@ TEST_F(HostRemote, BadTlsFilesLeaveTheLastGoodOnesInUseAndShowEverywhere) {
     };
     const auto renew = [](int days) {
         return fmt::format(
-            "openssl x509 -in ../good/192.0.2.1.pem -CA ca.pem -CAkey ca.key -days {} -out "
-            "192.0.2.1.pem",
+            "openssl req -new -key 192.0.2.1.key -subj /CN=iolensd "
+            "-addext subjectAltName=IP:192.0.2.1 | openssl x509 -req -copy_extensions copy "
+            "-CA ca.pem -CAkey ca.key -days {} -out 192.0.2.1.pem",
             days);
     };
     change(": >192.0.2.1.pem", "192.0.2.1.pem has no certificate", false);
