@@ -1,7 +1,7 @@
 /* Everything that differs between kernels, and the kernel's macros, which BTF does not carry. */
 #pragma once
 
-#include "x86_64.h"
+#include "arch/arch.h"
 
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20

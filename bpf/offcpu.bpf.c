@@ -13,10 +13,9 @@ static __always_inline u64 context_switches(struct task_struct* task) {
     return task->nvcsw + task->nivcsw;
 }
 
-/* A task that entered the kernel by a fault or an interrupt has -1 here. */
 static __always_inline u32 current_syscall(struct task_struct* task) {
     if (!runs_user_code(task)) return SYSCALL_KERNEL_THREAD;
-    u64 number = ((struct pt_regs*)bpf_task_pt_regs(task))->orig_ax;
+    u64 number = syscall_of(task).number;
     return number < SYSCALL_FAULT ? number : SYSCALL_FAULT;
 }
 
@@ -44,12 +43,11 @@ static __always_inline enum futex_kind futex_kind(u32 operation, u32 value) {
 }
 
 static __always_inline void begin_futex_wait(void* ctx, struct task_struct* task) {
-    struct pt_regs* call = (void*)bpf_task_pt_regs(task);
-    enum futex_kind kind = futex_kind(PT_REGS_PARM2(call), PT_REGS_PARM3(call));
+    struct syscall call = syscall_of(task);
+    enum futex_kind kind = futex_kind(call.argument[1], call.argument[2]);
     if (kind != FUTEX_OTHER || settings.all_sleeps)
-        start_sleep(
-            ctx, task,
-            (struct series){.subject = PT_REGS_PARM1(call), .op = kind, .table = FUTEX_WAITS});
+        start_sleep(ctx, task,
+                    (struct series){.subject = call.argument[0], .op = kind, .table = FUTEX_WAITS});
 }
 
 static __always_inline void begin_sleep(void* ctx, struct task_struct* task, u32 state) {

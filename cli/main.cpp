@@ -1,14 +1,15 @@
-#include "cli/commands/io.h"
-#include "cli/flags.h"
+#include "cli/commands/commands.h"
+#include "cli/shared/printing.h"
+#include "lib/base/time.h"
 
 namespace iolens {
 namespace {
 
 Status run(int argc, char** argv) try {
-    ASSIGN_OR_RETURN(const Arguments arguments, parse_flags(argc, argv));
-    if (!arguments.command) return {};
+    ASSIGN_OR_RETURN(const std::unique_ptr<Command> command, choose_command(kCommands, argc, argv));
+    if (!command) return {};
     if (const Status zone = check_local_zone(); !zone.ok()) note(message(zone));
-    return arguments.command(arguments);
+    return command->run();
 } catch (const std::bad_alloc&) {
     return error(Code::kResourceExhausted,
                  "out of memory: allow more, or ask for less with -g none, --max-stack or --where");

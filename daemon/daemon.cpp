@@ -5,6 +5,8 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "daemon/sources/catalogue.h"
+
 namespace iolens {
 namespace {
 
@@ -56,7 +58,7 @@ StatusOr<std::unique_ptr<Daemon>> Daemon::start(const Options& options) {
 Status Daemon::start_parts(const Options& options) {
     set_log_level(options);
     options_.set({options});
-    ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name));
+    ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name, plan_sources));
     if (options.listen.uses_tls()) {
         ASSIGN_OR_RETURN(certificates_, Certificates::load(options.listen.tls));
     }

@@ -5,6 +5,7 @@
 
 #include "daemon/config/command_line.h"
 #include "daemon/daemon.h"
+#include "daemon/kernel/named_events.h"
 #include "daemon/kernel/privileges.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"

@@ -1,76 +1,26 @@
+// Each command has a file of its name, with its flags and what it does.
 #pragma once
 
-#include <optional>
-
-#include "cli/source/daemon_client.h"
-#include "lib/elf/debug_names.h"
-#include "lib/fleet/clickhouse.h"
-#include "lib/query/diff.h"
+#include "cli/flags/flags.h"
 
 namespace iolens {
 
-enum class Format { kText, kJson, kCsv };
+extern const CommandSpec kStatusCommand;
+extern const CommandSpec kReportCommand;
+extern const CommandSpec kExplainCommand;
+extern const CommandSpec kTopCommand;
+extern const CommandSpec kDiffCommand;
+extern const CommandSpec kExportCommand;
+extern const CommandSpec kWatchCommand;
+extern const CommandSpec kLatencyCommand;
+extern const CommandSpec kLocksCommand;
+extern const CommandSpec kAlertsCommand;
+extern const CommandSpec kRecordCommand;
 
-/// The command line, parsed. Each command reads the fields that it has flags for.
-struct Arguments {
-    Status (*command)(const Arguments&) = nullptr;
-
-    std::vector<std::string> hosts;  // none for the local daemon
-    TlsFiles tls;
-    bool insecure = false;
-    FleetAddress fleet;
-    std::string input;
-    std::string since;
-    std::string until;
-    std::optional<Duration> period;
-    ReportSpec report;
-    DebugOptions debug;
-    bool keys_given = false;
-    Format format = Format::kText;
-    bool show_samples = false;
-    std::string separator;
-    bool pager = true;
-    bool tui = false;
-    bool heatmap = false;
-    std::string lock;
-
-    struct Baseline {
-        std::string input;
-        std::vector<std::string> hosts;
-        std::string since;
-        std::string until;
-        std::string event;
-        std::vector<Condition> where;
-    } baseline;
-    std::vector<std::string> files;
-    DiffMethod method;
-    std::string export_format;
-
-    bool replay = false;
-    bool follow = false;
-    std::string rules;
-
-    std::string output;
-    std::vector<std::string> events;
-    std::vector<std::string> workload;
-    std::optional<Duration> duration;
-    std::optional<uint32_t> frequency;
-    bool whole_host = false;
-
-    bool asks_fleet() const { return input.empty() && !fleet.url.empty(); }
-};
-
-Status run_status(const Arguments& arguments);
-Status run_report(const Arguments& arguments);
-Status run_watch(const Arguments& arguments);
-Status run_top(const Arguments& arguments);
-Status run_browser(const Arguments& arguments, bool live);
-Status run_diff(const Arguments& arguments);
-Status run_export(const Arguments& arguments);
-Status run_explain(const Arguments& arguments);
-Status run_latency(const Arguments& arguments);
-Status run_locks(const Arguments& arguments);
-Status run_alerts(const Arguments& arguments);
-Status run_record(const Arguments& arguments);
+// In the order of --help.
+inline constexpr std::array kCommands = {&kStatusCommand, &kReportCommand,  &kExplainCommand,
+                                         &kTopCommand,    &kDiffCommand,    &kExportCommand,
+                                         &kWatchCommand,  &kLatencyCommand, &kLocksCommand,
+                                         &kAlertsCommand, &kRecordCommand};
 
 }  // namespace iolens

@@ -1,24 +1,28 @@
-#include "cli/commands/comparison.h"
+#include "cli/commands/commands.h"
 #include "cli/render/diff_text.h"
 #include "cli/render/json.h"
+#include "cli/shared/comparison.h"
+#include "cli/shared/report_options.h"
 
 namespace iolens {
 namespace {
 
-const std::vector<std::string> kDeviceKeys = {"device", "op"};
+const std::vector<std::string> kDeviceKeys = {"device"_label, "op"_label};
 
 /// The requests that went with a side's event: of its devices, if it is about devices.
 std::optional<double> count_ios(const Comparison::Side& side, const Report& report) {
     ReportSpec spec = ReportSpec::flat(
-        "block", conditions_on_hosts(side.arguments).value_or(std::vector<Condition>()), {"host"});
+        "block"_table,
+        conditions_on_hosts(side.source, side.spec.where).value_or(std::vector<Condition>()),
+        {"host"_label});
     for (const Condition& condition : report.spec.where)
-        if (report.table.labels.contains("device") &&
-            (condition.label == "device" || condition.label == "op"))
+        if (report.table.labels.contains("device"_label) &&
+            (condition.label == "device"_label || condition.label == "op"_label))
             spec.where.push_back(condition);
     if (report.coverage.spans.empty()) return std::nullopt;
 
     // The same intervals again, now that "the last five minutes" has moved on.
-    Arguments again = side.arguments;
+    ProfileSource again = side.source;
     again.since = format_rfc3339(report.coverage.extent().inside().start);
     again.until = format_rfc3339(report.coverage.extent().inside().end);
     const StatusOr<Profile> asked =
@@ -30,7 +34,7 @@ std::optional<double> count_ios(const Comparison::Side& side, const Report& repo
 }
 
 StatusOr<DiffSide> make_side(const Comparison::Side& side, const std::vector<std::string>& keys) {
-    ReportSpec spec = side.arguments.report.without_graphs();
+    ReportSpec spec = side.spec.without_graphs();
     spec.keys = keys;
     ASSIGN_OR_RETURN(Report report, make_report(side.profile, spec));
     const std::optional<double> ios = count_ios(side, report);
@@ -42,37 +46,62 @@ StatusOr<DiffSide> make_side(const Comparison::Side& side, const std::vector<std
     return result;
 }
 
+class DiffCommand : public Command {
+  public:
+    void declare(Flags& flags) override {
+        source_.declare_any_past(flags);
+        flags.add("FILE", "", "The baseline, and what to compare with it", files_).takes(0, 2);
+        flags.parsed("-c,--compute", "delta-abs|delta|ratio|per-second|per-io",
+                     "How to compare; also wdiff:W1,W2", DiffMethod::parse, method_);
+        report_.declare_rows(flags, "-C,--comms");
+        baseline_.declare(flags);
+        printing_.declare(flags);
+    }
+
+    Status run() override {
+        if (!files_.empty()) {
+            if (!baseline_.input.empty() || (files_.size() == 2 && !source_.input.empty()))
+                return error(Code::kInvalidArgument,
+                             "there are more than two profiles: name files either as arguments, or "
+                             "with --baseline and -i");
+            baseline_.input = files_.front();
+            if (files_.size() == 2) source_.input = files_.back();
+        }
+        Selection selection = report_.spec.selection();
+        if (report_.spec.event.starts_with("block"_table))
+            selection.keys.insert(selection.keys.end(), kDeviceKeys.begin(), kDeviceKeys.end());
+        ASSIGN_OR_RETURN(const Comparison both,
+                         load_comparison(source_, report_.spec, baseline_, selection));
+        std::vector<std::string> keys = report_.spec.keys;
+        for (const Comparison::Side* side : {&both.baseline, &both.other})
+            if (!report_.keys_given) keys = keys_with_values(side->profile, side->spec.event, keys);
+
+        StatusOr<DiffSide> baseline = make_side(both.baseline, keys);
+        RETURN_IF_ERROR(in_context("the baseline", baseline.status()));
+        ASSIGN_OR_RETURN(DiffSide other, make_side(both.other, keys));
+        ASSIGN_OR_RETURN(const Diff diff,
+                         make_diff(*std::move(baseline), std::move(other), method_));
+        return printing_.show([&](Output& out) { out += diff_text(diff); },
+                              [&] { return diff_json(diff); }, "rows");
+    }
+
+  private:
+    ProfileSource source_;
+    std::vector<std::string> files_;
+    DiffMethod method_;
+    ReportOptions report_{{.keys = {"dso"_label, "symbol"_label}}};
+    BaselineOptions baseline_;
+    Printing printing_;
+};
+
 }  // namespace
 
-Status run_diff(const Arguments& given) {
-    Arguments arguments = given;
-    if (!arguments.files.empty()) {
-        if (!arguments.baseline.input.empty() ||
-            (arguments.files.size() == 2 && !arguments.input.empty()))
-            return error(Code::kInvalidArgument,
-                         "there are more than two profiles: name files either as arguments, or "
-                         "with --baseline and -i");
-        arguments.baseline.input = arguments.files.front();
-        if (arguments.files.size() == 2) arguments.input = arguments.files.back();
-    }
-    if (!arguments.keys_given) arguments.report.keys = {"dso", "symbol"};
-    Selection selection = arguments.report.selection();
-    if (arguments.report.event.starts_with("block"))
-        selection.keys.insert(selection.keys.end(), kDeviceKeys.begin(), kDeviceKeys.end());
-    ASSIGN_OR_RETURN(const Comparison both, load_comparison(arguments, selection));
-    std::vector<std::string> keys = arguments.report.keys;
-    for (const Comparison::Side* side : {&both.baseline, &both.other})
-        if (!arguments.keys_given)
-            keys = keys_with_values(side->profile, side->arguments.report.event, keys);
-
-    StatusOr<DiffSide> baseline = make_side(both.baseline, keys);
-    RETURN_IF_ERROR(in_context("the baseline", baseline.status()));
-    ASSIGN_OR_RETURN(DiffSide other, make_side(both.other, keys));
-    ASSIGN_OR_RETURN(const Diff diff,
-                     make_diff(*std::move(baseline), std::move(other), arguments.method));
-    return show(
-        arguments, [&](Output& out) { out += diff_text(diff); }, [&] { return diff_json(diff); },
-        "rows");
-}
+const CommandSpec kDiffCommand{
+    "diff", "Compare two times, hosts or files; by default a time with the one before it",
+    "  iolens diff -e cpu --since 10m -c per-io\n"
+    "  iolens diff -e lock --sort lock --since 1h --baseline-since 25h --baseline-until 24h\n"
+    "  iolens diff -e offcpu --host db1:7400 --baseline-host db2:7400\n"
+    "  iolens diff mailing-list.txt today.iolens",
+    make_command<DiffCommand>};
 
 }  // namespace iolens

@@ -1,7 +1,9 @@
 #include <unistd.h>
 
-#include "cli/commands/comparison.h"
+#include "cli/commands/commands.h"
 #include "cli/render/html.h"
+#include "cli/shared/comparison.h"
+#include "cli/shared/report_options.h"
 #include "lib/base/file.h"
 #include "lib/formats/formats.h"
 
@@ -11,64 +13,93 @@ namespace {
 constexpr uint32_t kHeatmapSteps = 200;
 
 /// Of the event if it is timed, and else of block I/O. A file has one column.
-std::optional<Heatmap> heatmap_for(const Arguments& arguments, const Profile& profile) {
-    for (const std::string& event : {arguments.report.event, std::string("block")}) {
-        ReportSpec spec = ReportSpec::flat(event, arguments.report.where, {"host"});
+std::optional<Heatmap> heatmap_for(const Comparison::Side& side) {
+    for (const std::string& event : {side.spec.event, std::string("block"_table)}) {
+        ReportSpec spec = ReportSpec::flat(event, side.spec.where, {"host"_label});
         Heatmap single;
-        if (event.empty() || !single.add(profile, spec).ok() || single.columns.empty()) continue;
+        if (event.empty() || !single.add(side.profile, spec).ok() || single.columns.empty())
+            continue;
         StatusOr<Heatmap> heatmap =
-            arguments.input.empty() ? load_heatmap(arguments, spec, kHeatmapSteps) : single;
+            side.source.input.empty() ? load_heatmap(side.source, spec, kHeatmapSteps) : single;
         return heatmap.ok() ? *std::move(heatmap) : single;
     }
     return std::nullopt;
 }
 
-StatusOr<std::string> make_page(const Arguments& arguments) {
-    Selection selection{.where = arguments.report.where};
-    if (!arguments.report.event.empty())
-        selection.events = {arguments.report.event, "block", "lock"};
-    Comparison both{{arguments}, {arguments}};
-    if (has_baseline(arguments)) {
-        ASSIGN_OR_RETURN(both, load_comparison(arguments, selection));
-    } else {
-        ASSIGN_OR_RETURN(both.other.profile, load_profile(arguments, selection));
+class ExportCommand : public Command {
+  public:
+    void declare(Flags& flags) override {
+        source_.declare_any_past(flags);
+        flags.add("--format", "pprof|folded|html", "What to write", format_)
+            .one_of({"pprof", "folded", "html"})
+            .required();
+        flags.add("-o,--output", "FILE", "The file; by default standard output", output_);
+        report_.declare_samples(flags);
+        baseline_.declare(flags);
     }
-    const Profile& profile = both.other.profile;
-    return html_page({profile, has_baseline(arguments) ? &both.baseline.profile : nullptr,
-                      report_for(both.other.arguments, profile),
-                      both.baseline.arguments.report.event,
-                      heatmap_for(both.other.arguments, profile)});
-}
 
-StatusOr<std::string> make_file(const Arguments& arguments) {
-    if (arguments.export_format == "html") return make_page(arguments);
-    if (has_baseline(arguments))
-        return error(Code::kInvalidArgument, "only --format html can show a baseline");
-    ReportSpec spec = arguments.report;
-    spec.keys = {"symbol"};
-    Selection selection = spec.selection();
-    if (arguments.asks_fleet())
-        selection.keys.emplace_back("comm");  // which a fleet would merge away
-    ASSIGN_OR_RETURN(const Profile profile, load_profile(arguments, selection));
-    ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
-    return arguments.export_format == "pprof" ? write_pprof(samples) : write_folded(samples);
-}
+    Status run() override {
+        if (output_.empty() || output_ == "-") {
+            if (format_ == "pprof" && isatty(STDOUT_FILENO))
+                return error(Code::kInvalidArgument, "pprof is binary: name a file with -o");
+            ASSIGN_OR_RETURN(const std::string bytes, make_file());
+            return print(bytes);
+        }
+        for (const std::string& input : {source_.input, baseline_.input})
+            if (std::error_code absent; std::filesystem::equivalent(input, output_, absent))
+                return error(Code::kInvalidArgument, "-o would replace {}, which is being read",
+                             input);
+        ASSIGN_OR_RETURN(OutputFile file, OutputFile::create(output_));
+        ASSIGN_OR_RETURN(const std::string bytes, make_file());
+        return file.commit(bytes);
+    }
+
+  private:
+    StatusOr<std::string> make_page() const {
+        Selection selection{.where = report_.spec.where};
+        if (!report_.spec.event.empty())
+            selection.events = {report_.spec.event, "block"_table, "lock"_table};
+        Comparison both{{source_, report_.spec}, {source_, report_.spec}};
+        if (baseline_.is_given()) {
+            ASSIGN_OR_RETURN(both, load_comparison(source_, report_.spec, baseline_, selection));
+        } else {
+            ASSIGN_OR_RETURN(both.other.profile, load_profile(source_, selection));
+        }
+        const Profile& profile = both.other.profile;
+        return html_page({profile, baseline_.is_given() ? &both.baseline.profile : nullptr,
+                          ReportOptions{both.other.spec}.spec_for(profile),
+                          both.baseline.spec.event, heatmap_for(both.other)});
+    }
+
+    StatusOr<std::string> make_file() const {
+        if (format_ == "html") return make_page();
+        if (baseline_.is_given())
+            return error(Code::kInvalidArgument, "only --format html can show a baseline");
+        ReportSpec spec = report_.spec;
+        spec.keys = {"symbol"_label};
+        Selection selection = spec.selection();
+        if (source_.asks_fleet())
+            selection.keys.emplace_back("comm"_label);  // which a fleet would merge away
+        ASSIGN_OR_RETURN(const Profile profile, load_profile(source_, selection));
+        ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
+        return format_ == "pprof" ? write_pprof(samples) : write_folded(samples);
+    }
+
+    ProfileSource source_;
+    std::string format_;
+    std::string output_;
+    ReportOptions report_;
+    BaselineOptions baseline_;
+};
 
 }  // namespace
 
-Status run_export(const Arguments& arguments) {
-    if (arguments.output.empty() || arguments.output == "-") {
-        if (arguments.export_format == "pprof" && isatty(STDOUT_FILENO))
-            return error(Code::kInvalidArgument, "pprof is binary: name a file with -o");
-        ASSIGN_OR_RETURN(const std::string bytes, make_file(arguments));
-        return print(bytes);
-    }
-    for (const std::string& input : {arguments.input, arguments.baseline.input})
-        if (std::error_code absent; std::filesystem::equivalent(input, arguments.output, absent))
-            return error(Code::kInvalidArgument, "-o would replace {}, which is being read", input);
-    ASSIGN_OR_RETURN(OutputFile file, OutputFile::create(arguments.output));
-    ASSIGN_OR_RETURN(const std::string bytes, make_file(arguments));
-    return file.commit(bytes);
-}
+const CommandSpec kExportCommand{
+    "export", "Write pprof, folded stacks, or a page with a flame graph",
+    "  iolens export -e block --format html -o stall.html --since 03:10 --until 03:15\n"
+    "  iolens export -e cpu --format html -o change.html -i after.iolens --baseline "
+    "before.iolens\n"
+    "  iolens export -e offcpu --format pprof -o offcpu.pb.gz",
+    make_command<ExportCommand>};
 
 }  // namespace iolens

@@ -1,61 +1,49 @@
-// `report`, and `watch`, which is a report for each interval.
-#include <unistd.h>
-
-#include "cli/commands/io.h"
-#include "cli/render/csv.h"
+#include "cli/commands/commands.h"
 #include "cli/render/json.h"
-#include "cli/render/report_text.h"
+#include "cli/shared/browse.h"
 
 namespace iolens {
 namespace {
 
-StatusOr<Report> report_of(const Arguments& arguments, const Profile& profile) {
-    ReportSpec spec = report_for(arguments, profile);
-    if (arguments.format != Format::kText) spec.call_graph.mode = CallGraphOptions::Mode::kNone;
-    return make_report(profile, spec);
-}
+class ReportCommand : public Command {
+  public:
+    void declare(Flags& flags) override {
+        source_.declare_any_past(flags);
+        report_.declare_tree(flags);
+        look_.declare(flags);
+        flags.toggle("--tui", "Browse it, as in iolens top", tui_)
+            .excludes("--stdio")
+            .excludes("--format");
+    }
 
-TextStyle style_of(const Arguments& arguments) {
-    const char* no_colour = std::getenv("NO_COLOR");
-    const char* terminal = std::getenv("TERM");
-    const bool colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
-                        std::string_view(terminal) != "dumb";
-    return {arguments.show_samples, arguments.separator, colour};
-}
+    Status run() override {
+        if (tui_) return browse(source_, report_, false);
+        ASSIGN_OR_RETURN(Profile loaded, load_profile(source_, report_.spec.selection()));
+        // Never freed: taking a million stacks apart takes as long as reporting on them.
+        static const Profile* const profile = new Profile(std::move(loaded));
+        ASSIGN_OR_RETURN(const Report report, look_.make(report_, *profile));
+        return look_.printing.show(
+            look_.text_of(report), [&] { return report_json(report); }, "rows");
+    }
+
+  private:
+    ProfileSource source_;
+    ReportOptions report_;
+    ReportLook look_;
+    bool tui_ = false;
+};
 
 }  // namespace
 
-Status run_report(const Arguments& arguments) {
-    if (arguments.tui) return run_browser(arguments, false);
-    ASSIGN_OR_RETURN(Profile loaded, load_profile(arguments, arguments.report.selection()));
-    // Never freed: taking a million stacks apart takes as long as reporting on them.
-    static const Profile* const profile = new Profile(std::move(loaded));
-    ASSIGN_OR_RETURN(const Report report, report_of(arguments, *profile));
-    return show(
-        arguments, [&](Output& out) { write_report(report, style_of(arguments), out); },
-        [&] { return report_json(report); }, "rows");
-}
-
-Status run_watch(const Arguments& arguments) {
-    bool has_header = false;
-    const auto print_update = [&](const Profile& update) -> Status {
-        // An interval from before a restart may be without the event.
-        const std::string& event = arguments.report.event;
-        if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
-        ASSIGN_OR_RETURN(const Report report, report_of(arguments, update));
-        if (arguments.format == Format::kText)
-            return print([&](Output& out) { write_report(report, style_of(arguments), out); });
-        if (arguments.format == Format::kJson) return print(report_json(report));
-        return report.rows.empty() ? Status()
-                                   : print(csv_of(report_json(report), "rows",
-                                                  !std::exchange(has_header, true), "end"));
-    };
-    if (arguments.asks_fleet()) {
-        ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(arguments.fleet));
-        return fleet.watch(arguments.report.selection(), note, print_update);
-    }
-    ASSIGN_OR_RETURN(Hosts hosts, connect(arguments));
-    return hosts.watch({arguments.report.selection(), arguments.period}, print_update);
-}
+const CommandSpec kReportCommand{
+    "report", "Print a profile as perf report would",
+    "  iolens report -e cpu --no-children\n"
+    "  iolens report -e block --sort device,op --since 1m\n"
+    "  iolens report -e block --where device=nvme0n1 --sort comm --since 03:10 --until 03:15\n"
+    "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device\n"
+    "  iolens report -e block --fleet https://clickhouse:8443 --sort rack,host --since 1h\n"
+    "  iolens report -e cpu --sort layer -g none\n"
+    "  perf script | iolens report -i - --focus ext4 --tui",
+    make_command<ReportCommand>};
 
 }  // namespace iolens

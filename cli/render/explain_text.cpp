@@ -87,10 +87,10 @@ std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
         text += fmt::format("# And {} more caveats, in --format json\n",
                             diagnosis.caveats.size() - kCaveatsListed);
     text += time_text(diagnosis) + devices_text(diagnosis);
-    const auto missing = [&](const char* event) {
+    const auto missing = [&](TableName event) {
         return std::ranges::count(diagnosis.not_measured, event) > 0;
     };
-    if (diagnosis.findings.empty() && missing("block") && missing("offcpu"))
+    if (diagnosis.findings.empty() && missing("block"_table) && missing("offcpu"_table))
         return text + "\nToo little was measured to tell whether anything is wrong.\n";
     if (diagnosis.findings.empty() && diagnosis.has_doubts)
         return text + "\nNo cause is certain, but the caveats above may hold one.\n";

@@ -20,7 +20,7 @@ class GraphWriter {
         // A trunk that carries the whole row needs no percentage.
         if (root.branches.size() == 1 && root.branches.front().weight == row_weight) {
             node = &root.branches.front();
-            const size_t repeats_row = report_.spec.keys.front() == "symbol" ? 1 : 0;
+            const size_t repeats_row = report_.spec.keys.front() == "symbol"_label ? 1 : 0;
             for (size_t i = repeats_row; i < node->functions.size(); ++i) {
                 out_ += i == repeats_row ? margin_ + "|\n" + margin_ + "---" : indent;
                 out_ += name(node->functions[i]);

@@ -39,7 +39,8 @@ class Flame {
                 nodes_[node = child->second].sums[side] += row.measure->sum;
             };
             nodes_[0].sums[side] += row.measure->sum;
-            if (const std::string& comm = dictionary.label(row.key.labels, "comm"); !comm.empty())
+            if (const std::string& comm = dictionary.label(row.key.labels, "comm"_label);
+                !comm.empty())
                 descend(name_of(comm, "process"));
             for (const FrameId frame : samples.stack(row) | std::views::reverse)
                 descend(names[index(frame)]);
@@ -96,12 +97,14 @@ Json top_tables(const Page& page) {
     spec.children = false;
     add_table(page.profile, "Most time of their own", spec, tables);
     spec.children = true;
-    spec.keys = {"layer"};
+    spec.keys = {"layer"_label};
     add_table(page.profile, "Layers", spec, tables);
-    add_table(page.profile, "Devices", ReportSpec::flat("block", spec.where, {"device", "op"}),
-              tables);
-    add_table(page.profile, "Locks",
-              ReportSpec::flat("lock", spec.where, {"lock", "type", "caller"}), tables);
+    add_table(page.profile, "Devices",
+              ReportSpec::flat("block"_table, spec.where, {"device"_label, "op"_label}), tables);
+    add_table(
+        page.profile, "Locks",
+        ReportSpec::flat("lock"_table, spec.where, {"lock"_label, "type"_label, "caller"_label}),
+        tables);
     return tables;
 }
 
@@ -109,7 +112,7 @@ Json top_tables(const Page& page) {
 
 StatusOr<std::string> html_page(const Page& page) {
     ReportSpec spec = page.spec;
-    spec.keys = {"symbol"};
+    spec.keys = {"symbol"_label};
     ASSIGN_OR_RETURN(const Samples samples, select_samples(page.profile, spec));
     Flame flame;
     flame.add(samples, 0);

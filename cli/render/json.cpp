@@ -324,7 +324,7 @@ std::string locks_json(const LockView& view, const std::vector<Report>& stacks) 
         for (const ReportRow& row : report.rows) {
             Json task = row_json(report, row);
             task["branches"] = graph_json(report, row.call_graph);
-            out[report.table.name == "lock.holder" ? "holders" : "waiters"].push_back(
+            out[report.table.name == "lock.holder"_table ? "holders" : "waiters"].push_back(
                 std::move(task));
         }
     }

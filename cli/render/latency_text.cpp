@@ -143,7 +143,7 @@ class LatencyWriter {
         for (const AsyncLatency& one : view_.async)
             table.add(
                 timing_row(one.event, one.op, one.operations,
-                           one.event == "uring"
+                           one.event == "uring"_table
                                ? fmt::format("{:.0f}%", percent(one.punted, one.operations.count))
                                : "-",
                            one.seconds));

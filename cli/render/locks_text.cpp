@@ -54,7 +54,7 @@ std::string types_text(const LockView& view) {
         for (const ReportRow& row : types.rows | std::views::take(kLocksListed)) {
             std::vector<std::string> cells = wait_cells(
                 row.self,
-                {(types.table.name == "futex" ? "user " : "") + row.keys[1],
+                {(types.table.name == "futex"_table ? "user " : "") + row.keys[1],
                  time_of(static_cast<double>(row.self.sum) / types.seconds_of(row.keys[0])) +
                      "/s"});
             if (many_hosts) cells.push_back(row.keys[0]);
@@ -80,7 +80,7 @@ Columns lock_columns(const LockView& view, size_t most_rows) {
     Columns table(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}}));
     const bool many_hosts = has_many_hosts(view);
     for (const LockRow& row : std::span(view.rows).first(std::min(most_rows, view.rows.size())))
-        table.add(wait_cells(row.waits, {row.event == "futex" ? "user " + row.type : row.type,
+        table.add(wait_cells(row.waits, {row.event == "futex"_table ? "user " + row.type : row.type,
                                          shorten(row.caller), row.holder, trend(row),
                                          many_hosts ? row.host + ": " + row.lock : row.lock}));
     return table;
@@ -113,13 +113,14 @@ std::string locks_text(const LockView& view, const std::vector<Report>& stacks) 
     for (const Report& report : stacks) {
         Output rows;
         write_report_rows(report, {}, rows);
-        text += fmt::format(
-                    "\n# {}: {}, from {}\n",
-                    report.table.name == "lock.holder" ? "Holders, while others waited" : "Waiters",
-                    time_of(report.total.sum), plural(report.total.samples, "sample")) +
-                rows.text();
+        text +=
+            fmt::format("\n# {}: {}, from {}\n",
+                        report.table.name == "lock.holder"_table ? "Holders, while others waited"
+                                                                 : "Waiters",
+                        time_of(report.total.sum), plural(report.total.samples, "sample")) +
+            rows.text();
     }
-    if (stacks.back().table.name != "lock.holder")
+    if (stacks.back().table.name != "lock.holder"_table)
         text += "# No holder was seen. Only kernel mutexes and write-held rwsems record theirs.\n";
     return text;
 }

@@ -113,15 +113,15 @@ std::string coloured(const std::string& line, std::span<const double> shares) {
 }  // namespace
 
 std::string key_title(std::string key) {
-    if (key == "comm") return "Command";
-    if (key == "dso") return "Shared Object";
+    if (key == "comm"_label) return "Command";
+    if (key == "dso"_label) return "Shared Object";
     if (key == "cpu") return "CPU";
     if (!key.empty()) key[0] = static_cast<char>(std::toupper(key[0]));
     return printable(key);
 }
 
 std::string key_cell(const std::string& key, const std::string& value, bool kernel) {
-    return (key != "symbol" ? "" : kernel ? "[k] " : "[.] ") + (value.empty() ? "-" : value);
+    return (key != "symbol"_label ? "" : kernel ? "[k] " : "[.] ") + (value.empty() ? "-" : value);
 }
 
 Columns report_columns(const Report& report, const TextStyle& style) {

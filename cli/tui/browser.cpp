@@ -38,10 +38,10 @@ Browser Browser::of_daemons(const ReportSpec& spec, bool keys_given, std::option
     browser.keys_given_ = keys_given;
     browser.fixed_ = fixed;
     if (fixed) browser.window_ = fixed->length();
-    browser.add_tabs({{"CPU", Kind::kTree, "cpu"},
-                      {"I/O", Kind::kLatency, "block"},
-                      {"Off-CPU", Kind::kTree, "offcpu"},
-                      {"Locks", Kind::kLocks, "lock"},
+    browser.add_tabs({{"CPU", Kind::kTree, "cpu"_table},
+                      {"I/O", Kind::kLatency, "block"_table},
+                      {"Off-CPU", Kind::kTree, "offcpu"_table},
+                      {"Locks", Kind::kLocks, "lock"_table},
                       {"Alerts", Kind::kAlerts}});
     return browser;
 }
@@ -54,10 +54,10 @@ Browser Browser::of_file(const ReportSpec& spec, bool keys_given, const std::str
     browser.file_ = name;
     std::vector<Tab> tabs;
     for (const Table& table : profile.tables) {
-        const bool ours = table.labels.contains("host");
-        if (ours && table.name == "block")
+        const bool ours = table.labels.contains("host"_label);
+        if (ours && table.name == "block"_table)
             tabs.push_back({"I/O", Kind::kLatency, table.name});
-        else if (ours && table.name == "lock")
+        else if (ours && table.name == "lock"_table)
             tabs.push_back({"Locks", Kind::kLocks, table.name});
         else if (!ours || (!table.samples.empty() && table.name == table.event) || tabs.empty())
             tabs.push_back({table.name, Kind::kTree, table.name});
@@ -90,7 +90,7 @@ ReportSpec Browser::spec_for(const Tab& tab) const {
     }
     if (!keys_given_ || tab.event != spec_.event) {
         spec.keys = keys_with_values(profile, tab.event, spec.keys);
-        if (narrow_ && spec.has_key("symbol")) std::erase(spec.keys, "dso");
+        if (narrow_ && spec.has_key("symbol"_label)) std::erase(spec.keys, "dso"_label);
     }
     return spec;
 }
@@ -100,11 +100,12 @@ Request Browser::request() const {
     Request request{.range = {-absl::ToInt64Nanoseconds(window_)},
                     .alerts = tab.kind == Kind::kAlerts,
                     .baselines = tab.kind == Kind::kLocks};
-    request.selection = tab.kind == Kind::kLocks     ? lock_selection()
-                        : tab.kind == Kind::kLatency ? Selection{latency_events()}
-                        : tab.kind == Kind::kTree
-                            ? Selection{{tab.event}}
-                            : Selection{.events = {"block", "lock"}, .keys = {"host"}};
+    request.selection =
+        tab.kind == Kind::kLocks     ? lock_selection()
+        : tab.kind == Kind::kLatency ? Selection{latency_events()}
+        : tab.kind == Kind::kTree
+            ? Selection{{tab.event}}
+            : Selection{.events = {"block"_table, "lock"_table}, .keys = {"host"_label}};
     // Just inside its edges, so as to take in no interval next to it.
     const Duration margin = std::min(absl::Milliseconds(50), window_ / 4);
     if (fixed_)
@@ -269,7 +270,8 @@ void Browser::zoom(const std::string& label) {
         lines_.empty() ? std::vector<Condition>() : lines_[cursor_].zooms;
     const auto found = std::ranges::find(zooms, label, &Condition::label);
     if (found == zooms.end()) {
-        hint_ = fmt::format("This line is about no one {}", label == "comm" ? "process" : label);
+        hint_ =
+            fmt::format("This line is about no one {}", label == "comm"_label ? "process" : label);
         return;
     }
     if (std::erase(zoom_, *found) == 0) zoom_.push_back(*found);
@@ -305,10 +307,10 @@ bool Browser::press(int key) {
             show_tab((tab_ + tabs_.size() - 1) % tabs_.size());
             return true;
         case 'p':
-            zoom("comm");
+            zoom("comm"_label);
             return true;
         case 'd':
-            zoom("device");
+            zoom("device"_label);
             return true;
         case kEscape:
         case 'u':
@@ -322,8 +324,8 @@ bool Browser::press(int key) {
                 spec_.call_graph.mode == Mode::kFractal ? Mode::kGraph : Mode::kFractal;
             break;
         case 'L':
-            spec_.keys =
-                spec_.has_key("layer") ? ReportSpec().keys : std::vector<std::string>{"layer"};
+            spec_.keys = spec_.has_key("layer"_label) ? ReportSpec().keys
+                                                      : std::vector<std::string>{"layer"_label};
             break;
         default:
             return true;

@@ -125,7 +125,7 @@ View tree_view(const Profile& profile, const ReportSpec& spec) {
 }
 
 View latency_view(const Profile& profile, const ReportSpec& spec) {
-    if (!profile.find("block"))
+    if (!profile.find("block"_table))
         return text_view(
             "nothing was measured of block in that time; iolens status shows which events are on");
     const StatusOr<LatencyView> view = make_latency_view(profile, spec.where);
@@ -135,10 +135,10 @@ View latency_view(const Profile& profile, const ReportSpec& spec) {
         for (const DeviceLatency& one : view->devices)
             if (line.text.starts_with(one.device + " ") ||
                 line.text.starts_with(one.host + ":" + one.device + " "))
-                line.zooms = {{"device", one.device}};
+                line.zooms = {{"device"_label, one.device}};
     ReportSpec submitters = spec;
-    submitters.event = "block";
-    submitters.keys = {"comm", "device", "op"};
+    submitters.event = "block"_table;
+    submitters.keys = {"comm"_label, "device"_label, "op"_label};
     const View tree = tree_view(profile, submitters);
     return {"", [summary, tree](const Folds& folds, const std::string& search) {
                 std::vector<Line> lines;
@@ -168,7 +168,7 @@ View locks_view(const Snapshot& snapshot, const ReportSpec& spec) {
                 continue;
             for (Report& report : lock_stacks(*profile, spec, {row.lock})) {
                 const std::string title =
-                    report.table.name == "lock.holder" ? "Holders" : "Waiters";
+                    report.table.name == "lock.holder"_table ? "Holders" : "Waiters";
                 lines.push_back({"    " + title, Tone::kDim, id + title, false, id});
                 Tree(std::move(report))
                     .add_rows({.id = id + title, .root = id}, "    ", folds, "", lines);

@@ -46,11 +46,11 @@ void add_grown_stacks(const Profile& before, const Profile& after, Alert& alert)
 
 void add_lock(const Profile& after, Alert& alert) {
     const StatusOr<Report> locks =
-        make_report(after, ReportSpec::flat(alert.event(), {}, {"lock"}));
+        make_report(after, ReportSpec::flat(alert.event(), {}, {"lock"_label}));
     if (!locks.ok() || locks->rows.empty()) return;
     alert.set_lock(locks->rows.front().keys.front());
     alert.set_locks(locks->rows.size());
-    const Holding holding = main_holding(after, {{"lock", alert.lock()}});
+    const Holding holding = main_holding(after, {{"lock"_label, alert.lock()}});
     alert.set_holder(holding.comm);
     alert.set_holder_state(holding.state);
     for (const std::string& frame : innermost(after.dictionary, holding.stack))
@@ -64,7 +64,7 @@ struct IoRate {
 
 std::optional<IoRate> io_rate(Span span, std::vector<Condition> devices,
                               const FetchProfile& fetch) {
-    const ReportSpec spec = ReportSpec::flat("block", std::move(devices), {"host"});
+    const ReportSpec spec = ReportSpec::flat("block"_table, std::move(devices), {"host"_label});
     const StatusOr<Report> report = make_report(fetch(span, spec.selection()), spec);
     if (!report.ok()) return std::nullopt;
     const double seconds = absl::ToDoubleSeconds(report->duration());
@@ -78,7 +78,7 @@ void add_io_rates(std::vector<Condition> where, Span before, Span during, const 
     if (const auto host = io_rate(during, {}, fetch)) alert.set_iops_after(host->requests);
 
     std::erase_if(where, [](const Condition& condition) {
-        return condition.label != "device" && condition.label != "kname";
+        return condition.label != "device"_label && condition.label != "kname"_label;
     });
     if (where.empty()) return;
     if (const auto device = io_rate(before, where, fetch)) {
@@ -110,7 +110,7 @@ std::string summarize(const Alert& alert) {
     std::string subject = fmt::format("{} {}{}{}", alert.event(), alert.statistic(),
                                       labels.empty() ? "" : " of ", fmt::join(labels, " "));
     if (!alert.lock().empty() && alert.statistic() == "total" && labels.size() == 1 &&
-        (alert.labels(0).name() == "class" || alert.labels(0).name() == "lock"))
+        (alert.labels(0).name() == "class"_label || alert.labels(0).name() == "lock"_label))
         subject = "Waiting for " + alert.lock() +
                   (alert.locks() > 1 ? fmt::format(" and {} more", alert.locks() - 1) : "");
     const auto value = [&](double number) { return format_value(number, alert.unit()); };
@@ -151,7 +151,7 @@ void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     add_grown_stacks(fetch(before, selection), after, alert);
     add_lock(after, alert);
     add_io_rates(selection.where, before, during, fetch, alert);
-    add_findings(fetch(before, ReportSpec::flat("block", {}, {"device"}).selection()),
+    add_findings(fetch(before, ReportSpec::flat("block"_table, {}, {"device"_label}).selection()),
                  fetch(during, {}), alert);
     alert.set_summary(summarize(alert));
     alert.set_command(diff_command(rule.event, selection.where, before, during));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/alert/rule.h"
+#include "daemon/options/rule.h"
 #include "lib/alerts/alert.h"
 
 namespace iolens {

@@ -133,7 +133,7 @@ void Monitor::announce(const Alert& alert) {
 void Monitor::publish_baselines(const RuleWatcher& watcher) {
     const Rule& rule = watcher.rule();
     LockBaselines baselines;
-    if (rule.event == "lock" && rule.by == RuleWatcher::Key{"class"} &&
+    if (rule.event == "lock"_table && rule.by == RuleWatcher::Key{"class"_label} &&
         rule.statistic->name == "total" && rule.where.empty())
         for (const auto& [key, value] : watcher.baselines(baselines.otherwise))
             baselines.by_class[key.front()] = value;

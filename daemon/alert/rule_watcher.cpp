@@ -76,7 +76,7 @@ std::vector<Alert> RuleWatcher::observe(const Profile& profile) {
     std::optional<Reading> reading = read(profile);
     std::vector<Alert> changes;
     if (!reading) return changes;
-    if (rule_.judges_cost && rule_.event == "lock" && rule_.statistic->name == "total")
+    if (rule_.judges_cost && rule_.event == "lock"_table && rule_.statistic->name == "total")
         reading->costs = lock_costs(profile, rule_.where, rule_.by);
     for (auto& [key, series] : series_)
         if (judge(key, series, *reading)) changes.push_back(series.alert);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/alert/baseline.h"
-#include "daemon/alert/rule.h"
+#include "daemon/options/rule.h"
 #include "lib/alerts/alert.h"
 #include "lib/query/lock_costs.h"
 

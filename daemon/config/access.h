@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/config/options.h"
+#include "daemon/options/options.h"
 
 namespace iolens {
 

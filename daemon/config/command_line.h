@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "daemon/config/options.h"
+#include "daemon/config/settings.h"
 
 namespace iolens {
 

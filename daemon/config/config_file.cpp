@@ -5,8 +5,10 @@
 #include <absl/strings/str_replace.h>
 
 #include "daemon/config/rules_file.h"
+#include "daemon/kernel/named_events.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/profile/table_spec.h"
 
 namespace iolens {
 namespace {
@@ -77,7 +79,7 @@ Status apply_config_file(const std::string& path, Options& options) {
                       [&](const Rule& built_in) { return built_in.name == rules[i].name; });
         options.rules.push_back(rules[i]);
         if (rules[i].enabled)
-            options.needed_events.emplace(table_named(rules[i].event).event,
+            options.needed_events.emplace(table_named(rules[i].event).header.event,
                                           place_of(*table["rule"][i].node(), path));
     }
     return {};

@@ -3,9 +3,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
-#include "daemon/collect/catalogue.h"
 #include "daemon/config/toml_values.h"
+#include "daemon/kernel/named_events.h"
 #include "lib/base/text.h"
+#include "lib/profile/table_spec.h"
 
 namespace iolens {
 namespace {
@@ -62,7 +63,7 @@ class RuleReader {
         if (built_in_ && !section.contains("above") &&
             (rule_.statistic->unit != built_in_->statistic->unit ||
              rule_.statistic->per_second != built_in_->statistic->per_second ||
-             table_.unit != "ns"))
+             table_.header.unit != "ns"))
             return error(Code::kInvalidArgument,
                          "{}: {} now has another unit, so it needs its own above",
                          place_of(section, path), rule_.name);
@@ -92,11 +93,11 @@ class RuleReader {
     Status event(const toml::node& node) {
         ASSIGN_OR_RETURN(rule_.event, text_of(node));
         table_ = table_named(rule_.event);
-        return in_context(rule_.event, check_event_names({table_.event}));
+        return in_context(rule_.event, check_event_names({table_.header.event}));
     }
 
     Status check_labels() const {
-        return check_keys({.where = rule_.where, .keys = rule_.by}, {table_.header()});
+        return check_keys({.where = rule_.where, .keys = rule_.by}, {table_.header});
     }
 
     Status where(const toml::node& node) {
@@ -105,7 +106,7 @@ class RuleReader {
             ASSIGN_OR_RETURN(rule_.where.emplace_back(), parse_condition(text));
             absl::StripAsciiWhitespace(&rule_.where.back().value);
         }
-        return check_keys({.where = rule_.where}, {table_.header()});
+        return check_keys({.where = rule_.where}, {table_.header});
     }
 
     Status by(const toml::node& node) {
@@ -129,13 +130,13 @@ class RuleReader {
     Status above(const toml::node& node) {
         ASSIGN_OR_RETURN(const std::string text, text_of(node));
         const std::string value(rule_.statistic->per_second ? absl::StripSuffix(text, "/s") : text);
-        const bool timed = rule_.statistic->unit.empty() && table_.unit == "ns";
+        const bool timed = rule_.statistic->unit.empty() && table_.header.unit == "ns";
         const bool number =
             absl::SimpleAtod(value, &rule_.above) && rule_.above >= 0 && std::isfinite(rule_.above);
         if (number && (!timed || rule_.above == 0)) return {};
         const StatusOr<Duration> time = parse_duration(value);
         if (number || !time.ok() ||
-            !(timed || (rule_.statistic->unit.empty() && table_.unit.empty())))
+            !(timed || (rule_.statistic->unit.empty() && table_.header.unit.empty())))
             return error(Code::kInvalidArgument, "'{}' is not {}", text,
                          !timed                        ? "a number"
                          : rule_.statistic->per_second ? "a time per second, such as \"50ms/s\""

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/alert/rule.h"
 #include "daemon/config/toml_values.h"
+#include "daemon/options/rule.h"
 
 namespace iolens {
 

@@ -15,55 +15,10 @@ namespace iolens {
 namespace {
 
 using prometheus::MetricType;
+using schema::Metric;
 
 constexpr Duration kIdle = absl::Minutes(1);  // by when its last value has been scraped
 constexpr Duration kForgotten = absl::Hours(24);
-
-struct Counter {
-    std::string name;
-    std::string help;
-    uint64_t Measure::* field;
-};
-
-struct Family {
-    std::string_view name;
-    std::string event;
-    std::vector<std::string> keys;
-    std::string histogram_help;  // empty for no histogram
-    std::vector<Counter> counters;
-};
-
-const Family kFamilies[] = {
-    {"block_latency_seconds",
-     "block",
-     {"device", "op"},
-     "Latency of block requests.",
-     {{"block_bytes_total", "Bytes of completed requests.", &Measure::bytes},
-      {"block_errors_total", "Requests that failed.", &Measure::errors}}},
-    {"block_stage",
-     "block.stage",
-     {"device", "op", "stage"},
-     "",
-     {{"block_stage_seconds_total", "Time that I/O spent in each stage, estimated.",
-       &Measure::sum}}},
-    {"aio_latency_seconds", "aio", {"op"}, "Native AIO, from submission to completion."},
-    {"uring_latency_seconds", "uring", {"op"}, "io_uring file I/O, from submission to completion."},
-    {"offcpu",
-     "offcpu",
-     {"state", "syscall"},
-     "",
-     {{"offcpu_seconds_total", "Time that threads were blocked.", &Measure::sum}}},
-    {"lock_wait_seconds", "lock", {"type"}, "Waits for kernel locks."},
-    {"lock_class",
-     "lock",
-     {"class", "type"},
-     "",
-     {{"lock_class_wait_seconds_total", "Time waited for each class of kernel lock, estimated.",
-       &Measure::sum},
-      {"lock_class_waits_total", "Waits for each class of kernel lock, estimated.",
-       &Measure::count}}},
-    {"futex_wait_seconds", "futex", {"type"}, "Waits for user-space locks."},
-};
 
 /// Prometheus refuses a whole scrape for one label that is not UTF-8.
 std::string as_utf8(const std::string& text) {
@@ -113,6 +68,13 @@ prometheus::ClientMetric::Histogram to_histogram(const Measure& measure) {
     return histogram;
 }
 
+double value_of(const Metric& counter, const Measure& measure) {
+    if (counter.of == Metric::kSeconds) return static_cast<double>(measure.sum) / 1e9;
+    return static_cast<double>(counter.of == Metric::kCount   ? measure.count
+                               : counter.of == Metric::kBytes ? measure.bytes
+                                                              : measure.errors);
+}
+
 }  // namespace
 
 bool Metrics::make_room(Series& series) const {
@@ -127,29 +89,32 @@ bool Metrics::make_room(Series& series) const {
 void Metrics::add(const Profile& interval) {
     const std::scoped_lock lock(mutex_);
     measured_ += interval.coverage.extent().length();
-    for (auto& [name, series] : families_)
+    for (auto& [metric, series] : families_)
         std::erase_if(series,
                       [&](const auto& one) { return measured_ - one.second.grew_at > kForgotten; });
     for (const Table& table : interval.tables) {
         losses_.try_emplace({table.name, "samples_full"});  // so that a first loss is an increase
         for (const auto& [cause, count] : table.losses) losses_[{table.name, cause}] += count;
     }
-    for (const Family& family : kFamilies) {
-        const StatusOr<Report> report =
-            make_report(interval, ReportSpec::flat(family.event, {}, family.keys));
-        if (!report.ok()) continue;
-        Series& series = families_[family.name];
-        // First, so that no series of this interval is taken for idle.
-        for (const ReportRow& row : report->rows)
-            if (const auto known = series.find(row.keys); known != series.end())
-                known->second.grew_at = measured_;
-        for (const ReportRow& row : report->rows) {
-            const bool fits = series.contains(row.keys) || make_room(series);
-            Total& total =
-                series[fits ? row.keys : std::vector(row.keys.size(), std::string(kOther))];
-            total.measure.merge(row.self);
-            total.grew_at = measured_;
-        }
+    for (const schema::Table& table : schema::kTables)
+        for (const Metric& metric : table.metrics)
+            if (const StatusOr<Report> report = make_report(
+                    interval, ReportSpec::flat(std::string(table.name), {},
+                                               {metric.labels.begin(), metric.labels.end()}));
+                report.ok())
+                add_rows(*report, families_[&metric]);
+}
+
+void Metrics::add_rows(const Report& report, Series& series) const {
+    // First, so that no series of this interval is taken for idle.
+    for (const ReportRow& row : report.rows)
+        if (const auto known = series.find(row.keys); known != series.end())
+            known->second.grew_at = measured_;
+    for (const ReportRow& row : report.rows) {
+        const bool fits = series.contains(row.keys) || make_room(series);
+        Total& total = series[fits ? row.keys : std::vector(row.keys.size(), std::string(kOther))];
+        total.measure.merge(row.self);
+        total.grew_at = measured_;
     }
 }
 
@@ -162,21 +127,17 @@ std::string Metrics::text(const std::vector<Gauge>& gauges) const {
                  "What was missed, by cause.",
                  static_cast<double>(count),
                  {{"event", what.first}, {"cause", what.second}}});
-    for (const auto& [name, series] : families_) {
-        const Family& family = *std::ranges::find(kFamilies, name, &Family::name);
+    for (const auto& [metric, series] : families_) {
+        const std::string name = fmt::format("iolens_{}", metric->name), help(metric->help);
         for (const auto& [values, total] : series) {
-            const Measure& measure = total.measure;
             std::map<std::string, std::string> labels;
-            for (size_t i = 0; i < values.size(); ++i) labels[family.keys[i]] = values[i];
-            if (!family.histogram_help.empty())
-                out.add(fmt::format("iolens_{}", name), family.histogram_help,
-                        MetricType::Histogram, labels)
-                    .histogram = to_histogram(measure);
-            for (const Counter& counter : family.counters)
-                out.add({"iolens_" + counter.name, counter.help,
-                         static_cast<double>(measure.*counter.field) /
-                             (counter.field == &Measure::sum ? 1e9 : 1),
-                         labels});
+            for (size_t i = 0; i < values.size(); ++i)
+                labels[metric->labels.begin()[i]] = values[i];
+            if (metric->of == Metric::kHistogram)
+                out.add(name, help, MetricType::Histogram, labels).histogram =
+                    to_histogram(total.measure);
+            else
+                out.add({name, help, value_of(*metric, total.measure), labels});
         }
     }
     return out.text();

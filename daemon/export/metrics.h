@@ -32,11 +32,12 @@ class Metrics {
     };
     using Series = std::map<std::vector<std::string>, Total>;
 
+    void add_rows(const Report& report, Series& series) const;
     bool make_room(Series& series) const;
 
     mutable std::mutex mutex_;
     Duration measured_;  // the clock, which no step of the wall's can confuse
-    std::map<std::string_view, Series> families_;
+    std::map<const schema::Metric*, Series> families_;
     std::map<std::pair<std::string, std::string>, uint64_t> losses_;  // by table and cause
 };
 

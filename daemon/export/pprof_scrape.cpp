@@ -22,7 +22,7 @@ std::string PprofScraper::index() const {
 
 StatusOr<PprofScraper::Request> PprofScraper::parse(const std::string& name,
                                                     const std::string& seconds) const {
-    const std::string table = name == "profile" ? "cpu" : name;
+    const std::string table = name == "profile" ? "cpu"_table : name;
     if (const Names known = tables(); !known.contains(table))
         return error(Code::kNotFound, "that event is not being measured; these are: {}",
                      fmt::join(known, ", "));
@@ -36,7 +36,7 @@ StatusOr<PprofScraper::Request> PprofScraper::parse(const std::string& name,
 
 StatusOr<std::string> PprofScraper::scrape(const Request& request,
                                            const std::function<bool()>& still_wanted) const {
-    const ReportSpec spec{.event = request.table, .keys = {"symbol"}};
+    const ReportSpec spec{.event = request.table, .keys = {"symbol"_label}};
     const Duration end = monotonic_time() + request.length;
     timeline.want_slices();
     drain_now();

@@ -5,12 +5,6 @@
 
 namespace iolens {
 
-struct FleetOptions {
-    FleetAddress address;
-    StaticLabels labels;
-    bool operator==(const FleetOptions&) const = default;
-};
-
 struct ShippingState {
     Status health;
     std::optional<Time> shipped_until;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "daemon/alert/monitor.h"
-#include "daemon/collect/collector.h"
-#include "daemon/collect/drain_loop.h"
-#include "daemon/config/options.h"
+#include "daemon/engine/collector.h"
+#include "daemon/engine/drain_loop.h"
 #include "daemon/export/delivery.h"
+#include "daemon/export/shipper.h"
+#include "daemon/options/options.h"
 #include "daemon/rpc/certificates.h"
 #include "daemon/store/archive.h"
 #include "daemon/store/gathering.h"

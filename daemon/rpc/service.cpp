@@ -202,7 +202,7 @@ Status Service::record(Context& context, RecordStream& stream) {
         ASSIGN_OR_RETURN(
             const uint32_t tree,
             backend_.collector.mark_tree(request.process_tree(), request.pid_namespace(), lease));
-        selection.where.push_back({"tree", std::to_string(tree)});
+        selection.where.push_back({"tree"_label, std::to_string(tree)});
     }
 
     backend_.timeline.want_slices();

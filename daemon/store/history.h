@@ -2,17 +2,12 @@
 
 #include <filesystem>
 
+#include "daemon/options/options.h"
 #include "daemon/store/store.h"
 #include "daemon/store/timeline.h"
 #include "lib/base/worker.h"
 
 namespace iolens {
-
-struct HistoryOptions {
-    std::filesystem::path directory = "/var/lib/iolens";
-    int64_t limit_bytes = 1 << 30;
-    bool operator==(const HistoryOptions&) const = default;
-};
 
 struct HistoryState {
     Status health;

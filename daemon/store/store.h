@@ -33,7 +33,6 @@ class Store {
   public:
     static constexpr const char* kFileName = "history.db";
     static constexpr int64_t kFormat = 2;
-    static constexpr int64_t kLeastLimit = 16 << 20;
 
     /// Code::kUnimplemented for a newer format, and Code::kDataLoss for a damaged file.
     static StatusOr<Store> open(const std::filesystem::path& directory, int64_t limit_bytes);

@@ -6,13 +6,13 @@ namespace {
 void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
     // A wait that another cause names is that cause's.
     const auto unexplained = [](const Observed& sleep) {
-        if (sleep.label("syscall") != "io_submit") return std::string();
+        if (sleep.label("syscall"_label) != "io_submit") return std::string();
         const Wait wait = sleep.wait();
         const bool unnamed =
             wait == Wait::kOther || wait == Wait::kDirectIo || wait == Wait::kPageCache;
         return std::string(unnamed ? wait_name(wait) : "");
     };
-    for (const auto& [awaited, sleeps] : scene.tally_by("offcpu", unexplained)) {
+    for (const auto& [awaited, sleeps] : scene.tally_by("offcpu"_table, unexplained)) {
         const bool direct = awaited == wait_name(Wait::kDirectIo);
         const bool buffered = awaited == wait_name(Wait::kPageCache);
         if (sleeps.rate() < kWorthMentioning || is_link_of_a_lock(scene,
@@ -43,9 +43,11 @@ void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
 void find_punting(const Scene& scene, Findings& findings) {
     constexpr double kLeastPerSecond = 50;
     const auto transfers = [](const Observed& io) {
-        return io.label("op") == "read" || io.label("op") == "write" ? io.label("punted") : "";
+        return io.label("op"_label) == "read" || io.label("op"_label) == "write"
+                   ? io.label("punted"_label)
+                   : "";
     };
-    std::map<std::string, Tally> by_way = scene.tally_by("uring", transfers);
+    std::map<std::string, Tally> by_way = scene.tally_by("uring"_table, transfers);
     const Tally& punted = by_way["yes"];
     const double share = punted.events_per_second() /
                          (punted.events_per_second() + by_way["no"].events_per_second());
@@ -54,12 +56,12 @@ void find_punting(const Scene& scene, Findings& findings) {
         return;
     Finding& finding = findings.emplace_back(finding_from("blocking-submit", punted));
     // Operations in flight overlap, but they cost no more than the threads that carry them.
-    const Tally workers = scene.tally("cpu", &Observed::is_io_worker);
+    const Tally workers = scene.tally("cpu"_table, &Observed::is_io_worker);
     finding.cost = std::clamp(workers.rate(), kWorthMentioning, punted.rate());
     finding.summary = fmt::format(
         "io_uring hands {:.0f}% of reads and writes, mostly {}s, to worker threads because they "
         "would block.",
-        100 * share, punted.most("op"));
+        100 * share, punted.most("op"_label));
     finding.evidence.emplace_back(
         "Buffered writes, writes that extend a file, and IOSQE_ASYNC all do that");
     finding.advice = "Use O_DIRECT on a file that has been written beforehand";

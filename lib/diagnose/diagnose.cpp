@@ -12,9 +12,10 @@ constexpr std::array kRules = {find_kernel_locks,   find_user_locks,     find_bl
                                find_journal_waits,  find_memory_reclaim, find_slow_devices,
                                find_stuck_io,       find_io_errors,      find_noisy_neighbours};
 
-constexpr std::array kEvents = {"cpu", "block", "block.stage", "uring", "offcpu", "lock", "futex"};
+constexpr std::array kEvents = {"cpu"_event,    "block"_event, "block.stage"_event, "uring"_event,
+                                "offcpu"_event, "lock"_event,  "futex"_event};
 
-bool was_measured(const Profile& profile, const char* event) {
+bool was_measured(const Profile& profile, const TableName event) {
     const Table* table = profile.find(event);
     return table && !table->rested();
 }
@@ -32,57 +33,65 @@ std::string kind_of_wait(const Observed& sleep) {
         case Wait::kJournal:
             return "journal";
         default:
-            return sleep.label("state") == "io"              ? "device"
-                   : sleep.label("state") == "interruptible" ? ""
-                                                             : "other waits";
+            return sleep.label("state"_label) == "io"              ? "device"
+                   : sleep.label("state"_label) == "interruptible" ? ""
+                                                                   : "other waits";
     }
 }
 
 bool matches_anything(const Scene& scene) {
     return std::ranges::any_of(scene.profile.tables, [&](const Table& table) {
-        return !scene.conditions_for(scene.profile, table.event).empty() &&
-               !scene.report(scene.profile, table.event, {"host"}).rows.empty();
+        const TableName event(table.event);
+        return !scene.conditions_for(scene.profile, event).empty() &&
+               !scene.report(scene.profile, event, {"host"_label}).rows.empty();
     });
 }
 
 /// A command's waits include those of the workers that io_uring runs for it, under other names.
 std::vector<Condition> with_io_workers(const Profile& profile, std::vector<Condition> where) {
-    if (std::ranges::count(where, "comm", &Condition::label) == 0) return where;
+    if (std::ranges::count(where, "comm"_label, &Condition::label) == 0) return where;
     const Scene scene(profile, profile, where);
     Names processes, workers;
-    for (const char* event : kEvents)
-        for (const auto& [pid, unused] :
-             scene.tally_by(event, [](const Observed& sample) { return sample.label("pid"); }))
+    for (const TableName event : kEvents)
+        for (const auto& [pid, unused] : scene.tally_by(
+                 event, [](const Observed& sample) { return sample.label("pid"_label); }))
             processes.insert(pid);
     for (const auto& [comm, unused] :
-         scene.with_everyone().tally_by("offcpu", [&](const Observed& sleep) {
-             return sleep.is_io_worker() && processes.contains(sleep.label("pid"))
-                        ? sleep.label("comm")
+         scene.with_everyone().tally_by("offcpu"_table, [&](const Observed& sleep) {
+             return sleep.is_io_worker() && processes.contains(sleep.label("pid"_label))
+                        ? sleep.label("comm"_label)
                         : "";
          }))
-        where.push_back({"comm", comm});
+        where.push_back({"comm"_label, comm});
     return where;
 }
 
 Overview overview_of(const Scene& scene, bool many_hosts) {
     Overview overview;
     if (scene.knows_cpu_time())
-        overview.time.emplace_back(
-            "CPU",
-            scene.tally("cpu", [](const Observed& sample) { return sample.label("pid") != "0"; })
-                .rate());
+        overview.time.emplace_back("CPU", scene
+                                              .tally("cpu"_table,
+                                                     [](const Observed& sample) {
+                                                         return sample.label("pid"_label) != "0";
+                                                     })
+                                              .rate());
     std::map<std::string, double> waits;
-    for (const auto& [kind, tally] : scene.tally_by("offcpu", kind_of_wait))
+    for (const auto& [kind, tally] : scene.tally_by("offcpu"_table, kind_of_wait))
         waits[kind] = tally.rate();
     waits["locks"] +=
-        scene.tally("futex", [](const Observed& wait) { return wait.label("type") != "other"; })
+        scene
+            .tally("futex"_table,
+                   [](const Observed& wait) { return wait.label("type"_label) != "other"; })
             .rate();
     for (const char* kind : {"device", "queue", "throttle", "journal", "locks", "other waits"})
-        if (was_measured(scene.profile, "offcpu")) overview.time.emplace_back(kind, waits[kind]);
+        if (was_measured(scene.profile, "offcpu"_table))
+            overview.time.emplace_back(kind, waits[kind]);
 
     // The conditions choose the devices, but each is shown with all its load.
-    const Report chosen = scene.report(scene.profile, "block", {"host", "device"});
-    const Report block = scene.with_everyone().report(scene.profile, "block", {"host", "device"});
+    const Report chosen =
+        scene.report(scene.profile, "block"_table, {"host"_label, "device"_label});
+    const Report block =
+        scene.with_everyone().report(scene.profile, "block"_table, {"host"_label, "device"_label});
     for (const ReportRow& row : block.rows) {
         const auto part = std::ranges::find(chosen.rows, row.keys, &ReportRow::keys);
         if (part == chosen.rows.end()) continue;
@@ -119,16 +128,16 @@ const Profile& all_of(std::span<const Profile> parts, Profile& storage) {
 }
 
 bool is_chosen(const std::string& host, const std::vector<Condition>& where) {
-    return std::ranges::count(where, "host", &Condition::label) == 0 ||
-           std::ranges::count(where, Condition{"host", host}) > 0;
+    return std::ranges::count(where, "host"_label, &Condition::label) == 0 ||
+           std::ranges::count(where, Condition{"host"_label, host}) > 0;
 }
 
 /// What one host's findings may have missed. `measured` has the events of all hosts.
 std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
     std::vector<std::string> gaps;
-    if (host.find("cpu") && !Scene(host, host, {}).knows_cpu_time())
+    if (host.find("cpu"_table) && !Scene(host, host, {}).knows_cpu_time())
         gaps.emplace_back("CPU time is unknown: cpu was stored in cycles, without their time");
-    for (const char* event : kEvents) {
+    for (const TableName event : kEvents) {
         const Table* table = host.find(event);
         if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
         if (!table) continue;
@@ -147,7 +156,7 @@ void note_unfiltered(const Profile& profile, const std::vector<Condition>& where
                      std::vector<std::string>& caveats) {
     for (const Condition& condition : where) {
         std::vector<std::string> events;
-        for (const char* event : kEvents)
+        for (const TableName event : kEvents)
             if (const Table* table = profile.find(event);
                 table && conditions_on(*table, {condition}).empty())
                 events.emplace_back(event);
@@ -160,10 +169,9 @@ void note_unfiltered(const Profile& profile, const std::vector<Condition>& where
 
 /// Only conditions that every event takes can follow any command.
 std::string narrowing(const std::vector<Condition>& where) {
-    static const Names of_tasks = {"comm", "pid", "cgroup", "unit", "container"};
     std::string flags;
     for (const auto& [label, value] : where)
-        if (of_tasks.contains(label))
+        if (schema::has_scope(label, schema::Scope::kTask))
             flags += " --where " + shell_word(fmt::format("{}={}", label, value));
     return flags;
 }
@@ -173,9 +181,10 @@ Findings findings_on(const std::string& host, const Profile& profile,
     const auto before = std::ranges::find_if(
         previous, [&](const Profile& one) { return one.coverage.host_names().contains(host); });
     const Profile nothing;
-    std::erase_if(where, [](const Condition& condition) { return condition.label == "host"; });
+    std::erase_if(where,
+                  [](const Condition& condition) { return condition.label == "host"_label; });
     where = with_io_workers(profile, std::move(where));
-    where.push_back({"host", host});
+    where.push_back({"host"_label, host});
     Findings findings;
     for (const auto rule : kRules)
         rule({profile, before == previous.end() ? nothing : *before, where}, findings);
@@ -206,7 +215,7 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
     Diagnosis diagnosis{profile.coverage, overview_of(hosts, where, many)};
     if (std::ranges::any_of(previous, [](const Profile& one) { return !one.tables.empty(); }))
         diagnosis.before = overview_of(previous, where, many);
-    for (const char* event : kEvents)
+    for (const TableName event : kEvents)
         if (!was_measured(profile, event)) diagnosis.not_measured.emplace_back(event);
     note_unfiltered(profile, where, diagnosis.caveats);
 

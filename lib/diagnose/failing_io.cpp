@@ -5,14 +5,14 @@
 namespace iolens {
 
 void find_stuck_io(const Scene& scene, Findings& findings) {
-    for (const auto& [device, stuck] :
-         scene.tally_by("block.stuck", [](const Observed& io) { return io.label("device"); })) {
+    for (const auto& [device, stuck] : scene.tally_by(
+             "block.stuck"_table, [](const Observed& io) { return io.label("device"_label); })) {
         Finding& finding = findings.emplace_back(finding_from("stuck-io", stuck));
         finding.summary =
-            fmt::format("A {} on {} was in flight for {} or more.", stuck.most("op"), device,
+            fmt::format("A {} on {} was in flight for {} or more.", stuck.most("op"_label), device,
                         format_nanoseconds(static_cast<double>(stuck.measure().max)));
         finding.evidence = {fmt::format("It started at {}; requests that were stuck: {}",
-                                        stuck.most("since"),
+                                        stuck.most("since"_label),
                                         std::max<uint64_t>(stuck.measure().count, 1))};
         finding.advice =
             "Check the kernel log, the paths to the device, and whether it or a file system below "
@@ -23,15 +23,15 @@ void find_stuck_io(const Scene& scene, Findings& findings) {
 
 /// Devices refuse discards and passthrough commands that they lack, and that is no fault.
 void find_io_errors(const Scene& scene, Findings& findings) {
-    const Report block = scene.report(scene.profile, "block", {"device", "op"});
+    const Report block = scene.report(scene.profile, "block"_table, {"device"_label, "op"_label});
     Names done;
     for (const ReportRow& row : block.rows) {
         const std::string &device = row.keys[0], &op = row.keys[1];
         if (row.self.errors == 0 || (op != "read" && op != "write" && op != "flush") ||
             !done.insert(device).second)
             continue;
-        const Tally failed = scene.tally("block", [&](const Observed& io) {
-            return io.measure.errors > 0 && io.label("device") == device;
+        const Tally failed = scene.tally("block"_table, [&](const Observed& io) {
+            return io.measure.errors > 0 && io.label("device"_label) == device;
         });
         Finding& finding = findings.emplace_back(finding_from("io-errors", failed));
         finding.cost = row.self.mean() * static_cast<double>(row.self.errors) / seconds_of(block);

@@ -8,11 +8,12 @@ void find_journal_waits(const Scene& scene, Findings& findings) {
     if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kJournal, waits)) return;
     Finding& finding = findings.emplace_back(finding_from("journal-wait", waits));
     // Of the tasks that are in no system call, only io_uring's are a program's.
-    const std::string syscall = waits.most("syscall");
+    const std::string syscall = waits.most("syscall"_label);
     finding.summary = fmt::format("Threads wait {} for the file system's journal, mostly in {}.",
                                   per_second(waits.rate()),
                                   syscall == "kthread" ? "io_uring's workers" : syscall);
-    const Report block = scene.with_everyone().report(scene.profile, "block", {"op", "device"});
+    const Report block =
+        scene.with_everyone().report(scene.profile, "block"_table, {"op"_label, "device"_label});
     if (const auto flushes = std::ranges::find_if(
             block.rows, [](const ReportRow& row) { return row.keys[0] == "flush"; });
         flushes != block.rows.end())

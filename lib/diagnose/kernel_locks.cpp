@@ -16,14 +16,16 @@ struct Contended {
 };
 
 std::map<std::string, Contended> contended_classes(const Scene& scene) {
-    auto costs = lock_costs(scene.profile, scene.conditions_for(scene.profile, "lock"), {"class"});
+    auto costs = lock_costs(scene.profile, scene.conditions_for(scene.profile, "lock"_table),
+                            {"class"_label});
     const auto class_of = [](const Observed& wait) {
-        return wait.is_user() || is_spinlock(wait.label("type")) ? wait.label("class") : "";
+        return wait.is_user() || is_spinlock(wait.label("type"_label)) ? wait.label("class"_label)
+                                                                       : "";
     };
     std::map<std::string, Contended> classes;
-    for (const auto& [name, waits] : scene.tally_by("lock", class_of)) {
+    for (const auto& [name, waits] : scene.tally_by("lock"_table, class_of)) {
         const LockCost& cost = costs[{name}];
-        const bool spins = is_spinlock(waits.most("type"));
+        const bool spins = is_spinlock(waits.most("type"_label));
         if (spins ? cost.spinning >= kWorthMentioning || cost.bouncing >= kLeastBouncing
                   : waits.rate() >= kWorthMentioning)
             classes[name] = {waits, std::max(waits.rate(), cost.bouncing)};
@@ -34,21 +36,21 @@ std::map<std::string, Contended> contended_classes(const Scene& scene) {
 }
 
 std::string activity_of(const Observed& holder) {
-    if (holder.label("state") != "blocked")
-        return holder.label("state") == "running" ? "running" : "waiting for a CPU";
+    if (holder.label("state"_label) != "blocked")
+        return holder.label("state"_label) == "running" ? "running" : "waiting for a CPU";
     return fmt::format("waiting for {}", wait_name(holder.wait()));
 }
 
 void add_holder(const Scene& scene, const std::string& lock_class, const Tally& waits,
                 Finding& finding) {
     const auto activities =
-        scene.with_everyone().tally_by("lock.holder", [&](const Observed& holder) {
-            return holder.label("class") == lock_class ? activity_of(holder) : "";
+        scene.with_everyone().tally_by("lock.holder"_table, [&](const Observed& holder) {
+            return holder.label("class"_label) == lock_class ? activity_of(holder) : "";
         });
     const auto most = std::ranges::max_element(
         activities, {}, [](const auto& entry) { return entry.second.rate(); });
     if (most == activities.end()) {
-        finding.culprit = waits.most("holder");
+        finding.culprit = waits.most("holder"_label);
         return;
     }
     std::vector<std::string> frames = most->second.stack();
@@ -78,12 +80,12 @@ std::string advice_for(const std::string& lock_class, bool spinning) {
 void find_kernel_locks(const Scene& scene, Findings& findings) {
     for (const auto& [lock_class, contended] : contended_classes(scene)) {
         const Tally& waits = contended.waits;
-        const bool spinning = is_spinlock(waits.most("type"));
+        const bool spinning = is_spinlock(waits.most("type"_label));
         Finding& finding = findings.emplace_back(
             finding_from(is_inode_lock(lock_class) ? "inode-lock" : "lock-contention", waits));
         finding.summary =
             fmt::format("Threads {} {} for the kernel lock {}.", spinning ? "spin" : "wait",
-                        per_second(waits.rate()), waits.most("lock"));
+                        per_second(waits.rate()), waits.most("lock"_label));
         add_holder(scene, lock_class, waits, finding);
         if (contended.cost > std::exchange(finding.cost, contended.cost))
             finding.evidence.push_back(
@@ -99,10 +101,11 @@ void find_kernel_locks(const Scene& scene, Findings& findings) {
 
 bool is_link_of_a_lock(const Scene& scene, Wait wait, const Tally& waits) {
     const auto classes = contended_classes(scene);
-    const Tally held = scene.with_everyone().tally("lock.holder", [&](const Observed& holder) {
-        return classes.contains(holder.label("class")) && holder.label("state") == "blocked" &&
-               holder.wait() == wait;
-    });
+    const Tally held =
+        scene.with_everyone().tally("lock.holder"_table, [&](const Observed& holder) {
+            return classes.contains(holder.label("class"_label)) &&
+                   holder.label("state"_label) == "blocked" && holder.wait() == wait;
+        });
     return held.rate() > waits.rate() / 2;
 }
 

@@ -7,7 +7,7 @@ void find_memory_reclaim(const Scene& scene, Findings& findings) {
     // Reclaim is work as well as waiting, and a twentieth of a CPU is already a lot of it.
     constexpr double kLeast = 50e6;
     const Tally slept = scene.sleeps(Wait::kReclaim);
-    const Tally worked = scene.in_wait("cpu", Wait::kReclaim);
+    const Tally worked = scene.in_wait("cpu"_table, Wait::kReclaim);
     if (slept.rate() + worked.rate() < kLeast || is_link_of_a_lock(scene, Wait::kReclaim, slept) ||
         worked.measure().samples + slept.measure().samples < 5)
         return;
@@ -21,12 +21,12 @@ void find_memory_reclaim(const Scene& scene, Findings& findings) {
                             ? fmt::format("{} of that is CPU time and {} is asleep",
                                           per_second(worked.rate()), per_second(slept.rate()))
                             : "That is the time asleep; the CPU time is unknown",
-                        "The cgroup is " + most.most("cgroup")};
+                        "The cgroup is " + most.most("cgroup"_label)};
     finding.advice =
         "Raise the cgroup's memory.max and memory.high, or the host's vm.min_free_kbytes; or keep "
         "streaming I/O out of the page cache";
     finding.command =
-        fmt::format("iolens report -e {} --focus {}", mostly_asleep ? "offcpu" : "cpu",
+        fmt::format("iolens report -e {} --focus {}", mostly_asleep ? "offcpu"_table : "cpu"_table,
                     shell_word(std::string(wait_pattern(Wait::kReclaim))));
 }
 

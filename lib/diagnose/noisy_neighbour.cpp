@@ -14,10 +14,10 @@ std::optional<double> latency_without(const Scene& scene, const std::string& dev
                                       const Tally& noise, const Tally& victims) {
     const Scene earlier = scene.with_everyone().before();
     const auto like = [&](const Tally& now) {
-        const std::string comm = now.most("comm"), cgroup = now.most("cgroup");
-        return earlier.tally("block", [&](const Observed& io) {
-            return io.label("device") == device && io.label("comm") == comm &&
-                   io.label("cgroup") == cgroup;
+        const std::string comm = now.most("comm"_label), cgroup = now.most("cgroup"_label);
+        return earlier.tally("block"_table, [&](const Observed& io) {
+            return io.label("device"_label) == device && io.label("comm"_label) == comm &&
+                   io.label("cgroup"_label) == cgroup;
         });
     };
     const Tally calm = like(victims);
@@ -29,25 +29,26 @@ std::optional<double> latency_without(const Scene& scene, const std::string& dev
 bool find_among(const Scene& scene, const std::string& device, const Scene::Namer& tenant,
                 Findings& findings) {
     const auto on_device = [&](const Observed& io) {
-        return io.label("device") == device ? tenant(io) : "";
+        return io.label("device"_label) == device ? tenant(io) : "";
     };
-    const std::map<std::string, Tally> tenants = scene.with_everyone().tally_by("block", on_device);
+    const std::map<std::string, Tally> tenants =
+        scene.with_everyone().tally_by("block"_table, on_device);
     const auto loudest = std::ranges::max_element(
         tenants, {}, [](const auto& entry) { return entry.second.rate(); });
     if (loudest == tenants.end() || loudest->second.rate() < kLeastDepth * 1e9) return false;
     const Tally& noise = loudest->second;
 
     // A writer's own writeback is no neighbour.
-    const bool is_writeback = noise.most("comm").starts_with("kworker");
+    const bool is_writeback = noise.most("comm"_label).starts_with("kworker");
     const auto is_victim = [&](const Observed& io) {
         const std::string name = on_device(io);
         return io.is_user() && !name.empty() && name != loudest->first &&
                tenants.at(name).rate() * kTimesTheVictims < noise.rate() &&
-               !(is_writeback && io.label("op") != "read");
+               !(is_writeback && io.label("op"_label) != "read");
     };
-    const Tally victims = scene.tally("block", is_victim);
-    const Tally queued = scene.tally("block.stage", [&](const Observed& io) {
-        return io.label("stage") == "tag" && tenants.contains(on_device(io)) && is_victim(io);
+    const Tally victims = scene.tally("block"_table, is_victim);
+    const Tally queued = scene.tally("block.stage"_table, [&](const Observed& io) {
+        return io.label("stage"_label) == "tag" && tenants.contains(on_device(io)) && is_victim(io);
     });
     if (victims.rate() + queued.rate() < kWorthMentioning) return false;
     const std::optional<double> usual = latency_without(scene, device, noise, victims);
@@ -61,15 +62,17 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
     finding.culprit = noise.who();
     finding.summary =
         fmt::format("{} waits {} on {}, behind {}, which keeps {:.0f} requests in flight.",
-                    victims.most("comm"), per_second(victims.rate() + queued.rate()), device,
-                    noise.most("comm"), noise.rate() / 1e9);
-    finding.evidence.push_back(fmt::format(
-        "The neighbour, in the cgroup {}, sends {} requests a second, mostly {}s",
-        noise.most("cgroup"), format_rate(noise.events_per_second()), noise.most("op")));
+                    victims.most("comm"_label), per_second(victims.rate() + queued.rate()), device,
+                    noise.most("comm"_label), noise.rate() / 1e9);
+    finding.evidence.push_back(
+        fmt::format("The neighbour, in the cgroup {}, sends {} requests a second, mostly {}s",
+                    noise.most("cgroup"_label), format_rate(noise.events_per_second()),
+                    noise.most("op"_label)));
     if (usual)
         finding.evidence.push_back(fmt::format(
             "Without it, in the period before, a request took {}", format_nanoseconds(*usual)));
-    if (const std::string unit = noise.most("unit"); !unit.empty() && unit == victims.most("unit"))
+    if (const std::string unit = noise.most("unit"_label);
+        !unit.empty() && unit == victims.most("unit"_label))
         finding.evidence.push_back("Both belong to " + unit +
                                    ", so the cure may be in its own settings");
     finding.shows_others = true;
@@ -84,16 +87,18 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
 }  // namespace
 
 void find_noisy_neighbours(const Scene& scene, Findings& findings) {
-    const Report block = scene.report(scene.profile, "block", {"device"});
+    const Report block = scene.report(scene.profile, "block"_table, {"device"_label});
     for (const ReportRow& row : block.rows)
         if (!find_among(
                 scene, row.keys[0],
                 [](const Observed& io) {
-                    return io.label("cgroup") + " " + (io.is_user() ? io.label("comm") : "");
+                    return io.label("cgroup"_label) + " " +
+                           (io.is_user() ? io.label("comm"_label) : "");
                 },
                 findings))
             find_among(
-                scene, row.keys[0], [](const Observed& io) { return io.label("pid"); }, findings);
+                scene, row.keys[0], [](const Observed& io) { return io.label("pid"_label); },
+                findings);
 }
 
 }  // namespace iolens

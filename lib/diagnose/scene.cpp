@@ -30,7 +30,7 @@ void Tally::add(const Observed& sample, double seconds) {
     by_stack_[sample.key.stack] += sample.measure.sum;
 }
 
-std::string Tally::most(const std::string& label) const {
+std::string Tally::most(LabelName label) const {
     std::map<std::string, uint64_t> weights;
     for (const auto& [labels, weight] : by_labels_)
         weights[dictionary_->label(labels, label)] += weight;
@@ -41,10 +41,10 @@ std::string Tally::who() const {
     std::map<std::string, uint64_t> weights;
     Names processes;
     for (const auto& [labels, weight] : by_labels_) {
-        const std::string& pid = dictionary_->label(labels, "pid");
+        const std::string& pid = dictionary_->label(labels, "pid"_label);
         if (pid.empty()) continue;
-        const std::string& unit = dictionary_->label(labels, "unit");
-        weights[fmt::format("{} ({}{})", dictionary_->label(labels, "comm"), pid,
+        const std::string& unit = dictionary_->label(labels, "unit"_label);
+        weights[fmt::format("{} ({}{})", dictionary_->label(labels, "comm"_label), pid,
                             unit.empty() ? "" : ", " + unit)] += weight;
         processes.insert(pid);
     }
@@ -57,31 +57,32 @@ std::vector<std::string> Tally::stack() const {
                        : std::vector<std::string>();
 }
 
-std::vector<Condition> Scene::conditions_for(const Profile& of, const std::string& event) const {
+std::vector<Condition> Scene::conditions_for(const Profile& of, TableName event) const {
     const Table* table = of.find(event);
     return table ? conditions_on(*table, where_) : where_;
 }
 
 bool Scene::knows_cpu_time() const {
-    const Table* cpu = profile.find("cpu");
+    const Table* cpu = profile.find("cpu"_table);
     return cpu && cpu->tells_time_for() > Duration() &&
-           std::ranges::count(profile.tables, "cpu", &Table::name) == 1;
+           std::ranges::count(profile.tables, "cpu"_table, &Table::name) == 1;
 }
 
 Scene Scene::with_everyone() const {
     Scene scene = *this;
     std::erase_if(scene.where_, [](const Condition& condition) {
-        return condition.label != "host" && condition.label != "device";
+        return condition.label != "host"_label && condition.label != "device"_label;
     });
     return scene;
 }
 
-std::map<std::string, Tally> Scene::tally_by(const std::string& event, const Namer& name) const {
+std::map<std::string, Tally> Scene::tally_by(TableName event, const Namer& name) const {
     std::map<std::string, Tally> tallies;
-    const bool has_devices = profile.find(event) && profile.find(event)->labels.contains("device");
-    const StatusOr<Samples> samples =
-        select_samples(profile, ReportSpec::flat(event, conditions_for(profile, event),
-                                                 {"symbol", has_devices ? "device" : "dso"}));
+    const bool has_devices =
+        profile.find(event) && profile.find(event)->labels.contains("device"_label);
+    const StatusOr<Samples> samples = select_samples(
+        profile, ReportSpec::flat(event, conditions_for(profile, event),
+                                  {"symbol"_label, has_devices ? "device"_label : "dso"_label}));
     if (!samples.ok() || samples->table.tells_time_for() <= Duration()) return tallies;
     const Table& table = samples->table;
     const double seconds = absl::ToDoubleSeconds(profile.coverage.per_host(table.tells_time_for()));
@@ -98,19 +99,19 @@ std::map<std::string, Tally> Scene::tally_by(const std::string& event, const Nam
     return tallies;
 }
 
-Tally Scene::tally(const std::string& event, const Test& test) const {
+Tally Scene::tally(TableName event, const Test& test) const {
     return tally_by(event,
                     [&](const Observed& sample) { return test(sample) ? "all" : ""; })["all"];
 }
 
-Tally Scene::in_wait(const std::string& event, Wait wait) const {
+Tally Scene::in_wait(TableName event, Wait wait) const {
     return tally(event,
                  [&](const Observed& sample) { return sample.is_user() && sample.wait() == wait; });
 }
 
-Report Scene::report(const Profile& of, const std::string& event,
-                     std::vector<std::string> keys) const {
-    return make_report(of, ReportSpec::flat(event, conditions_for(of, event), std::move(keys)))
+Report Scene::report(const Profile& of, TableName event, const std::vector<LabelName>& keys) const {
+    return make_report(
+               of, ReportSpec::flat(event, conditions_for(of, event), {keys.begin(), keys.end()}))
         .value_or(Report{});
 }
 
@@ -123,7 +124,7 @@ std::string per_second(double nanoseconds) {
 }
 
 void note_blocked_submits(const Tally& waits, Finding& finding) {
-    if (waits.most("syscall") == "io_submit")
+    if (waits.most("syscall"_label) == "io_submit")
         finding.evidence.emplace_back(
             "The waits are inside io_submit, which is meant not to block");
 }

@@ -13,14 +13,12 @@ struct Observed {
     RowKey key;
     const Measure& measure;
 
-    const std::string& label(std::string_view name) const {
-        return dictionary.label(key.labels, name);
-    }
+    const std::string& label(LabelName name) const { return dictionary.label(key.labels, name); }
     Wait wait() const { return wait_in(dictionary, key.stack); }
     /// Kernel threads wait on others' behalf, and whoever waits for them shows that.
     bool is_user() const;
     /// By its name, which profiles without `kind` have too.
-    bool is_io_worker() const { return label("comm").starts_with("iou-wrk"); }
+    bool is_io_worker() const { return label("comm"_label).starts_with("iou-wrk"); }
 };
 
 /// Some samples of one event, added up.
@@ -35,7 +33,7 @@ class Tally {
     /// "fio (1234)", and how many more there are.
     std::string who() const;
     /// The value of a label that has most of the time.
-    std::string most(const std::string& label) const;
+    std::string most(LabelName label) const;
     /// The heaviest, from the first frame that says what was waited for.
     std::vector<std::string> stack() const;
 
@@ -58,16 +56,16 @@ class Scene {
         : profile(profile), previous(previous), where_(std::move(where)) {}
 
     /// Tallies are of time, whatever the event's unit.
-    Tally tally(const std::string& event, const Test& test) const;
+    Tally tally(TableName event, const Test& test) const;
     /// Samples with an empty name are left out.
-    std::map<std::string, Tally> tally_by(const std::string& event, const Namer& name) const;
+    std::map<std::string, Tally> tally_by(TableName event, const Namer& name) const;
     /// Of user threads.
-    Tally in_wait(const std::string& event, Wait wait) const;
-    Tally sleeps(Wait wait) const { return in_wait("offcpu", wait); }
+    Tally in_wait(TableName event, Wait wait) const;
+    Tally sleeps(Wait wait) const { return in_wait("offcpu"_table, wait); }
 
     /// Exact where the conditions allow. Empty if the event was not measured.
-    Report report(const Profile& of, const std::string& event, std::vector<std::string> keys) const;
-    std::vector<Condition> conditions_for(const Profile& of, const std::string& event) const;
+    Report report(const Profile& of, TableName event, const std::vector<LabelName>& keys) const;
+    std::vector<Condition> conditions_for(const Profile& of, TableName event) const;
     bool knows_cpu_time() const;
     /// The same host, with every task: a culprit need not match the conditions that a victim does.
     Scene with_everyone() const;

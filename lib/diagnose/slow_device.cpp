@@ -63,11 +63,12 @@ const Pace* typical_peer(const Pace& pace, const std::vector<Pace>& all, bool ha
 
 void find_slow_devices(const Scene& scene, Findings& findings) {
     const Scene everyone = scene.with_everyone();
-    const Report block = everyone.report(scene.profile, "block", {"device", "op"});
+    const Report block =
+        everyone.report(scene.profile, "block"_table, {"device"_label, "op"_label});
     const std::vector<Pace> now = paces(block),
-                            before =
-                                paces(everyone.report(scene.previous, "block", {"device", "op"}));
-    const Report stuck = everyone.report(scene.profile, "block.stuck", {"device"});
+                            before = paces(everyone.report(scene.previous, "block"_table,
+                                                           {"device"_label, "op"_label}));
+    const Report stuck = everyone.report(scene.profile, "block.stuck"_table, {"device"_label});
     Names done;
     for (const ReportRow& row : stuck.rows) done.insert(row.keys[0]);
 
@@ -80,8 +81,8 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
             past != before.end() && pace.latency > kTimesItsPast * pace.expected_from(*past);
         const bool than_peers = peer && pace.latency > kTimesItsPeers * pace.expected_from(*peer);
         if (pace.latency < kLeastLatency || !(than_before || than_peers)) continue;
-        const Tally requests = scene.tally("block", [&](const Observed& io) {
-            return io.label("device") == pace.device && io.label("op") == pace.op;
+        const Tally requests = scene.tally("block"_table, [&](const Observed& io) {
+            return io.label("device"_label) == pace.device && io.label("op"_label) == pace.op;
         });
         if (requests.rate() < kWorthMentioning || !done.insert(pace.device).second) continue;
 

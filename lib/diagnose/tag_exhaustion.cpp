@@ -4,12 +4,13 @@
 namespace iolens {
 
 void find_tag_exhaustion(const Scene& scene, Findings& findings) {
-    std::map<std::string, Tally> by_device = scene.tally_by("block.stage", [](const Observed& io) {
-        return io.label("stage") == "tag" && io.is_user() ? io.label("device") : "";
-    });
+    std::map<std::string, Tally> by_device =
+        scene.tally_by("block.stage"_table, [](const Observed& io) {
+            return io.label("stage"_label) == "tag" && io.is_user() ? io.label("device"_label) : "";
+        });
     // offcpu sees the wait too, and its system call, but not the device.
     const Tally slept = scene.sleeps(Wait::kTag);
-    if (!scene.profile.find("block.stage")) by_device[""] = slept;
+    if (!scene.profile.find("block.stage"_table)) by_device[""] = slept;
 
     for (const auto& entry : by_device) {
         const std::string& device = entry.first;
@@ -26,7 +27,8 @@ void find_tag_exhaustion(const Scene& scene, Findings& findings) {
             "That wait comes before a request exists, so iostat does not show it");
         finding.culprit =
             scene.with_everyone()
-                .tally("block", [&](const Observed& io) { return io.label("device") == device; })
+                .tally("block"_table,
+                       [&](const Observed& io) { return io.label("device"_label) == device; })
                 .who();
         finding.advice = "Raise queue/nr_requests of the device, or keep fewer I/Os in flight";
         finding.command =

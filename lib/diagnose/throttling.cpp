@@ -28,7 +28,8 @@ constexpr Throttle kThrottles[] = {
 
 /// Without function hooks, only the length of a limit's queue is seen.
 bool is_of_no_task(const Observed& io) {
-    return io.label("stage") == "throttle" && io.measure.count == 0 && io.label("pid").empty();
+    return io.label("stage"_label) == "throttle" && io.measure.count == 0 &&
+           io.label("pid"_label).empty();
 }
 
 const Throttle& throttle_named(std::string_view by) {
@@ -37,7 +38,7 @@ const Throttle& throttle_named(std::string_view by) {
 
 /// Profiles without `by` have a sleep's throttle only in the stacks of offcpu.
 std::string_view main_throttle_of_sleeps(const Scene& scene) {
-    const auto throttles = scene.tally_by("offcpu", [](const Observed& sleep) {
+    const auto throttles = scene.tally_by("offcpu"_table, [](const Observed& sleep) {
         return std::string(sleep.is_user() ? throttle_in(sleep.dictionary, sleep.key.stack) : "");
     });
     const auto most = std::ranges::max_element(
@@ -47,9 +48,10 @@ std::string_view main_throttle_of_sleeps(const Scene& scene) {
 
 Finding throttled(const Throttle& throttle, const Tally& waits) {
     Finding finding = finding_from(throttle.cause, waits);
-    finding.summary = fmt::format("I/O to {} is held back {} by {}.", waits.most("device"),
+    finding.summary = fmt::format("I/O to {} is held back {} by {}.", waits.most("device"_label),
                                   per_second(waits.rate()), throttle.description);
-    if (const std::string cgroup = waits.most("cgroup"); !cgroup.empty() && throttle.by != "wbt")
+    if (const std::string cgroup = waits.most("cgroup"_label);
+        !cgroup.empty() && throttle.by != "wbt")
         finding.evidence.push_back("The cgroup is " + cgroup);
     finding.advice = throttle.advice;
     finding.command =
@@ -60,17 +62,18 @@ Finding throttled(const Throttle& throttle, const Tally& waits) {
 void find_throttled_tasks(const Scene& scene, Findings& findings) {
     std::optional<std::string_view> of_sleeps;
     const auto throttle_of = [&](const Observed& io) -> const Throttle& {
-        if (const Throttle& named = throttle_named(io.label("by")); !named.by.empty()) return named;
+        if (const Throttle& named = throttle_named(io.label("by"_label)); !named.by.empty())
+            return named;
         const std::string_view in_stack = throttle_in(io.dictionary, io.key.stack);
         if (!of_sleeps) of_sleeps = main_throttle_of_sleeps(scene);
         return throttle_named(in_stack.empty() ? *of_sleeps : in_stack);
     };
     const auto group = [&](const Observed& io) {
-        if (io.label("stage") != "throttle" || !io.is_user() || is_of_no_task(io))
+        if (io.label("stage"_label) != "throttle" || !io.is_user() || is_of_no_task(io))
             return std::string();
-        return fmt::format("{} {}", throttle_of(io).by, io.label("device"));
+        return fmt::format("{} {}", throttle_of(io).by, io.label("device"_label));
     };
-    for (const auto& [name, waits] : scene.tally_by("block.stage", group)) {
+    for (const auto& [name, waits] : scene.tally_by("block.stage"_table, group)) {
         const Throttle& throttle = throttle_named(name.substr(0, name.find(' ')));
         // A limit parks the bio; the other throttles put the submitter to sleep.
         if (waits.rate() >= kWorthMentioning &&
@@ -82,19 +85,19 @@ void find_throttled_tasks(const Scene& scene, Findings& findings) {
 /// A kernel worker submits what a limit has held back, so its victims wait for I/O far longer than
 /// their own requests take.
 Tally waiting_without_requests(const Scene& scene, const std::string& op) {
-    const auto process = [](const Observed& io) { return io.label("pid"); };
-    std::map<std::string, Tally> requests = scene.tally_by("block", process);
+    const auto process = [](const Observed& io) { return io.label("pid"_label); };
+    std::map<std::string, Tally> requests = scene.tally_by("block"_table, process);
     const auto sleeps_for_it = [&](const Observed& sleep) {
-        const std::string& call = sleep.label("syscall");
+        const std::string& call = sleep.label("syscall"_label);
         const bool writes =
             call.find("write") != std::string::npos || call.find("sync") != std::string::npos;
         const Wait wait = sleep.wait();
-        return sleep.is_user() && sleep.label("state") == "io" && writes == (op == "write") &&
+        return sleep.is_user() && sleep.label("state"_label) == "io" && writes == (op == "write") &&
                (wait == Wait::kOther || wait >= Wait::kDirectIo);
     };
-    const Scene::Test is_it = [&](const Observed& io) { return io.label("op") == op; };
-    for (const auto& way : {std::pair("offcpu", Scene::Test(sleeps_for_it)),
-                            std::pair("aio", is_it), std::pair("uring", is_it)}) {
+    const Scene::Test is_it = [&](const Observed& io) { return io.label("op"_label) == op; };
+    for (const auto& way : {std::pair("offcpu"_table, Scene::Test(sleeps_for_it)),
+                            std::pair("aio"_table, is_it), std::pair("uring"_table, is_it)}) {
         const Scene::Test& test = way.second;
         Names victims;
         for (const auto& [pid, waits] : scene.tally_by(
@@ -111,12 +114,12 @@ Tally waiting_without_requests(const Scene& scene, const std::string& op) {
 /// Such rows have no task that a condition could match.
 void find_queues_of_limits(const Scene& scene, Findings& findings) {
     const auto device = [](const Observed& io) {
-        return is_of_no_task(io) ? io.label("device") : "";
+        return is_of_no_task(io) ? io.label("device"_label) : "";
     };
-    const auto chosen = scene.tally_by("block.stage", device);
-    for (const auto& [name, queue] : scene.with_everyone().tally_by("block.stage", device)) {
+    const auto chosen = scene.tally_by("block.stage"_table, device);
+    for (const auto& [name, queue] : scene.with_everyone().tally_by("block.stage"_table, device)) {
         if (queue.rate() < kWorthMentioning) continue;
-        const Tally victims = waiting_without_requests(scene, queue.most("op"));
+        const Tally victims = waiting_without_requests(scene, queue.most("op"_label));
         Finding& finding = findings.emplace_back(throttled(throttle_named("limit"), queue));
         finding.evidence.emplace_back(
             "Without function hooks this is from the length of the throttle's queue, and the "
@@ -146,9 +149,9 @@ void find_dirty_throttling(const Scene& scene, Findings& findings) {
         "Writers are paused {} because they dirty pages faster than the device takes them.",
         per_second(waits.rate()));
     const Tally written = scene.with_everyone().tally(
-        "block", [](const Observed& io) { return io.label("op") == "write"; });
+        "block"_table, [](const Observed& io) { return io.label("op"_label) == "write"; });
     if (written.rate() > 0)
-        finding.evidence.push_back("Most writing goes to " + written.most("device"));
+        finding.evidence.push_back("Most writing goes to " + written.most("device"_label));
     finding.advice =
         "Write less or to a faster device; for bursts, raise vm.dirty_bytes, the device's "
         "bdi/max_ratio or the cgroup's memory";

@@ -2,12 +2,12 @@
 
 #include <dwarf.h>
 
-#include "lib/elf/x86_64.h"
+#include "lib/arch/arch.h"
 
 namespace iolens {
 namespace {
 
-using namespace x86_64;
+using namespace arch;
 
 constexpr size_t kMostRemembered = 64;
 constexpr uint8_t kOperandMask = 0x3f;

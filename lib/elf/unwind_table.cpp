@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "lib/arch/arch.h"
 #include "lib/elf/call_frame.h"
-#include "lib/elf/x86_64.h"
 
 namespace iolens {
 namespace {
@@ -162,7 +162,7 @@ class Compiler {
 
 std::vector<abi::unwind_row> compile_unwind_table(const ElfFile& file) {
     const std::optional<ElfFile::Section> frames =
-        file.header().e_machine == x86_64::kMachine ? file.section(".eh_frame") : std::nullopt;
+        file.header().e_machine == arch::kMachine ? file.section(".eh_frame") : std::nullopt;
     return frames ? Compiler(file, *frames).compile() : std::vector<abi::unwind_row>{{0, kNoTable}};
 }
 

@@ -112,7 +112,7 @@ Status Answer::take_measure(RowReader& row) {
     Labels labels;
     for (const std::string& name : labels_) {
         row.get(labels.emplace_back(name, "").second);
-        if (query_.by_host && name == "host") key.second = labels.back().second;
+        if (query_.by_host && name == "host"_label) key.second = labels.back().second;
     }
     std::vector<std::string> names, values;
     if (query_.selection.keys.empty()) row.get(names, values);
@@ -248,7 +248,7 @@ Status nothing_shipped(const FleetQuery& query) {
         choice.push_back(fmt::format(" with {}={}", label, value));
         if (!has_column(label) && !may_be_either(label))
             hint = fmt::format("; '{}' is not built in, so it is taken for a static label{}", label,
-                               suggest(label, {kLabelColumns.begin(), kLabelColumns.end()}));
+                               suggest(label, label_columns()));
     }
     return error(Code::kNotFound, "no host{} has shipped anything of that time{}",
                  fmt::join(choice, " and"), hint);

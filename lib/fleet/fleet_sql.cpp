@@ -60,10 +60,11 @@ std::string spans_sql(const FleetQuery& query) {
 
 std::vector<std::string> kept_labels(const FleetQuery& query) {
     const Selection& selection = query.selection;
-    if (selection.keys.empty()) return {kLabelColumns.begin(), kLabelColumns.end()};
+    if (selection.keys.empty()) return label_columns();
     Names labels(selection.keys.begin(), selection.keys.end());
-    labels.insert({"level", "multipath"});  // layers of a stacked device must not be added up
-    if (query.by_host) labels.insert("host");
+    labels.insert(
+        {"level"_label, "multipath"_label});  // layers of a stacked device must not be added up
+    if (query.by_host) labels.insert("host"_label);
     for (const Condition& condition : selection.where) labels.insert(condition.label);
     std::erase_if(labels, is_frame_key);
     return {labels.begin(), labels.end()};

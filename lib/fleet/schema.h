@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 
 #include "lib/query/selection.h"
@@ -11,30 +10,31 @@ namespace iolens {
 
 enum class Part : int8_t { kHeader, kLoss, kTotal, kSample };
 
-/// The labels that have a column each. Any other is in label_names and label_values.
-inline constexpr auto kLabelColumns = std::to_array<std::string_view>(
-    {"host",      "kernel", "comm", "pid",   "cgroup", "unit",   "container", "device", "kname",
-     "partition", "level",  "op",   "stage", "action", "since",  "request",   "punted", "state",
-     "syscall",   "type",   "lock", "class", "caller", "holder", "tree"});
-
+/// Any other label is in label_names and label_values.
 inline bool has_column(std::string_view label) {
-    return std::ranges::count(kLabelColumns, label) > 0;
+    const schema::Label* declared = find_declared(schema::kLabels, label);
+    return declared && declared->stored == schema::Stored::kInColumn;
 }
 
-/// Rows' labels that the schema has no column for. A host may also have a static label of such a
-/// name, which then stands in all its rows instead.
-inline constexpr auto kLabelsWithoutColumns =
-    std::to_array<std::string_view>({"kind", "by", "multipath"});
+inline const std::vector<std::string>& label_columns() {
+    static const std::vector<std::string> columns =
+        schema::labels_where([](const schema::Label& label) { return has_column(label.name); });
+    return columns;
+}
 
+/// Whether it is a row's label without a column. A host may also have a static label of that name,
+/// which then stands in all its rows instead.
 inline bool may_be_either(std::string_view label) {
-    return std::ranges::count(kLabelsWithoutColumns, label) > 0;
+    return find_declared(schema::kLabels, label) && !has_column(label) && !is_frame_key(label);
 }
 
 /// Whether it is the same in all of a host's rows: its name, its kernel, or a static label.
 /// `static_labels` has those that may be either, and are static.
 inline bool is_host_label(std::string_view label, const Names& static_labels = {}) {
     if (may_be_either(label)) return static_labels.contains(label);
-    return label == "host" || label == "kernel" || !(has_column(label) || is_frame_key(label));
+    return !find_declared(schema::kLabels, label) ||
+           schema::has_scope(label, schema::Scope::kHost) ||
+           schema::has_scope(label, schema::Scope::kFleet);
 }
 
 inline std::vector<Condition> on_hosts(std::vector<Condition> where,

@@ -25,9 +25,9 @@ void put_other_labels(const LabelMap& labels, RowWriter& out) {
     out.put_array(others, [](const auto& label) { return label.second; });
 }
 
-RowWriter label_columns(const LabelMap& labels) {
+RowWriter label_values(const LabelMap& labels) {
     RowWriter columns;
-    for (const std::string_view name : kLabelColumns)
+    for (const std::string_view name : label_columns())
         columns.put(labels.contains(name) ? labels.at(name) : "");
     put_other_labels(labels, columns);
     return columns;
@@ -108,7 +108,7 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
     std::random_device random;
     const uint64_t batch = std::uniform_int_distribution<uint64_t>()(random);
     LabelMap host_labels(labels.begin(), labels.end());
-    host_labels.insert({{"host", host.name}, {"kernel", host.kernel}});
+    host_labels.insert({{"host"_label, host.name}, {"kernel"_label, host.kernel}});
 
     absl::flat_hash_map<StackId, uint64_t> stack_ids;
     absl::flat_hash_map<LabelSetId, RowWriter> columns;
@@ -121,7 +121,7 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
                 LabelMap all = host_labels;
                 for (const auto& [name, value] : dictionary.label_sets[key.labels])
                     all.emplace(dictionary.strings[name], dictionary.strings[value]);
-                columns[key.labels] = label_columns(all);
+                columns[key.labels] = label_values(all);
             }
             // Cycles have no bytes, so their time takes that column.
             measures_.put(minute, batch, table.event, table.name, table.unit, part, detail,
@@ -164,7 +164,7 @@ Status Shipment::send(const ClickHouse& server) {
         fmt::format("iolens.measures (minute, batch, event, table_name, value_unit, part, detail, "
                     "stack, events, total, largest, samples, bytes, errors, buckets, "
                     "bucket_counts, `{}`, label_names, label_values)",
-                    fmt::join(kLabelColumns, "`, `")),
+                    fmt::join(label_columns(), "`, `")),
         std::exchange(measures_, {}).bytes()));
     return server.insert(
         "iolens.shipments (minute, batch, start_ns, end_ns, resolution_ns, span_starts, span_ends, "

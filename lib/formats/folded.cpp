@@ -128,8 +128,8 @@ std::string write_folded(const Samples& samples) {
     std::map<std::string, uint64_t> sums;
     for (const Samples::Row& row : samples.rows) {
         std::vector<std::string> names;
-        if (samples.table.labels.contains("comm"))
-            names.push_back(as_name(dictionary.label(row.key.labels, "comm")));
+        if (samples.table.labels.contains("comm"_label))
+            names.push_back(as_name(dictionary.label(row.key.labels, "comm"_label)));
         for (const FrameId id : samples.stack(row) | std::views::reverse) {
             const Frame& frame = dictionary.frames[id];
             names.push_back(

@@ -71,7 +71,7 @@ class OpreportReader {
         if (!self) return false;
         row.self = *self;
         row.kernel = absl::StrContains(row.dso, "vmlinux") || row.dso.ends_with(".ko");
-        if (!app.empty()) row.labels.emplace_back("comm", app);
+        if (!app.empty()) row.labels.emplace_back("comm"_label, app);
         table_->add(row);
         return true;
     }

@@ -192,7 +192,7 @@ class ReportReader {
         if (std::ranges::count(titles, "Object") > 0 &&
             !RE2::FullMatch(std::string(text), kObject, &text, &row.dso) && !titles_.empty())
             return false;
-        if (!text.empty()) row.labels.emplace_back("comm", text);
+        if (!text.empty()) row.labels.emplace_back("comm"_label, text);
         return titles_.empty() || has("Command") != text.empty();
     }
 

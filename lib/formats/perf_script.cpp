@@ -163,8 +163,8 @@ class ScriptReader {
             modifiers = sample.event.substr(colon + 1);
             sample.event.resize(colon);
         }
-        const Labels labels{{"comm", sample.comm},
-                            {"pid", sample.pid},
+        const Labels labels{{"comm"_label, sample.comm},
+                            {"pid"_label, sample.pid},
                             {"tid", sample.tid},
                             {"cpu", sample.cpu},
                             {"modifiers", modifiers}};
@@ -189,8 +189,9 @@ class ScriptReader {
                            : name == "cycles"         ? "cycles"
                                                       : "events";
         return add_numbered_table(
-            result_.profile,
-            {.name = name, .unit = unit, .labels = {"comm", "pid", "tid", "cpu", "modifiers"}});
+            result_.profile, {.name = name,
+                              .unit = unit,
+                              .labels = {"comm"_label, "pid"_label, "tid", "cpu", "modifiers"}});
     }
 
     Imported result_;

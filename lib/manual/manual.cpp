@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <absl/strings/str_replace.h>
 
+#include "lib/schema/lists.h"
+
 namespace iolens {
 namespace {
 
@@ -63,10 +65,12 @@ std::string man_page(const CLI::App& app, int section) {
 /// Words that can follow a flag, or none for any text or a file.
 std::string choices(const CLI::Option& option) {
     const std::string argument = argument_of(option);
-    if (argument == "EVENT") return "cpu block block.stage aio uring offcpu lock futex";
+    if (argument == "EVENT") return fmt::to_string(fmt::join(schema::events(), " "));
     if (argument == "KEY,KEY")
-        return "comm pid cgroup host dso symbol layer device op stage syscall lock class type "
-               "caller holder";
+        return fmt::to_string(fmt::join(schema::labels_where([](const schema::Label& label) {
+                                            return label.scope != schema::Scope::kRecord;
+                                        }),
+                                        " "));
     const bool words =
         argument.find('|') != std::string::npos && argument.find(':') == std::string::npos;
     return words ? absl::StrReplaceAll(argument, {{"|", " "}}) : "";

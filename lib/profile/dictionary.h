@@ -10,6 +10,8 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "lib/schema/lists.h"
+
 namespace iolens {
 
 // The zero of each is the empty value.
@@ -79,6 +81,8 @@ class Interner {
 
 /// Labels as text, before they are interned.
 using Labels = std::vector<std::pair<std::string_view, std::string>>;
+/// Of iolens's own, so their names are checked.
+using RowLabels = std::vector<std::pair<LabelName, std::string>>;
 
 struct Dictionary {
     Interner<StringId, std::string> strings;
@@ -89,9 +93,14 @@ struct Dictionary {
     StringId intern(std::string_view text);
     LabelSetId intern(LabelSet set);
     LabelSetId intern(const Labels& labels);  // those with an empty value are left out
+    LabelSetId intern_row(const RowLabels& labels) {
+        return intern(Labels(labels.begin(), labels.end()));
+    }
 
     /// Empty if the set has no such label.
     const std::string& label(LabelSetId set, std::string_view key) const;
+    /// A name in the code is written "comm"_label, which is checked.
+    const std::string& label(LabelSetId set, const char* key) const = delete;
 
     size_t bytes() const {
         return strings.bytes() + frames.bytes() + stacks.bytes() + label_sets.bytes();

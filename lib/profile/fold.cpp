@@ -7,7 +7,12 @@
 namespace iolens {
 namespace {
 
-Rows fold(const Rows& rare, const Names& blanked, Dictionary& dictionary) {
+using schema::Folds;
+
+Rows fold(const Rows& rare, Folds when, Dictionary& dictionary) {
+    const std::vector<std::string> names =
+        schema::labels_where([&](const schema::Label& label) { return label.folds == when; });
+    const Names blanked(names.begin(), names.end());
     const StringId other = dictionary.intern(kOther);
     const StackId stack =
         dictionary.stacks.intern({dictionary.frames.intern({.module = other, .symbol = other})});
@@ -37,12 +42,8 @@ void fold_rare_rows(Profile& profile, size_t most) {
         Rows rare;
         for (auto row = first_rare; row != weights.end(); ++row)
             rare.insert(table.samples.extract(row->second));
-        Rows folded = fold(rare, {"pid", "tree"}, profile.dictionary);
-        if (folded.size() > most)
-            folded =
-                fold(folded,
-                     {"comm", "cgroup", "unit", "container", "since", "request", "lock", "holder"},
-                     profile.dictionary);
+        Rows folded = fold(rare, Folds::kFirst, profile.dictionary);
+        if (folded.size() > most) folded = fold(folded, Folds::kIfNeeded, profile.dictionary);
         for (const auto& [key, measure] : folded) table.samples[key].merge(measure);
     }
 

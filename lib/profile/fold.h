@@ -6,10 +6,10 @@ namespace iolens {
 
 inline constexpr std::string_view kOther = "[other]";
 
-/// Keeps each table's `most` heaviest sampled rows. The rest are merged into rows whose stack and
-/// pid are "[other]", and whose comm and cgroup are too if there would still be more than `most`.
-/// Labels with few values, such as `kind` and `by`, are kept. Totals, and every sum and histogram
-/// over a table's samples, stay as they were. IDs may change.
+/// Keeps each table's `most` heaviest sampled rows. The rest are merged into rows whose stack is
+/// "[other]", as are the labels that fold first and, if there would still be more than `most`,
+/// those that fold if needed. Totals, and every sum and histogram over a table's samples, stay as
+/// they were. IDs may change.
 void fold_rare_rows(Profile& profile, size_t most);
 
 }  // namespace iolens

@@ -136,6 +136,8 @@ struct Profile {
     void note_covered_by_host();
 
     const Table* find(std::string_view name) const;
+    /// A name in the code is written "block"_table, which is checked.
+    const Table* find(const char* name) const = delete;
     size_t row_count() const;
     /// About how much memory it holds.
     size_t bytes() const;

@@ -25,7 +25,7 @@ void StackQuality::add(const Dictionary& dictionary, StackId stack, uint64_t sam
 
 void StackQuality::add(const Profile& profile) {
     for (const Table& table : profile.tables)
-        if (table.name != "block.stage")  // which has block's stacks again
+        if (table.name != "block.stage"_table)  // which has block's stacks again
             for (const auto& [key, measure] : table.samples)
                 add(profile.dictionary, key.stack, measure.samples);
 }

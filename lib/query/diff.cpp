@@ -12,7 +12,7 @@ using Kind = DiffMethod::Kind;
 std::vector<std::string> matching_keys(const Report& report, const ReportRow& row) {
     std::vector<std::string> keys = row.keys;
     for (size_t i = 0; i < keys.size(); ++i)
-        if (report.spec.keys[i] == "dso" &&
+        if (report.spec.keys[i] == "dso"_label &&
             (keys[i].starts_with("[kernel") || keys[i].starts_with("vmlinux")))
             keys[i] = "[kernel]";
     return keys;

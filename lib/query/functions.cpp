@@ -4,9 +4,9 @@ namespace iolens {
 
 Functions::Functions(const Dictionary& dictionary, const ReportSpec& spec)
     : dictionary_(dictionary),
-      by_dso_(spec.has_key("dso")),
-      by_symbol_(spec.has_key("symbol")),
-      by_layer_(spec.has_key("layer")),
+      by_dso_(spec.has_key("dso"_label)),
+      by_symbol_(spec.has_key("symbol"_label)),
+      by_layer_(spec.has_key("layer"_label)),
       uses_stacks_(by_dso_ || by_symbol_ || by_layer_ ||
                    spec.call_graph.mode != CallGraphOptions::Mode::kNone) {
     for (const Frame* frame :
@@ -47,8 +47,8 @@ void Functions::append(std::span<const FrameId> stack, std::vector<uint32_t>& fu
 }
 
 std::string Functions::value(uint32_t function, std::string_view key) const {
-    return key == "layer" ? std::string(layer_name(functions_[function].layer))
-                          : frame_value(dictionary_, frame(function), key);
+    return key == "layer"_label ? std::string(layer_name(functions_[function].layer))
+                                : frame_value(dictionary_, frame(function), key);
 }
 
 std::vector<std::string> Functions::names() const {

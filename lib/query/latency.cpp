@@ -46,14 +46,14 @@ std::vector<DeviceLatency> devices_of(const Profile& profile, const Report& bloc
     };
 
     for (const ReportRow& row : block.rows) device(row).requests = row.self;
-    for (const ReportRow& row : rows("block.size", {})) device(row).sizes = row.self;
-    for (const ReportRow& row : rows("block.action", {"action"}))
+    for (const ReportRow& row : rows("block.size"_table, {})) device(row).sizes = row.self;
+    for (const ReportRow& row : rows("block.action"_table, {"action"_label}))
         device(row).actions[row.keys[3]] = row.self.count;
-    for (const ReportRow& row : rows("block.stage", {"stage"})) {
+    for (const ReportRow& row : rows("block.stage"_table, {"stage"_label})) {
         device(row).stages[row.keys[3]] = row.self.sum;
         if (row.keys[3] != "queue") device(row).stage_samples += row.self.samples;
     }
-    for (const ReportRow& row : rows("block", {"comm", "pid"}))
+    for (const ReportRow& row : rows("block"_table, {"comm"_label, "pid"_label}))
         device(row).submitters.push_back(
             {row.keys[3], row.keys[4], static_cast<double>(row.self.sum)});
 
@@ -74,9 +74,10 @@ std::vector<DeviceLatency> devices_of(const Profile& profile, const Report& bloc
 std::vector<StuckRequest> stuck_of(const Profile& profile, const std::vector<Condition>& where) {
     constexpr Duration kRounding = absl::Milliseconds(20);
     std::map<std::tuple<std::vector<std::string>, int64_t, bool>, StuckRequest> groups;
-    for (const ReportRow& row : rows_of(profile, ReportSpec::flat("block.stuck", where,
-                                                                  {"host", "device", "op", "comm",
-                                                                   "pid", "since", "request"}))) {
+    for (const ReportRow& row :
+         rows_of(profile, ReportSpec::flat("block.stuck"_table, where,
+                                           {"host"_label, "device"_label, "op"_label, "comm"_label,
+                                            "pid"_label, "since"_label, "request"_label}))) {
         const std::vector<std::string> keys(row.keys.begin(), row.keys.begin() + 5);
         Time since;
         if (!absl::ParseTime(absl::RFC3339_full, row.keys[5], &since, nullptr)) continue;
@@ -99,9 +100,11 @@ std::vector<StuckRequest> stuck_of(const Profile& profile, const std::vector<Con
 
 std::vector<AsyncLatency> async_of(const Profile& profile, const std::vector<Condition>& where) {
     std::vector<AsyncLatency> result;
-    for (const char* event : {"aio", "uring"}) {
-        const auto punts = rows_of(profile, ReportSpec::flat(event, where, {"op", "punted"}));
-        for (const ReportRow& row : rows_of(profile, ReportSpec::flat(event, where, {"op"}))) {
+    for (const TableName event : {"aio"_table, "uring"_table}) {
+        const auto punts =
+            rows_of(profile, ReportSpec::flat(event, where, {"op"_label, "punted"_label}));
+        for (const ReportRow& row :
+             rows_of(profile, ReportSpec::flat(event, where, {"op"_label}))) {
             AsyncLatency& one = result.emplace_back(AsyncLatency{
                 event, row.keys[0], row.self, seconds_of(profile, *profile.find(event))});
             for (const ReportRow& part : punts)
@@ -114,14 +117,14 @@ std::vector<AsyncLatency> async_of(const Profile& profile, const std::vector<Con
 
 std::vector<BlockedSubmit> blocked_submits_of(const Profile& profile,
                                               std::vector<Condition> where) {
-    const Table* table = profile.find("offcpu");
+    const Table* table = profile.find("offcpu"_table);
     if (!table) return {};
-    where.push_back({"syscall", "io_submit"});
+    where.push_back({"syscall"_label, "io_submit"});
     RowFilter filter(profile.dictionary, where);
     std::map<std::pair<std::string, std::vector<std::string>>, Measure> sleeps;
     for (const auto& [key, measure] : table->samples)
         if (filter(key))
-            sleeps[{profile.dictionary.label(key.labels, "comm"),
+            sleeps[{profile.dictionary.label(key.labels, "comm"_label),
                     telling_frames(profile.dictionary, key.stack, kCauseFrames)}]
                 .merge(measure);
 
@@ -145,14 +148,15 @@ uint64_t DeviceLatency::total_time() const {
 }
 
 std::vector<std::string> latency_events() {
-    return {"block", "block.stage", "aio", "uring", "offcpu"};
+    return {"block"_table, "block.stage"_table, "aio"_table, "uring"_table, "offcpu"_table};
 }
 
 StatusOr<LatencyView> make_latency_view(const Profile& profile,
                                         const std::vector<Condition>& where) {
     ASSIGN_OR_RETURN(
         Report block,
-        make_report(profile, ReportSpec::flat("block", where, {"host", "device", "op"})));
+        make_report(profile, ReportSpec::flat("block"_table, where,
+                                              {"host"_label, "device"_label, "op"_label})));
     LatencyView view{.devices = devices_of(profile, block),
                      .stuck = stuck_of(profile, where),
                      .async = async_of(profile, where),
@@ -166,7 +170,7 @@ StatusOr<LatencyView> make_latency_view(const Profile& profile,
         else if (const auto cap = describe_cap(*table, profile.coverage))
             view.caveats.push_back(*cap);
     }
-    if (const Table* stuck = profile.find("block.stuck");
+    if (const Table* stuck = profile.find("block.stuck"_table);
         stuck && stuck->losses.contains("samples_full"))
         view.unlisted_stuck = stuck->losses.at("samples_full");
     return view;

@@ -18,11 +18,11 @@ constexpr double kLeastShareOfHandOffs = 0.2;
 class CpuUse {
   public:
     explicit CpuUse(const Profile& profile) {
-        const Table* cpu = profile.find("cpu");
+        const Table* cpu = profile.find("cpu"_table);
         if (!cpu || cpu->tells_time_for() <= Duration()) return;
         unseen_ = 0;
         for (const auto& [key, measure] : cpu->samples)
-            by_command_[profile.dictionary.label(key.labels, "comm")] +=
+            by_command_[profile.dictionary.label(key.labels, "comm"_label)] +=
                 static_cast<double>(cpu->nanoseconds(measure)) /
                 absl::ToDoubleSeconds(cpu->tells_time_for());
     }
@@ -48,7 +48,7 @@ struct Spins {
         all.merge(measure);
         paravirtual |= spins_paravirtually(dictionary, key.stack);
         // Handing off work, or its completion, moves the line whether or not anyone has to spin.
-        if (dictionary.label(key.labels, "class") == "rq_lock" ||
+        if (dictionary.label(key.labels, "class"_label) == "rq_lock" ||
             spins_to_hand_off(dictionary, key.stack))
             hand_offs += measure.count;
         else if (is_of_a_program(dictionary, key) && !is_in_interrupt(dictionary, key.stack))
@@ -85,7 +85,7 @@ std::map<std::vector<std::string>, LockCost> lock_costs(const Profile& profile,
                                                         const std::vector<std::string>& keys) {
     std::map<std::vector<std::string>, LockCost> costs;
     const StatusOr<Samples> waits =
-        select_samples(profile, ReportSpec::flat("lock", where, {"symbol"}));
+        select_samples(profile, ReportSpec::flat("lock"_table, where, {"symbol"_label}));
     if (!waits.ok() || waits->table.covered <= Duration()) return costs;
     const double seconds = absl::ToDoubleSeconds(waits->table.covered);
     const Dictionary& dictionary = profile.dictionary;
@@ -98,8 +98,8 @@ std::map<std::vector<std::string>, LockCost> lock_costs(const Profile& profile,
         std::vector<std::string> values;
         std::ranges::transform(keys, std::back_inserter(values), label);
         LockCost& cost = costs[values];
-        if (is_spinlock(label("type")))
-            spins[{&cost, label("comm")}].add(dictionary, row.key, *row.measure);
+        if (is_spinlock(label("type"_label)))
+            spins[{&cost, label("comm"_label)}].add(dictionary, row.key, *row.measure);
         else
             cost.asleep += static_cast<double>(row.measure->sum) / seconds;
     }

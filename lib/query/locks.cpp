@@ -39,10 +39,12 @@ void fit_to_totals(const Report& types, std::vector<ReportRow>& rows) {
 
 Status add_event(const Profile& profile, const std::string& event,
                  const std::vector<Condition>& where, LockView& view) {
-    ASSIGN_OR_RETURN(Report types,
-                     make_report(profile, ReportSpec::flat(event, where, {"host", "type"})));
-    std::vector<std::string> keys = {"host", "lock", "class", "type", "caller"};
-    if (types.table.labels.contains("holder")) keys.emplace_back("holder");
+    ASSIGN_OR_RETURN(
+        Report types,
+        make_report(profile, ReportSpec::flat(event, where, {"host"_label, "type"_label})));
+    std::vector<std::string> keys = {"host"_label, "lock"_label, "class"_label, "type"_label,
+                                     "caller"_label};
+    if (types.table.labels.contains("holder"_label)) keys.emplace_back("holder"_label);
     ASSIGN_OR_RETURN(Report samples, make_report(profile, ReportSpec::flat(event, where, keys)));
     if (types.from_totals) fit_to_totals(types, samples.rows);
 
@@ -92,19 +94,19 @@ std::vector<Spinning> find_spinning(const Profile& profile, const Table& cpu,
 
 void LockBaselines::apply(LockView& view) const {
     for (LockRow& row : view.rows)
-        if (ready && row.host == host && row.event == "lock")
+        if (ready && row.host == host && row.event == "lock"_table)
             row.baseline = by_class.contains(row.lock_class) ? by_class.at(row.lock_class) : 0;
 }
 
 Selection lock_selection() {
-    return {.events = {"lock", "futex", "cpu"}};
+    return {.events = {"lock"_table, "futex"_table, "cpu"_table}};
 }
 
 StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& event,
                                   const std::vector<Condition>& where) {
     LockView view;
     Status refusal;
-    for (const std::string name : {"lock", "futex"}) {
+    for (const std::string name : {"lock"_table, "futex"_table}) {
         if (!event.empty() && name != event) continue;
         if (profile.find(name))
             refusal.Update(add_event(profile, name, where, view));
@@ -121,30 +123,30 @@ StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& eve
     std::ranges::sort(view.rows, std::greater{}, [](const LockRow& row) {
         return std::tie(row.waits.sum, row.lock, row.caller);
     });
-    if (event == "futex") return view;
-    if (const Table* cpu = profile.find("cpu"))
+    if (event == "futex"_table) return view;
+    if (const Table* cpu = profile.find("cpu"_table))
         view.spinning = find_spinning(profile, *cpu, where);
     else
-        view.not_measured.emplace_back("cpu");
+        view.not_measured.emplace_back("cpu"_table);
     return view;
 }
 
 std::vector<Report> lock_stacks(const Profile& profile, ReportSpec spec, const Names& locks) {
     spec.children = false;
-    for (const std::string& lock : locks) spec.where.push_back({"lock", lock});
+    for (const std::string& lock : locks) spec.where.push_back({"lock"_label, lock});
 
-    const std::pair<const char*, std::vector<std::string>> kinds[] = {
-        {"lock", {"comm", "type"}},
-        {"futex", {"comm", "pid"}},
-        {"lock.holder", {"comm", "pid", "state"}}};
+    const std::pair<TableName, std::vector<std::string>> kinds[] = {
+        {"lock"_table, {"comm"_label, "type"_label}},
+        {"futex"_table, {"comm"_label, "pid"_label}},
+        {"lock.holder"_table, {"comm"_label, "pid"_label, "state"_label}}};
     std::vector<Report> reports;
     for (const auto& [event, keys] : kinds) {
         spec.event = event;
         spec.keys = keys;
         // A condition on the waiters, such as comm, says nothing of whom they waited for.
-        if (spec.event == "lock.holder")
+        if (spec.event == "lock.holder"_table)
             std::erase_if(spec.where, [](const Condition& one) {
-                return one.label != "lock" && one.label != "host";
+                return one.label != "lock"_label && one.label != "host"_label;
             });
         if (StatusOr<Report> report = make_report(profile, spec);
             report.ok() && !report->rows.empty())
@@ -155,12 +157,13 @@ std::vector<Report> lock_stacks(const Profile& profile, ReportSpec spec, const N
 
 Holding main_holding(const Profile& profile, const std::vector<Condition>& where) {
     Holding holding;
-    if (const auto waits = make_report(profile, ReportSpec::flat("lock", where, {"holder"}));
+    if (const auto waits =
+            make_report(profile, ReportSpec::flat("lock"_table, where, {"holder"_label}));
         waits.ok())
         for (const ReportRow& row : waits->rows)
             if (holding.comm.empty()) holding.comm = row.keys.front();
 
-    const Table* table = profile.find("lock.holder");
+    const Table* table = profile.find("lock.holder"_table);
     if (!table) return holding;
     const Dictionary& dictionary = profile.dictionary;
     RowFilter filter(dictionary, where);
@@ -172,8 +175,8 @@ Holding main_holding(const Profile& profile, const std::vector<Condition>& where
     std::map<std::pair<std::string, std::string>, Activity> activities;
     for (const auto& [key, measure] : table->samples) {
         if (!filter(key)) continue;
-        Activity& activity = activities[{dictionary.label(key.labels, "comm"),
-                                         dictionary.label(key.labels, "state")}];
+        Activity& activity = activities[{dictionary.label(key.labels, "comm"_label),
+                                         dictionary.label(key.labels, "state"_label)}];
         activity.time += measure.sum;
         activity.heaviest = std::max(activity.heaviest, {measure.sum, key.stack});
     }

@@ -132,8 +132,9 @@ class Grouper {
 
     void add_row(uint32_t function, LabelSetId labels) {
         const Frame& frame = names_.frame(function);
-        ReportRow& row = report_.rows.emplace_back(ReportRow{
-            .kernel = frame.kernel, .namesake = spec_.has_key("symbol") ? frame.namesake : 0});
+        ReportRow& row = report_.rows.emplace_back(
+            ReportRow{.kernel = frame.kernel,
+                      .namesake = spec_.has_key("symbol"_label) ? frame.namesake : 0});
         for (const std::string& key : spec_.keys)
             row.keys.push_back(is_frame_key(key) ? names_.value(function, key)
                                                  : samples_.dictionary.label(labels, key));
@@ -274,7 +275,7 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
                   samples.has_upper_layers,
                   spec.relative ? 0 : samples.hidden};
     // Other tools' stacks, and ours from before this label, do not say whether they are whole.
-    const bool marks_truncation = samples.table.labels.contains("container");
+    const bool marks_truncation = samples.table.labels.contains("container"_label);
     for (const Samples::Row& row : samples.rows) {
         report.listed += row.measure->sum;
         if (!row.upper_layer) report.total.merge(*row.measure);
@@ -290,15 +291,15 @@ std::vector<std::string> keys_with_values(const Profile& profile, const std::str
                                           std::vector<std::string> keys) {
     const Table* table =
         event.empty() && !profile.tables.empty() ? profile.tables.data() : profile.find(event);
-    if (!table || table->labels.contains("host")) return keys;
+    if (!table || table->labels.contains("host"_label)) return keys;
     std::erase_if(keys, [&](const std::string& key) {
         if (!is_frame_key(key)) return !table->labels.contains(key);
-        const auto field = key == "dso" ? &Frame::module : &Frame::symbol;
+        const auto field = key == "dso"_label ? &Frame::module : &Frame::symbol;
         return std::ranges::all_of(profile.dictionary.frames.values(), [&](const Frame* frame) {
-            return frame->*field == StringId{} && (key == "dso" || !frame->offset);
+            return frame->*field == StringId{} && (key == "dso"_label || !frame->offset);
         });
     });
-    return keys.empty() ? std::vector<std::string>{"symbol"} : keys;
+    return keys.empty() ? std::vector<std::string>{"symbol"_label} : keys;
 }
 
 }  // namespace iolens

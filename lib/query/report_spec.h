@@ -8,7 +8,7 @@ namespace iolens {
 struct ReportSpec {
     std::string event;  // empty for the profile's first
     std::vector<Condition> where;
-    std::vector<std::string> keys = {"comm", "dso", "symbol"};
+    std::vector<std::string> keys = {"comm"_label, "dso"_label, "symbol"_label};
     bool children = true;
     CallGraphOptions call_graph;
 
@@ -45,7 +45,7 @@ struct ReportSpec {
         Selection selection{.where = where, .keys = keys};
         if (!event.empty()) selection.events = {event};
         for (const Condition& condition : only) selection.keys.push_back(condition.label);
-        if (!focus.empty() || !ignore.empty()) selection.keys.emplace_back("symbol");
+        if (!focus.empty() || !ignore.empty()) selection.keys.emplace_back("symbol"_label);
         std::ranges::sort(selection.keys);
         selection.keys.erase(std::ranges::unique(selection.keys).begin(), selection.keys.end());
         return selection;

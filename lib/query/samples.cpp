@@ -50,12 +50,12 @@ class FramePattern {
 }  // namespace
 
 bool is_of_a_program(const Dictionary& dictionary, RowKey key) {
-    const std::string& kind = dictionary.label(key.labels, "kind");
+    const std::string& kind = dictionary.label(key.labels, "kind"_label);
     if (kind == "user" || kind == "io-worker" || kind == "kernel") return kind != "kernel";
     // It was stored without a kind, or a host's static label has taken the name.
     const Stack& stack = dictionary.stacks[key.stack];
     return stack.empty() || !dictionary.frames[stack.back()].kernel ||
-           dictionary.label(key.labels, "comm").starts_with("iou-");
+           dictionary.label(key.labels, "comm"_label).starts_with("iou-");
 }
 
 Status check_pattern(const std::string& pattern) {
@@ -86,17 +86,19 @@ StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec)
     std::ranges::sort(samples.rows, {}, &Samples::Row::key);
 
     // An I/O passes through every layer of a stacked device, so only one layer may be added up.
-    if (table->labels.contains("level") && !samples.rows.empty()) {
+    if (table->labels.contains("level"_label) && !samples.rows.empty()) {
         const auto level = [&](const Samples::Row& row) -> std::string_view {
             // The clones that dm-multipath sends down its paths have no submitter to sample.
-            if (!samples.from_totals && !dictionary.label(row.key.labels, "multipath").empty())
+            if (!samples.from_totals &&
+                !dictionary.label(row.key.labels, "multipath"_label).empty())
                 return "";
-            return dictionary.label(row.key.labels, "level");
+            return dictionary.label(row.key.labels, "level"_label);
         };
         const std::string_view lowest = level(std::ranges::min(samples.rows, {}, level));
         for (Samples::Row& row : samples.rows)
             samples.has_upper_layers |= row.upper_layer = level(row) != lowest;
-        if (!spec.has_key("device") && !spec.has_key("kname") && !spec.has_key("level"))
+        if (!spec.has_key("device"_label) && !spec.has_key("kname"_label) &&
+            !spec.has_key("level"_label))
             std::erase_if(samples.rows, std::mem_fn(&Samples::Row::upper_layer));
     }
 

@@ -34,7 +34,8 @@ bool Selection::totals_suffice(const TableHeader& table) const {
 }
 
 Status check_keys(const Selection& selection, const std::vector<TableHeader>& tables) {
-    Names events, known = {"dso", "layer", "symbol"};
+    const std::vector<std::string> frame_keys = schema::labels_of(schema::Scope::kFrame);
+    Names events, known(frame_keys.begin(), frame_keys.end());
     for (const TableHeader& table : tables) {
         if (!selection.includes(table)) continue;
         events.insert(table.event);
@@ -55,7 +56,7 @@ StatusOr<Condition> parse_condition(const std::string& text) {
         return error(Code::kInvalidArgument, "'{}' is not LABEL=VALUE, such as device=sda", text);
     ASSIGN_OR_RETURN(std::string label, parse_key(text.substr(0, equals)));
     absl::string_view value = absl::string_view(text).substr(equals + 1);
-    if ((label == "device" || label == "kname") && absl::ConsumePrefix(&value, "/dev/"))
+    if ((label == "device"_label || label == "kname"_label) && absl::ConsumePrefix(&value, "/dev/"))
         absl::ConsumePrefix(&value, "mapper/");
     return Condition{std::move(label), std::string(value)};
 }
@@ -64,11 +65,11 @@ StatusOr<std::string> parse_key(const std::string& text) {
     const std::string key(absl::StripAsciiWhitespace(text));
     if (!std::ranges::all_of(key, absl::ascii_isgraph))
         return error(Code::kInvalidArgument, "'{}' is not a key, such as comm or symbol", text);
-    return key == "sym" ? "symbol" : key;
+    return key == "sym" ? std::string("symbol"_label) : key;
 }
 
 bool is_frame_key(std::string_view key) {
-    return key == "symbol" || key == "dso" || key == "layer";
+    return schema::has_scope(key, schema::Scope::kFrame);
 }
 
 std::vector<Condition> conditions_on(const TableHeader& table, std::vector<Condition> where) {
@@ -79,8 +80,8 @@ std::vector<Condition> conditions_on(const TableHeader& table, std::vector<Condi
 }
 
 std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key) {
-    if (key == "layer") return std::string(layer_name(layer_of(dictionary, frame)));
-    return key == "dso" ? dso_name(dictionary, frame) : symbol_name(dictionary, frame);
+    if (key == "layer"_label) return std::string(layer_name(layer_of(dictionary, frame)));
+    return key == "dso"_label ? dso_name(dictionary, frame) : symbol_name(dictionary, frame);
 }
 
 std::string symbol_name(const Dictionary& dictionary, const Frame& frame) {

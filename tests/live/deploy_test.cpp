@@ -35,8 +35,11 @@ TEST(HostDeploy, RulesAndDashboardAreValidAndNameOnlyMetricsThatExist) {
 
     const Contention scene;
     sh(SOURCE_DIR "/scripts/make-certs " + directory.path() + " host");
-    const Daemon daemon(fmt::format(
-        "--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123 --hook-cap 100% --listen 127.0.0.1:7400 --tls-ca {0}/ca.pem --tls-cert {0}/host.pem --tls-key {0}/host.key", directory.path()));
+    const Daemon daemon(
+        fmt::format("--interval 200ms --http 127.0.0.1:7401 --fleet http://127.0.0.1:8123 "
+                    "--hook-cap 100% --listen 127.0.0.1:7400 --tls-ca {0}/ca.pem --tls-cert "
+                    "{0}/host.pem --tls-key {0}/host.key",
+                    directory.path()));
     sh(scene.inode_load("one", 2));
     const std::string metrics = sh(kCurl + "/metrics"), both = rules + panels;
     int named = 0;

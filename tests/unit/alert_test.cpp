@@ -5,10 +5,10 @@
 
 #include "cli/render/alerts_text.h"
 #include "daemon/alert/replay.h"
-#include "daemon/collect/lock_names.h"
-#include "daemon/collect/tables.h"
 #include "daemon/config/config_file.h"
 #include "daemon/export/metrics.h"
+#include "daemon/naming/lock_names.h"
+#include "lib/profile/table_spec.h"
 #include "tests/support/shell.h"
 #include "tests/unit/scenes.h"
 
@@ -26,7 +26,7 @@ using Waits = std::map<std::string, double>;
 
 Profile lock_profile(Span span, const Waits& waits) {
     Profile profile{{{span}, {{"db1", "6.1.0"}}, span.length()}};
-    TableHeader header = table_named("lock").header();
+    TableHeader header = table_named("lock").header;
     header.covered = span.length();
     Table& table = profile.add_table(header);
     for (const auto& [lock, rate] : waits) {

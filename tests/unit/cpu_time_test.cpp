@@ -1,7 +1,7 @@
 // Hosts with a PMU, where `cpu` is in cycles.
 #include <gmock/gmock.h>
 
-#include "daemon/collect/cycle_clock.h"
+#include "daemon/engine/cycle_clock.h"
 #include "lib/formats/formats.h"
 #include "lib/profile/codec.h"
 #include "tests/support/shell.h"

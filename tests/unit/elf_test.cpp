@@ -8,7 +8,7 @@
 
 #include <gmock/gmock.h>
 
-#include "daemon/collect/cgroup_names.h"
+#include "daemon/naming/cgroup_names.h"
 #include "daemon/symbols/symbolizer.h"
 #include "lib/base/file.h"
 #include "lib/elf/demangle.h"

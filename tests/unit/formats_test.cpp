@@ -63,7 +63,7 @@ TEST(RoundTrip, PerfScript) {
         std::string text;
         for (const auto& [key, measure] : profile.tables[0].samples) {
             text += fmt::format("{} 7 [001] 1.5: {} cycles:\r\n",
-                                dictionary.label(key.labels, "comm"), measure.sum);
+                                dictionary.label(key.labels, "comm"_label), measure.sum);
             for (const FrameId id : dictionary.stacks[key.stack])
                 text += fmt::format("\t 10 {}+0x4 ({})\r\n",
                                     symbol_name(dictionary, dictionary.frames[id]),

@@ -1,4 +1,4 @@
-#include "daemon/collect/governor.h"
+#include "daemon/engine/governor.h"
 
 #include <gtest/gtest.h>
 

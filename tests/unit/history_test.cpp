@@ -144,7 +144,7 @@ TEST_F(Stored, TheSizeLimitIsNeverPassedAndCostsDetailFirst) {
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     const auto size = [&] { return std::stoll(sh("cat " + directory / "* | wc -c")); };
     int64_t end = 0;
-    for (const int64_t limit : {2 * Store::kLeastLimit, Store::kLeastLimit}) {
+    for (const int64_t limit : {2 * HistoryOptions::kLeastLimit, HistoryOptions::kLeastLimit}) {
         Store store = open(limit);
         ASSERT_LE(size(), limit);
         for (int i = 0; i < 60; ++i, end += 30) {

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "cli/render/latency_text.h"
-#include "daemon/collect/disk_names.h"
 #include "daemon/kernel/counter_names.h"
+#include "daemon/naming/disk_names.h"
 #include "tests/support/shell.h"
 #include "tests/unit/golden.h"
 #include "tests/unit/sample_profile.h"
@@ -104,7 +104,7 @@ TEST(DiskNames, FollowSysfs) {
     DiskNames names(sys.path());
     names.advance();
     const auto labels = [&](const std::string& kernel_name, uint32_t partition) {
-        Labels result;
+        RowLabels result;
         names.learn(kernel_name.size(), kernel_name);
         names.describe(kernel_name.size(), partition, result);
         return fmt::format("{}", fmt::join(result | std::views::values, " "));

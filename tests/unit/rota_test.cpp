@@ -1,4 +1,4 @@
-#include "daemon/collect/rota.h"
+#include "daemon/engine/rota.h"
 
 #include <random>
 

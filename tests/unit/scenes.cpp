@@ -1,6 +1,6 @@
 #include "tests/unit/scenes.h"
 
-#include "daemon/collect/tables.h"
+#include "lib/profile/table_spec.h"
 #include "tests/support/shell.h"
 #include "tests/unit/sample_profile.h"
 
@@ -9,7 +9,7 @@ namespace iolens::test {
 MadeUp::MadeUp(Time start)
     : profile{{{{start, start + absl::Seconds(10)}}, {{"db1", "6.1.0"}}, absl::Seconds(10)}} {
     for (const char* name : {"cpu", "block", "block.stage", "offcpu", "lock"}) {
-        TableHeader header = table_named(name).header();
+        TableHeader header = table_named(name).header;
         header.unit = "ns";
         header.covered = absl::Seconds(10);
         profile.add_table(header);

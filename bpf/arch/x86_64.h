@@ -1,0 +1,49 @@
+#pragma once
+
+#include "../source.h"
+
+enum { WORD = 8, PLT_STUB_BYTES = 16, USER_CODE_SEGMENT_64 = 0x33 };
+
+/* Those who wait for an rwlock queue on a spinlock inside it, which is traced too. */
+enum { RWLOCK_QUEUE_OFFSET = 4 };
+
+struct registers {
+    u64 pc;
+    u64 sp;
+    u64 fp;
+};
+
+/* The kernel's image and its modules are in the last 2 GiB. */
+static __always_inline bool is_static_address(u64 address) {
+    return address >= 0xffffffff80000000;
+}
+
+/* As the task last entered the kernel. False for 32-bit code, whose frames are not followed. */
+static __always_inline bool read_user_registers(struct task_struct* task, struct registers* out) {
+    struct pt_regs* saved = (void*)bpf_task_pt_regs(task);
+    *out = (struct registers){saved->ip, saved->sp, saved->bp};
+    return (u16)saved->cs == USER_CODE_SEGMENT_64;
+}
+
+struct syscall {
+    u64 number; /* -1 if the task entered the kernel by a fault or an interrupt */
+    u64 argument[3];
+};
+
+static __always_inline struct syscall syscall_of(struct task_struct* task) {
+    struct pt_regs* saved = (void*)bpf_task_pt_regs(task);
+    return (struct syscall){saved->orig_ax, {saved->di, saved->si, saved->dx}};
+}
+
+static __always_inline bool read_user_word(u64 address, u64* word) {
+    return bpf_probe_read_user(word, WORD, (void*)address) == 0;
+}
+
+/* From the ucontext_t at the top of a signal handler's stack. */
+static __always_inline bool read_interrupted_registers(struct registers* registers) {
+    enum { RBP = 120, RSP = 160, RIP = 168 };
+    u64 context = registers->sp;
+    return read_user_word(context + RBP, &registers->fp) &&
+           read_user_word(context + RSP, &registers->sp) &&
+           read_user_word(context + RIP, &registers->pc);
+}

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <list>
+
+#include <absl/container/node_hash_map.h>
+
+#include "daemon/engine/shift.h"
+#include "daemon/engine/source.h"
+#include "daemon/naming/cgroup_names.h"
+#include "daemon/symbols/symbolizer.h"
+
+namespace iolens {
+
+/// What turning harvests into one profile takes.
+struct Assembly {
+    Profile& profile;
+    StackBuilder& stacks;
+    CgroupNames& cgroups;
+    const std::string& host;
+};
+
+/// A running source, and the way from its kernel tables to rows. One drain is flip(), a grace
+/// period, harvest() and publish().
+class Channel {
+  public:
+    Channel(std::unique_ptr<Source> source, Names events, const SourceSettings& settings);
+
+    const Names& events() const { return events_; }
+    std::string detail(const std::string& event) const { return source_->detail(event); }
+    std::vector<TableHeader> tables() const;
+    Losses losses(const std::string& event) const;
+
+    bool may_rest() const { return source_->may_rest(); }
+    Shift& shift() { return shift_; }
+
+    /// Stops publishing those of its events.
+    void give_up(const Names& events);
+    void mark_trees(const std::list<abi::tree>& trees);
+    void flip();
+
+    struct Spent {
+        uint64_t stacks = 0;
+        Duration time;
+    };
+    /// On stacks, in this epoch.
+    const Spent& spent() const { return spent_; }
+    /// Once a second. The limit is for all of the source's devices and operations together.
+    void advance_epoch(uint32_t stack_limit);
+
+    /// Adds the user stacks that publish() will name to `wanted`.
+    void harvest(const KernelSymbols& symbols, std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
+    void publish(Assembly& assembly);
+
+  private:
+    struct KnownOrigin {
+        Origin origin;
+        uint64_t last_drain = 0;
+    };
+
+    TableHeader header(size_t table) const;
+    void add_rows(size_t table, Table& rows, Assembly& assembly);
+    void forget_unused_origins();
+
+    std::unique_ptr<Source> source_;
+    Shift shift_{source_->probe()};
+    Names events_;
+    SourceSettings settings_;
+    std::map<std::string, Losses> losses_;  // by event, since the start
+
+    Duration flipped_at_ = monotonic_time();
+    Duration covered_;
+    Harvest harvest_;
+    uint64_t drains_ = 0;
+
+    Spent spent_;
+    bool thinned_ = false;
+
+    // An operation may end many drains after its origin was logged.
+    absl::node_hash_map<uint64_t, KnownOrigin> origins_;
+    size_t prune_above_ = 0;
+    uint64_t marked_in_drain_ = 0;
+};
+
+}  // namespace iolens

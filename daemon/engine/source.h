@@ -1,0 +1,96 @@
+// What a source gives the collector. docs/architecture.md says how to add one.
+#pragma once
+
+#include <memory>
+
+#include "daemon/kernel/kernel_features.h"
+#include "daemon/kernel/probe.h"
+#include "daemon/kernel/unwind_maps.h"
+#include "daemon/options/sources.h"
+#include "daemon/symbols/kernel_symbols.h"
+#include "lib/profile/profile.h"
+#include "lib/profile/table_spec.h"
+
+namespace iolens {
+
+struct SourceRequest {
+    Names events;  // of those that the source offers
+    const SourceSettings& settings;
+    const KernelFeatures& kernel;
+    const UnwindMaps& unwind;
+
+    template <typename Skeleton>
+    StatusOr<BpfObject> open() const {
+        StatusOr<BpfObject> object = BpfObject::open<Skeleton>();
+        if (object.ok()) unwind.share_with(*object);
+        return object;
+    }
+
+    /// For a source that offers one.
+    const std::string& event() const { return *events.begin(); }
+};
+
+/// A sample whose origin is known.
+struct Sampled {
+    const abi::series& series;
+    const Origin& origin;
+    const Dictionary& dictionary;
+    StackId stack;
+
+    template <typename Note>
+    Note note() const {
+        Note note;
+        std::memcpy(&note, origin.note.data(), sizeof note);
+        return note;
+    }
+};
+
+/// For Source, in the order of its enum in bpf/abi.h.
+inline std::vector<TableSpec> tables_of(std::initializer_list<TableName> names) {
+    std::vector<TableSpec> tables;
+    std::ranges::transform(names, std::back_inserter(tables), table_named);
+    return tables;
+}
+
+class Source {
+  public:
+    /// `tables` is indexed by abi::series::table.
+    Source(Probe probe, std::vector<TableSpec> tables, std::string detail)
+        : probe_(std::move(probe)), tables_(std::move(tables)), detail_(std::move(detail)) {}
+    virtual ~Source() = default;
+
+    Probe& probe() { return probe_; }
+    const std::vector<TableSpec>& tables() const { return tables_; }
+
+    /// For `status`: how the event is measured, and what is missing from it.
+    virtual std::string detail(const std::string& /*event*/) const { return detail_; }
+
+    /// False if its rate of stacks is fixed.
+    virtual bool has_budget() const { return true; }
+    /// Whether the hook cap may rest it. If so, its hooks must heed control.resting.
+    virtual bool may_rest() const { return true; }
+
+    /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
+    virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}
+
+    virtual void describe(const abi::series& /*series*/, RowLabels& /*labels*/) {}
+    virtual void describe_sample(const Sampled& /*sample*/, RowLabels& /*labels*/) {}
+    /// Called with each table once it has the drain's rows.
+    virtual void finish(Table& /*table*/, const Dictionary& /*dictionary*/) {}
+
+  private:
+    Probe probe_;
+    std::vector<TableSpec> tables_;
+    std::string detail_;
+};
+
+using StartedSource = StatusOr<std::unique_ptr<Source>>;
+
+struct SourcePlan {
+    Names events;
+    StartedSource (*start)(const SourceRequest&);
+};
+
+using SourcePlanner = std::vector<SourcePlan> (*)(const std::vector<std::string>& events);
+
+}  // namespace iolens

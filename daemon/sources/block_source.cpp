@@ -1,0 +1,247 @@
+#include <algorithm>
+#include <sstream>
+
+#include "daemon/naming/disk_names.h"
+#include "daemon/sources/catalogue.h"
+#include "daemon/sources/disk_scanner.h"
+#include "daemon/sources/stuck_ledger.h"
+#include "lib/base/file.h"
+#include "skeletons/block.h"
+
+namespace iolens {
+namespace {
+
+struct Stage {
+    const char* name;
+    const char* by = "";
+    const char* function = nullptr;  // that the submitter sleeps in
+};
+
+// In the order of abi::block_stage.
+constexpr Stage kStages[] = {{"tag", "", "blk_mq_get_tag"},
+                             {"throttle", "wbt", "wbt_wait"},
+                             {"throttle", "iocost", "ioc_rqos_throttle"},
+                             {"throttle", "io.latency", "blkcg_iolatency_throttle"},
+                             {"throttle", "limit"},
+                             {"queue"},
+                             {"device"}};
+constexpr const char* kActions[] = {"merge", "merge", "merge", "split", "requeue", "failover"};
+
+// Ends before starts, so that nothing is started that cannot end.
+const std::vector<std::string> kBioPrograms = {"on_bio_complete", "on_bio_remap", "on_bio_queue"};
+
+/// enum req_op. The numbers of the zone operations differ between kernels, and they are all one
+/// but for an append.
+std::string op_name(uint16_t op, std::optional<uint32_t> zone_append) {
+    if (op == zone_append) return "write";
+    static const std::map<uint16_t, const char*> names = {
+        {0, "read"},         {1, "write"},        {2, "flush"},        {3, "discard"},
+        {5, "secure_erase"}, {9, "write_zeroes"}, {34, "passthrough"}, {35, "passthrough"}};
+    const auto name = names.find(op);
+    return name == names.end() ? "zone" : name->second;
+}
+
+/// Reads and writes completed since the disk appeared.
+uint64_t completed_ios(const std::string& disk) {
+    std::istringstream stat(read_attribute("/sys/block/" + disk + "/stat"));
+    std::array<uint64_t, 5> fields{};
+    for (uint64_t& field : fields) stat >> field;
+    return fields[0] + fields[4];
+}
+
+class BlockSource : public Source {
+  public:
+    BlockSource(Probe probe, const SourceRequest& request, const abi::block_settings& settings)
+        : Source(std::move(probe),
+                 tables_of({"block"_table, "block.stuck"_table, "block.stage"_table,
+                            "block.size"_table, "block.action"_table}),
+                 ""),
+          settings_(settings),
+          stuck_after_(request.settings.stuck_after),
+          function_hooks_(request.kernel.function_hooks()),
+          zone_append_(request.kernel.enumerator("REQ_OP_ZONE_APPEND")) {}
+
+    Status start() {
+        ASSIGN_OR_RETURN(const std::span<std::byte> state, probe().object().share(".data.state"));
+        state_ = reinterpret_cast<abi::block_state*>(state.data());
+        ASSIGN_OR_RETURN(scanner_, DiskScanner::create(probe().object()));
+        const DiskScan scan = scanner_.scan(probe().object(), {}, false);
+        follow_bio_devices(scan.disks);
+        follow_nvme_heads(scan.disks);
+        return {};
+    }
+
+    std::string detail(const std::string& event) const override {
+        if (event == "block"_event) {
+            std::string text = "every request counted; stacks on a budget";
+            if (!bio_links_.empty()) text += "; bio-based devices too";
+            return failure_.ok() ? text : text + "; " + message(failure_);
+        }
+        std::string text = "from sampled requests";
+        if (!state_->waits[0].size)
+            text += "; tag and throttle waits are not measured, for want of kernel addresses";
+        if (!function_hooks_.ok())
+            text += "; cgroup limits are estimated from their queues, because " +
+                    message(function_hooks_);
+        return text;
+    }
+
+    bool may_rest() const override { return false; }
+
+    void update(Harvest& harvest, const KernelSymbols& symbols) override {
+        if (settings_.stages && !std::exchange(located_waits_, true)) locate_waits(symbols);
+        const Duration now = monotonic_time();
+        const DiskScan scan =
+            scanner_.scan(probe().object(), now - stuck_after_, !bio_links_.empty());
+        failure_ = scan.failure;
+
+        names_.advance();
+        for (const ScannedDisk& disk : scan.disks) names_.learn(disk.diskseq, disk.name);
+        for (const abi::meter& meter : harvest.meters)
+            if (meter.subject_name[0]) names_.learn(meter.series.subject, meter.subject_name);
+
+        harvest.losses.count[abi::BLOCK_LATENCY][abi::LOSS_UNTRACKED] +=
+            follow_bio_devices(scan.disks);
+        follow_nvme_heads(scan.disks);
+        stuck_.add_rows(scan, now, harvest);
+        if (settings_.stages && !settings_.parking)
+            add_parked(scan.disks, now - scanned_at_, harvest);
+        scanned_at_ = now;
+    }
+
+    void describe(const abi::series& series, RowLabels& labels) override {
+        const uint32_t kind = series.detail >> abi::BLOCK_KIND_SHIFT;
+        names_.describe(series.subject, series.detail - (kind << abi::BLOCK_KIND_SHIFT), labels);
+        labels.emplace_back("op"_label, op_name(series.op, zone_append_));
+        if (series.table == abi::BLOCK_STAGE)
+            labels.insert(labels.end(),
+                          {{"stage"_label, kStages[kind].name}, {"by"_label, kStages[kind].by}});
+        if (series.table == abi::BLOCK_ACTION) labels.emplace_back("action"_label, kActions[kind]);
+        if (series.table == abi::BLOCK_STUCK) stuck_.describe(kind, labels);
+    }
+
+  private:
+    void locate_waits(const KernelSymbols& symbols) {
+        for (size_t stage = 0; stage < abi::SLEEPING_STAGES; ++stage) {
+            const auto [start, size] = symbols.locate(kStages[stage].function);
+            state_->waits[stage] = {start, size};
+        }
+    }
+
+    void follow_nvme_heads(const std::vector<ScannedDisk>& disks) {
+        if (std::ranges::none_of(disks, &ScannedDisk::is_nvme_head)) {
+            pathless_link_.reset();
+        } else if (!pathless_link_) {
+            StatusOr<Link> link = probe().object().attach("on_pathless_failure");
+            failure_.Update(link.status());
+            if (link.ok()) pathless_link_ = *std::move(link);
+        }
+    }
+
+    /// Returns how many I/Os the hooks were attached too late for.
+    uint64_t follow_bio_devices(const std::vector<ScannedDisk>& disks) {
+        std::vector<std::string> in_use;
+        for (const ScannedDisk& disk : disks)
+            if (!disk.request_based && !disk.is_nvme_head &&
+                read_attribute("/sys/block/" + disk.name + "/size") > "0")
+                in_use.push_back(disk.name);
+        uint64_t missed = 0;
+        if (in_use.empty()) {
+            bio_links_.clear();
+        } else if (bio_links_.empty()) {
+            for (const std::string& program : kBioPrograms) {
+                StatusOr<Link> link = probe().object().attach(program);
+                failure_.Update(link.status());
+                if (link.ok()) bio_links_.push_back(*std::move(link));
+            }
+            if (bio_links_.size() < kBioPrograms.size()) bio_links_.clear();
+            for (const std::string& disk : in_use) missed += completed_ios(disk);
+        }
+        state_->bio_hooks = !bio_links_.empty();
+        return missed;
+    }
+
+    /// By Little's law, the time that bios spend parked is the queue's length times the time.
+    static void add_parked(const std::vector<ScannedDisk>& disks, Duration elapsed,
+                           Harvest& harvest) {
+        for (const ScannedDisk& disk : disks) {
+            for (uint16_t op = 0; op < 2; ++op) {
+                if (!disk.parked[op]) continue;
+                harvest.samples.push_back(
+                    {.series = {disk.diskseq, abi::STAGE_LIMIT << abi::BLOCK_KIND_SHIFT, op,
+                                abi::BLOCK_STAGE},
+                     .measure = {.sum = static_cast<uint64_t>(
+                                     absl::ToInt64Nanoseconds(elapsed * disk.parked[op]))},
+                     .taken = 1});
+            }
+        }
+    }
+
+    const abi::block_settings settings_;
+    const Duration stuck_after_;
+    const Status function_hooks_;
+    const std::optional<uint32_t> zone_append_;
+    Status failure_;
+    abi::block_state* state_ = nullptr;
+    bool located_waits_ = false;
+    DiskScanner scanner_;
+    DiskNames names_;
+    std::vector<Link> bio_links_;
+    Link pathless_link_;
+    Duration scanned_at_ = monotonic_time();
+    StuckLedger stuck_;
+};
+
+std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {
+    std::vector<Hook> hooks = {
+        {.program = "on_complete", .meters = true},
+        {.program = "on_request_merge"},
+        {.program = "on_pathless_failure", .meters = true, .on_demand = true},
+        {.program = "scan_disk", .on_demand = true},
+        {.program = "scan_bios", .on_demand = true}};
+    for (const std::string& program : kBioPrograms)
+        hooks.push_back({.program = program, .meters = true, .on_demand = true});
+    if (settings.stages) {
+        for (const char* program : {"on_back_merge", "on_front_merge", "on_split", "on_requeue"})
+            hooks.push_back({program, abi::BLOCK_ACTION, true});
+        hooks.push_back({"on_issue", abi::BLOCK_STAGE});
+        hooks.push_back(
+            {kernel.function_hooks().ok() ? "on_io_sleep" : "on_io_switch", abi::BLOCK_STAGE});
+    }
+    hooks.push_back({"on_request"});
+    if (settings.parking)
+        hooks.insert(hooks.end(), {{"on_limit_checked", abi::BLOCK_STAGE},
+                                   {"on_limit_check", abi::BLOCK_STAGE}});
+    return hooks;
+}
+
+}  // namespace
+
+StartedSource start_block(const SourceRequest& request) {
+    const KernelFeatures& kernel = request.kernel;
+    const bool stages = request.events.contains("block.stage"_event);
+    const abi::block_settings settings{
+        // These were macros, with these values, until they became an enum in Linux 6.11.
+        .rqf_flush_seq = 1U << kernel.enumerator("__RQF_FLUSH_SEQ").value_or(4),
+        .rqf_io_stat = 1U << kernel.enumerator("__RQF_IO_STAT").value_or(13),
+        .bio_trace_completion = 1U << kernel.enumerator("BIO_TRACE_COMPLETION").value_or(0),
+        .stages = stages,
+        .parking =
+            stages && kernel.function_hooks().ok() && kernel.has_function("__blk_throtl_bio"),
+    };
+    ASSIGN_OR_RETURN(BpfObject object, request.open<abi::block_bpf>());
+    object.set_constants(".rodata.settings", settings);
+
+    const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
+    // With stages, a stack has rows for its request, queue and device time, and a disk more meters.
+    const abi::limits limits =
+        Probe::limits_for(request.settings.stack_limit(),
+                          (stages ? 2 : 1) * std::max(64U, 2 * disks), stages ? 3 : 1);
+    ASSIGN_OR_RETURN(Probe probe,
+                     Probe::start(std::move(object), limits, choose_hooks(settings, kernel)));
+    auto source = std::make_unique<BlockSource>(std::move(probe), request, settings);
+    RETURN_IF_ERROR(source->start());
+    return source;
+}
+
+}  // namespace iolens

@@ -1,0 +1,40 @@
+#include "daemon/sources/catalogue.h"
+
+#include "daemon/kernel/named_events.h"
+
+namespace iolens {
+namespace {
+
+StartedSource start_named(const SourceRequest& request) {
+    RETURN_IF_ERROR(check_named_event(request.event(), request.kernel));
+    const NamedEvent kind = kind_of_event(request.event());
+    if (kind == NamedEvent::kFunction) return start_function(request);
+    return kind == NamedEvent::kTracepoint ? start_tracepoint(request) : start_counter(request);
+}
+
+const SourcePlan kBuiltIn[] = {
+    {{"cpu"_event}, start_cpu},
+    {{"block"_event, "block.stage"_event}, start_block},
+    {{"aio"_event}, start_aio},
+    {{"uring"_event}, start_uring},
+    {{"offcpu"_event, "futex"_event}, start_offcpu},
+    {{"lock"_event}, start_lock},
+};
+
+}  // namespace
+
+std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {
+    std::vector<SourcePlan> plans;
+    Names left(events.begin(), events.end());
+    for (const SourcePlan& source : kBuiltIn) {
+        SourcePlan plan{.start = source.start};
+        for (const std::string& event : source.events)
+            if (left.erase(event)) plan.events.insert(event);
+        if (!plan.events.empty()) plans.push_back(std::move(plan));
+    }
+    for (const std::string& event : events)
+        if (left.erase(event)) plans.push_back({{event}, start_named});
+    return plans;
+}
+
+}  // namespace iolens
