@@ -44,16 +44,30 @@ target_link_libraries(fuzz_readers PRIVATE formats)
 target_link_libraries(fuzz_elf PRIVATE elf)
 
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
-gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)
 
-# Suites named Host* need this machine's speed or tools, or do not depend on the kernel.
+# These count or time what the whole machine does, or need all its CPUs. The others run side by side.
+string(JOIN : alone Cpu.* Futex.* Lock.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
+  HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
+  HostPressure.* HostUnwind.* Stages.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${alone}
+  PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}
+  PROPERTIES LABELS live TIMEOUT 300)
+
+# Between them, these load every program, check each source against an independent truth, and classify
+# waits. The matrix runs the rest, but for suites named Host*, which need this machine's speed or tools
+# or do not depend on the kernel.
+string(JOIN : core Daemon.* Cpu.* Block.CountsEveryRead* Stages.EachDelay* StackedDevices.ADelay*
+  AsyncIo.* Uring.* OffCpu.TimesASleep* Futex.* Lock.* Locks.* Tracepoint.* Functions.* Unwind.*
+  ExplainOn.Ext4)
+function(iolens_guest_test name label kernel filter)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -ec
+    "$<TARGET_FILE:live_tests> --gtest_filter=${filter} && $<TARGET_FILE:guest_tests> --gtest_filter=${filter} ${ARGN}")
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 3600)
+endfunction()
 foreach(kernel 6.1 6.12)
-  add_test(NAME guest-${kernel}
-    COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -c
-      "$<TARGET_FILE:live_tests> --gtest_filter=-Host* && $<TARGET_FILE:guest_tests> --gtest_filter=-Lockdown* \
-       && $<TARGET_FILE:guest_tests> --gtest_filter=Lockdown*")
-  set_tests_properties(guest-${kernel} PROPERTIES LABELS guest TIMEOUT 2700 RUN_SERIAL ON)
+  iolens_guest_test(guest-${kernel} guest ${kernel} ${core})
+  # Lockdown cannot be undone, so it comes last.
+  iolens_guest_test(matrix-${kernel} matrix ${kernel} -Host*:Lockdown.*:${core}
+    "&& $<TARGET_FILE:guest_tests> --gtest_filter=Lockdown.*")
 endforeach()
-
-add_test(NAME guest-service COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check service)
-set_tests_properties(guest-service PROPERTIES LABELS guest TIMEOUT 900 RUN_SERIAL ON)

@@ -12,6 +12,20 @@ die() {
     exit 1
 }
 
+# phase NAME COMMAND...: runs it and says how long that took, also in the file $PHASES.
+phase() {
+    local start=$SECONDS
+    "${@:2}"
+    printf '%5d s  %s\n' $((SECONDS - start)) "$1" | tee -a "${PHASES:-/dev/null}" >&2
+}
+
+# Lists the time of each phase, of this script and of those that it calls, when it ends.
+time_phases() {
+    PHASES=$(mktemp)
+    export PHASES
+    trap 'printf "\n%s\n%5d s  in all\n" "$(<"$PHASES")" $SECONDS >&2; rm "$PHASES"' EXIT
+}
+
 as_root() {
     if ((EUID == 0)); then
         "$@"
@@ -52,4 +66,9 @@ build() {
         cmake --preset "$preset" -DIOLENS_WERROR=$werror --log-level=WARNING >/dev/null
         cmake --build --preset "$preset" --parallel "$(nproc)" --target "${@:-all}" >&2
     )
+}
+
+# run_tests CTEST_FLAG...: one more at a time than there are CPUs, since many mostly wait.
+run_tests() {
+    ctest --test-dir "$root/build" --parallel $(($(nproc) + 1)) --output-on-failure --no-tests=error "$@"
 }

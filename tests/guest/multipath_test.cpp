@@ -68,7 +68,10 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
     const auto is_stuck_on = [&](const std::string& kname) {
         return daemon.report("-e block.stuck --sort op --where kname=" + kname)["count"] == 1;
     };
-    sh("dmsetup suspend backing");
+    const Undo stop("echo 0 >/sys/kernel/tracing/events/enable");
+    sh(R"(mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
+        cd /sys/kernel/tracing; echo >trace; echo 1 >events/nvme/nvme_complete_rq/enable
+        dmsetup suspend backing)");
     Job reader(head.fio("--number_ios=1"));
     std::optional<Job> reset;
     {
@@ -81,9 +84,10 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
     reset->wait();
     EXPECT_EQ(reads(daemon)["count"], 1);
     EXPECT_EQ(reads(daemon)["errors"], 0);
+    // The reset aborts the read, and so may its timeouts.
     EXPECT_EQ(row(daemon.report("-e block.action --sort action" + head.where()),
                   {{"action", "failover"}})["count"],
-              1);
+              std::stoi(sh("grep -c 'disk=.*status=0x[^0]' /sys/kernel/tracing/trace")));
 }
 
 TEST_F(NvmeMultipath, TheHeadHasItsThrottleAndItsErrors) {

@@ -2,17 +2,23 @@
 
 #include <gmock/gmock.h>
 
-#include "lib/base/time.h"
 #include "tests/support/contention.h"
-#include "tests/support/daemon.h"
+#include "tests/support/watching.h"
 
 namespace iolens::test {
 namespace {
 
-Time time_of(const Json& text) {
-    Time time;
-    EXPECT_TRUE(absl::ParseTime(absl::RFC3339_full, text.get<std::string>(), &time, nullptr));
-    return time;
+constexpr int kCalmIntervals = 12;  // a baseline takes 8, and an alert 3
+
+/// How many intervals of a second the alert took.
+int intervals_until(const Json& alert, Time start) {
+    return static_cast<int>((time_of(alert["fired"]) - start) / absl::Seconds(1)) + 1;
+}
+
+void run_for(const Daemon& daemon, int intervals, const std::string& load) {
+    Job job(load);
+    await_intervals(daemon, intervals);
+    ASSERT_TRUE(job.process().running()) << job.err();
 }
 
 Json alerts_of(const Daemon& daemon, const std::string& rule,
@@ -38,14 +44,14 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     const Job follower(daemon.cli("alerts --follow --format json"));
     // Small reads keep the run queues' locks busy, and let CPUs halt, which a hypervisor is slow to
     // undo.
-    sh(scene.inode_load("two", 15));
+    run_for(daemon, kCalmIntervals, scene.inode_load("two", 120));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
 
     const Time start = wall_time();
     std::optional<Job> load(scene.inode_load("one", 120));
     await_state(daemon, "lock-growth", "firing");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
-    EXPECT_LT(time_of(alert["fired"]) - start, absl::Seconds(5));
+    EXPECT_LE(intervals_until(alert, start), 5);
     EXPECT_EQ(alert["lock"], scene.inode_lock());
     EXPECT_EQ(alert["holder"], "fio");
     EXPECT_EQ(alert["findings"].at(0)["cause"], "inode-lock");
@@ -58,10 +64,7 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     EXPECT_EQ(daemon.json("locks")["locks"].at(0)["baseline_per_second"], 0);
 
     daemon.restart(SIGTERM);
-    await("five more intervals", [&, restarted = wall_time()] {
-        absl::SleepFor(absl::Milliseconds(200));
-        return time_of(daemon.json("status")["durable_until"]) > restarted + absl::Seconds(5);
-    });
+    await_intervals(daemon, 5);
     ASSERT_EQ(alerts_of(daemon, "lock-growth").size(), 1U);
     EXPECT_EQ(alerts_of(daemon, "lock-growth")[0], alert);
 
@@ -78,14 +81,17 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
 TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
     const Contention scene;
     const Daemon daemon("--interval 1s");
-    sh(scene.aio_load("private", 15));
+    run_for(daemon, kCalmIntervals, scene.aio_load("private", 120));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
     const Time start = wall_time();
-    sh(scene.aio_load("shared", 6));
+    {
+        const Job load(scene.aio_load("shared", 120));
+        await_state(daemon, "lock-growth", "firing");
+    }
     await_state(daemon, "lock-growth", "resolved");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
     EXPECT_EQ(alert["lock"], "kioctx.completion_lock");
-    EXPECT_LT(time_of(alert["fired"]) - start, absl::Seconds(5));
+    EXPECT_LE(intervals_until(alert, start), 5);
 }
 
 /// Servers on the loopback of a network namespace of the test's own, so that their ports are free.
@@ -183,8 +189,9 @@ TEST_F(HostDelivery, AWebhookThatHangsAndFailsGetsEverythingInTheEndAndDelaysNot
     }
     await_state(daemon, "busy", "resolved");
     EXPECT_LT(daemon.report("-e block --sort device")["resolution_ns"], 1e9);
-    await("both", [&] { return hook.out().find("resolved") != std::string::npos; });
-    EXPECT_EQ(hook.out(), "/hook?key=1 busy firing\n/hook?key=1 busy resolved\n");
+    await("both", [&] { return hook.out().find("busy resolved") != std::string::npos; });
+    EXPECT_EQ(sh(fmt::format("grep busy <<'END'\n{}END", hook.out())),
+              "/hook?key=1 busy firing\n/hook?key=1 busy resolved\n");
 }
 
 }  // namespace

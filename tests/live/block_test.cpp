@@ -2,6 +2,7 @@
 
 #include "tests/support/attribution.h"
 #include "tests/support/daemon.h"
+#include "tests/support/stages.h"
 #include "tests/support/witness.h"
 
 namespace iolens::test {
@@ -128,7 +129,7 @@ TEST(Block, StacksRunFromTheBlockLayerToTheProgram) {
     EXPECT_EQ(row(leaves)["symbol"], "blk_mq_submit_bio");
     const Json report = daemon.report("-e block --sort dso,symbol" + disk.where());
     EXPECT_EQ(share_under(report, "__x64_sys_pread64"), 1);
-    EXPECT_GT(sum(report, "children", {{"dso", "libc.so.6"}}), 0);
+    EXPECT_GT(sum(report, "children", {{"dso", "libc.so.6"}}), 0.9 * report["total"].get<double>());
     EXPECT_THAT(report.dump(),
                 testing::ContainsRegex("\"libc.so.6\",[^}]*\"symbol\":\"[_a-z]*pread"));
 }
@@ -136,12 +137,9 @@ TEST(Block, StacksRunFromTheBlockLayerToTheProgram) {
 TEST(Block, LabelsTheSubmittersCgroup) {
     const LoopDisk disk;
     const Daemon daemon("--events block");
-    const std::string name = fmt::format("/iolens-test-{}", getpid());
-    const std::string group = "$(findmnt -nt cgroup2 -o TARGET | head -1)" + name;
-    const Undo remove("rmdir " + group);
-    sh(fmt::format("mkdir {0}; echo $$ >{0}/cgroup.procs; {1}", group,
-                   disk.fio("--number_ios=10")));
-    EXPECT_EQ(row(daemon.report("-e block --sort cgroup" + disk.where()))["cgroup"], name);
+    const Cgroup cgroup;
+    sh(cgroup.enter() + disk.fio("--number_ios=10"));
+    EXPECT_EQ(row(daemon.report("-e block --sort cgroup" + disk.where()))["cgroup"], cgroup.name());
 }
 
 TEST(HostBlock, AttributesSubmittersAtAHighRate) {

@@ -69,7 +69,7 @@ TEST(HostBounds, WatchersTogetherHoldNoMoreThanTheLimitAndOthersAreStillServed) 
     EXPECT_LT(resident_bytes(pid), kBound);
     EXPECT_THAT(watchers.out(),
                 HasSubstr("RESOURCE_EXHAUSTED the daemon's clients hold its limit"));
-    EXPECT_GT(daemon.report("-e block --sort comm" + disk.where())["count"], 0);
+    EXPECT_GT(daemon.report("-e block --sort comm" + disk.where())["count"], 1000);
 }
 
 TEST(HostBounds, TheDaemonTakesAllTheDescriptorsThatItMay) {

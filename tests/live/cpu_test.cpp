@@ -21,7 +21,9 @@ TEST(Cpu, NamesAndWeighsWhatAProgramDoes) {
     const double heavy = share_under(report, "burn::heavy");
     EXPECT_NEAR(heavy / (heavy + share_under(report, "burn::light")), 5.0 / 8, 0.1);
     EXPECT_GT(share_under(report, "main"), 0.9 * heavy);
-    EXPECT_GT(share_under(report, "ksys_read"), 0);
+    // Its third part, whose share depends on the processor, is in the kernel.
+    EXPECT_GT(share_under(report, "ksys_read"),
+              0.8 * (1 - heavy - share_under(report, "burn::light")));
 }
 
 TEST(HostCpu, AgreesWithPerf) {

@@ -84,7 +84,7 @@ TEST(HostRecord, NarrowsToTheCommandsTreeUnlessAskedNotTo) {
         EXPECT_EQ(row(by_comm())["count"], 40) << record;
     }
     sh(daemon.cli(flags) + " -a" + command);
-    EXPECT_GT(row(by_comm(), {{"comm", "fio"}})["count"], 0);
+    EXPECT_GT(row(by_comm(), {{"comm", "fio"}})["count"], 400) << "far more than the command's";
     await("the borrowed source to stop",
           [&] { return daemon.json("status")["sources"][1]["on"] == false; });
 }

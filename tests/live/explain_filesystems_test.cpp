@@ -1,6 +1,4 @@
-// The causes whose stacks and locks differ between file systems. They also run in a guest:
-//
-//   scripts/guest 6.1 build/bin/live_tests --gtest_filter='HostExplainOn.*'
+// The causes whose stacks and locks differ between file systems, and between kernels.
 #include <gmock/gmock.h>
 
 #include "tests/support/contention.h"
@@ -12,20 +10,25 @@ namespace {
 void expect_each_cause_on(const std::string& type) {
     const Contention scene(type);
     const Daemon daemon("--interval 500ms");
-    const auto first = [&](const std::string& script) {
-        const std::vector<std::string> found = causes_during(daemon, script);
-        return found.empty() ? "nothing" : found.front();
+    const Cgroup cgroup;
+    const auto during = [&](const std::string& script) {
+        return explain_during(daemon, cgroup, script);
     };
     const std::string fio = "fio --thread --time_based --runtime=3 --bs=4k --rw=write --name=job ";
     const std::string growing =
         " --fallocate=none --create_on_open=1 --directory=" + scene.filesystem.path();
 
-    EXPECT_EQ(
-        first(fio + "--direct=1 --rw=randread --size=16m --filename=" + scene.filesystem / "one"),
-        "nothing");
+    const Verdict reading =
+        during(fio + "--direct=1 --rw=randread --size=16m --filename=" + scene.filesystem / "one");
+    EXPECT_THAT(reading, is_calm());
     // XFS shares the lock for an append of whole blocks.
-    EXPECT_EQ(first(scene.inode_load("one", 3) + (type == "xfs" ? " --bs=512" : "")), "inode-lock");
-    EXPECT_EQ(first(fio + "--numjobs=8 --size=16m --fsync=1" + growing), "journal-wait");
+    const Verdict appending =
+        during(scene.inode_load("one", 3) + (type == "xfs" ? " --bs=512" : ""));
+    EXPECT_THAT(appending, leads_with({"inode-lock", "fio", "fio", 0.5, 9}));
+    EXPECT_GT(appending.time.at("locks"), 0.5 * appending.findings.at(0).seconds);
+    const Verdict syncing = during(fio + "--numjobs=8 --size=16m --fsync=1" + growing);
+    EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1.5, 24}));
+    EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);
 
     // Under emulation a loop device has answered before its submitter can sleep.
     std::optional<NullDisk> slow;
@@ -34,20 +37,21 @@ void expect_each_cause_on(const std::string& type) {
         other.emplace(slow.emplace("memory_backed=1 " + NullDisk::completing_in(2000)), type);
     const std::string file = (other ? *other : scene.filesystem) / "read";
     sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);
-    EXPECT_EQ(
-        first(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" + file),
-        "blocking-submit");
+    const Verdict missing =
+        during(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" + file);
+    EXPECT_THAT(missing, leads_with({"blocking-submit", "fio", "", 0.6, 3.1}));
+    EXPECT_EQ(missing.main_wait(), "device");
 }
 
-TEST(HostExplainOn, Ext4) {
+TEST(ExplainOn, Ext4) {
     expect_each_cause_on("ext4");
 }
 
-TEST(HostExplainOn, Xfs) {
+TEST(ExplainOn, Xfs) {
     expect_each_cause_on("xfs");
 }
 
-TEST(HostExplainOn, Btrfs) {
+TEST(ExplainOn, Btrfs) {
     expect_each_cause_on("btrfs");
 }
 

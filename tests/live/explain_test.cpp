@@ -7,18 +7,12 @@
 namespace iolens::test {
 namespace {
 
-using testing::IsEmpty;
-
 const std::string kFio = "fio --thread --time_based --runtime=2 --bs=4k ";
 
 class HostExplain : public testing::Test {
   protected:
-    std::vector<std::string> causes(const std::string& script) const {
-        return causes_during(daemon, script);
-    }
-    std::string first(const std::string& script) const {
-        const std::vector<std::string> found = causes(script);
-        return found.empty() ? "nothing" : found.front();
+    Verdict during(const std::string& script) const {
+        return explain_during(daemon, cgroup, script);
     }
 
     std::string deep_reads(const std::string& options = "") const {
@@ -32,12 +26,13 @@ class HostExplain : public testing::Test {
     }
 
     Contention scene;
+    Cgroup cgroup;
     Daemon daemon{"--interval 200ms --frequency 199"};
 };
 
-TEST_F(HostExplain, AnIdleHostHasNothingWrong) {
-    EXPECT_THAT(causes("sleep 1"), IsEmpty());
-    EXPECT_THAT(sh(daemon.cli("explain --since 1s")), testing::HasSubstr("Nothing is wrong"));
+TEST_F(HostExplain, ALightLoadHasNothingWrong) {
+    EXPECT_THAT(during(scene.disk.fio("--rate_iops=100 --number_ios=100")), is_calm());
+    EXPECT_THAT(sh(daemon.cli("explain" + cgroup.where())), testing::HasSubstr("Nothing is wrong"));
 }
 
 TEST_F(HostExplain, ConditionsThatMatchNothingAreNoCleanBill) {
@@ -56,111 +51,129 @@ TEST_F(HostExplain, AHostThatMeasuresLessDoesNotChangeAnothersNumbers) {
     EXPECT_NEAR(cost(until + " --host " + other.address()) / cost(until), 1, 0.2);
 }
 
+// Loads run for 2 s, so no incident can cost more than that for each thread that it stops.
+
 TEST_F(HostExplain, InodeLock) {
-    EXPECT_THAT(causes(scene.inode_load("two", 2)), IsEmpty());
-    EXPECT_EQ(first(scene.inode_load("one", 2)), "inode-lock");
+    EXPECT_THAT(during(scene.inode_load("two", 2)), is_calm());
+    EXPECT_THAT(during(scene.inode_load("one", 2)),
+                leads_with({"inode-lock", "fio", "fio", 0.3, 6}));
 }
 
 TEST_F(HostExplain, SharedAioContext) {
-    EXPECT_THAT(causes(scene.aio_load("private", 2)), IsEmpty());
-    EXPECT_EQ(first(scene.aio_load("shared", 2)), "lock-contention");
+    EXPECT_THAT(during(scene.aio_load("private", 2)), is_calm());
+    EXPECT_THAT(during(scene.aio_load("shared", 2)),
+                leads_with({"lock-contention", "aio_ring", "", 0.2, 4}));
 }
 
 TEST_F(HostExplain, UserLock) {
-    EXPECT_THAT(causes("convoy private 2"), IsEmpty());
-    EXPECT_EQ(first("convoy shared 2"), "user-lock");
+    EXPECT_THAT(during("convoy private 2"), is_calm());
+    const Verdict verdict = during("convoy shared 2 >" + scene.filesystem / "waited");
+    const double waited = std::stod(sh("cat " + scene.filesystem / "waited"));
+    EXPECT_THAT(verdict, leads_with({"user-lock", "convoy", "", 0.85 * waited, 1.15 * waited}));
+    EXPECT_EQ(verdict.main_wait(), "locks");
 }
 
 TEST_F(HostExplain, BlockingSubmit) {
     const std::string writes = kFio + "--name=d --iodepth=16 --rw=write --filename=";
     EXPECT_THAT(
-        causes(writes + scene.filesystem / "one" + " --ioengine=libaio --direct=1 --size=64m"),
-        IsEmpty());
-    EXPECT_EQ(first(writes + scene.filesystem / "new" +
-                    " --ioengine=libaio --direct=1 --size=1g --fallocate=none --create_on_open=1"),
-              "blocking-submit");
-    EXPECT_EQ(
-        first(writes + scene.filesystem / "two" + " --ioengine=io_uring --size=64m --invalidate=0"),
-        "blocking-submit");
+        during(writes + scene.filesystem / "one" + " --ioengine=libaio --direct=1 --size=64m"),
+        is_calm());
+    EXPECT_THAT(
+        during(writes + scene.filesystem / "new" +
+               " --ioengine=libaio --direct=1 --size=1g --fallocate=none --create_on_open=1"),
+        leads_with({"blocking-submit", "fio", "", 0.5, 2}));
+    EXPECT_THAT(during(writes + scene.filesystem / "two" +
+                       " --ioengine=io_uring --size=64m --invalidate=0"),
+                leads_with({"blocking-submit", "fio", "", 0.2, 4}));
 }
 
 TEST_F(HostExplain, TagsAloneAndBesideAnotherIncident) {
-    EXPECT_THAT(causes(deep_reads()), IsEmpty());
+    EXPECT_THAT(during(deep_reads()), is_calm());
     scene.disk.set("nr_requests", "4");
-    EXPECT_EQ(first(deep_reads()), "tag-exhaustion");
-    EXPECT_THAT(causes("convoy shared 2 & " + deep_reads() + "; wait"),
-                testing::IsSupersetOf({"tag-exhaustion", "user-lock"}));
+    const Incident starved{"tag-exhaustion", "fio", "fio", 0.5, 2.1};
+    const Verdict alone = during(deep_reads());
+    EXPECT_THAT(alone, leads_with(starved));
+    EXPECT_EQ(alone.main_wait(), "queue");
+    EXPECT_THAT(during("convoy shared 2 & " + deep_reads() + "; wait"),
+                testing::AllOf(has(starved), has({"user-lock", "convoy", "", 3, 8})));
 }
 
 TEST_F(HostExplain, JournalWait) {
-    EXPECT_EQ(first(syncing("--fallocate=none --create_on_open=1 --fsync=1")), "journal-wait");
+    EXPECT_THAT(during(syncing("--fallocate=none --create_on_open=1 --fsync=1")),
+                leads_with({"journal-wait", "fio", "", 3, 16}));
     sh(fmt::format(
         "cd {}; for i in 0 1 2 3 4 5 6 7; do head -c 16M /dev/zero >f$i; done; sync -f .",
         scene.filesystem.path()));
-    EXPECT_THAT(causes(syncing("--fdatasync=1")), IsEmpty());
+    const Verdict overwriting = during(syncing("--fdatasync=1"));
+    EXPECT_THAT(overwriting, is_calm());
+    EXPECT_EQ(overwriting.main_wait(), "device");
 }
 
 TEST_F(HostExplain, CgroupLimit) {
-    const Cgroup cgroup;
-    const std::string reads =
-        cgroup.enter() + kFio +
-        "--name=r --direct=1 --rw=randread --size=64m --filename=" + scene.filesystem / "one";
-    EXPECT_THAT(causes(reads), IsEmpty());
+    const std::string reads = kFio + "--name=r --direct=1 --rw=randread --size=64m --filename=" +
+                              scene.filesystem / "one";
+    EXPECT_THAT(during(reads), is_calm());
     cgroup.limit_reads(scene.disk, 200);
-    EXPECT_EQ(first(reads), "io-throttled");
-    const Json task = row(daemon.report("-e offcpu --where comm=fio --sort cgroup"));
-    for (const std::string& where :
-         {std::string("comm=fio"), "cgroup=" + task["cgroup"].get<std::string>()})
-        EXPECT_THAT(causes_during(daemon, reads, "--where " + where),
-                    testing::Contains("io-throttled"))
-            << where;
+    const Incident limited{"io-throttled", "fio", "", 1.5, 2.2};
+    EXPECT_THAT(during(reads), leads_with(limited));
+    EXPECT_THAT(explain_during(daemon, cgroup.enter() + reads, " --where comm=fio"), has(limited));
 }
 
 TEST_F(HostExplain, WritebackThrottlingIsNoCgroupsLimit) {
     scene.disk.set("wbt_lat_usec", "1");
     scene.disk.set("max_sectors_kb", "16");
-    const std::vector<std::string> found =
-        causes(kFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
+    const Verdict verdict =
+        during(kFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
                scene.filesystem / "one");
-    EXPECT_THAT(found, testing::Contains("writeback-throttled"));
-    EXPECT_THAT(found, testing::Not(testing::Contains("io-throttled")));
+    EXPECT_THAT(verdict, has({"writeback-throttled", "fio", "", 0.3, 2.2}));
+    EXPECT_THAT(verdict.causes(), testing::Not(testing::Contains("io-throttled")));
     EXPECT_EQ(row(daemon.report("-e block.stage --where stage=throttle --sort by" +
                                 scene.disk.where()))["by"],
               "wbt");
 }
 
 TEST_F(HostExplain, AnFsyncThroughIoUringWaitsForTheJournal) {
-    EXPECT_THAT(
-        causes_during(daemon,
-                      syncing("--ioengine=io_uring --fallocate=none --create_on_open=1 --fsync=1"),
-                      "--where comm=fio"),
-        testing::Contains("journal-wait"));
+    const Verdict verdict = explain_during(
+        daemon,
+        cgroup.enter() +
+            syncing("--ioengine=io_uring --fallocate=none --create_on_open=1 --fsync=1"),
+        " --where comm=fio");
+    EXPECT_THAT(verdict.causes(), testing::Contains("journal-wait"));
+    EXPECT_THAT(verdict.time.at("journal"), testing::AllOf(testing::Gt(2), testing::Lt(16)));
     const Json waits = daemon.report(
-        "-e offcpu --where symbol=ext4_sync_file --where syscall=kthread --sort kind");
+        "-e offcpu --where symbol=ext4_sync_file --where syscall=kthread --sort kind" +
+        cgroup.where());
     EXPECT_EQ(row(waits)["kind"], "io-worker");
 }
 
 TEST_F(HostExplain, DirtyThrottling) {
     sh(fmt::format("cd /sys/block/{}/bdi; echo 1 >strict_limit; echo 1 >max_ratio_fine",
                    scene.disk.name()));
-    EXPECT_EQ(first(kFio +
-                    "--name=w --rw=write --size=1g --bs=1m --filename=" + scene.filesystem / "big"),
-              "dirty-throttling");
+    const Verdict verdict = during(
+        kFio + "--name=w --rw=write --size=1g --bs=1m --filename=" + scene.filesystem / "big");
+    EXPECT_THAT(verdict, leads_with({"dirty-throttling", "fio", "", 1, 2.5}));
+    EXPECT_EQ(verdict.main_wait(), "throttle");
 }
 
 TEST_F(HostExplain, NoisyNeighbour) {
     const std::string victim = scene.disk.fio("--time_based --runtime=2");
-    EXPECT_THAT(causes(victim + " & " + victim + "; wait"), IsEmpty());
-    EXPECT_EQ(first(victim + " & " + deep_reads("--bs=512k --iodepth=32") + "; wait"),
-              "noisy-neighbour");
+    EXPECT_THAT(during(victim + " & " + victim + "; wait"), is_calm());
+    const TempDir directory;
+    sh("ln -s \"$(command -v fio)\" " + directory / "backup");
+    const std::string backup =
+        directory / "backup" + deep_reads("--bs=512k --iodepth=32").substr(3);
+    // In one cgroup, since a loop device has a worker for each.
+    EXPECT_THAT(during(backup + " & " + victim + "; wait"),
+                leads_with({"noisy-neighbour", "fio", "backup", 1, 2.1}));
 }
 
 TEST_F(HostExplain, HungDevice) {
     const LoopDisk upper("64M", scene.filesystem / "image");
     const Undo thaw("fsfreeze -u " + scene.filesystem.path());
-    EXPECT_EQ(first(fmt::format("fsfreeze -f {0}; {1} & sleep 3; fsfreeze -u {0}; wait",
-                                scene.filesystem.path(), upper.fio("--rw=write --number_ios=1"))),
-              "stuck-io");
+    EXPECT_THAT(
+        during(fmt::format("fsfreeze -f {0}; {1} & sleep 3; fsfreeze -u {0}; wait",
+                           scene.filesystem.path(), upper.fio("--rw=write --number_ios=1"))),
+        leads_with({"stuck-io", "fio", "", 2, 3.1}));
 }
 
 }  // namespace

@@ -267,7 +267,10 @@ TEST(HostFleet, LabelsWithoutColumnsSelectRowsAndAStaticOneOfTheSameNameSelectsH
     EXPECT_EQ(ask("report -e block --sort op --where by=wbt" + fleet)["count"], 70);
     EXPECT_EQ(ask("explain" + fleet)["now"]["time"]["CPU"], 500e6);
 
-    ship("labelled", {"kind=db"});
+    ship("labelled", {"kind=db", "namespace=shop", "pod=db-0"});
+    for (const char* condition : {"namespace=shop", "pod=db-0"})
+        EXPECT_EQ(ask("report -e block --sort op" + fleet + " --where " + condition)["hosts"],
+                  Json({"labelled"}));
     const Json chosen = ask("report -e block --sort kind --where kind=db" + fleet);
     EXPECT_EQ(chosen["hosts"], Json({"labelled"}));
     EXPECT_EQ(chosen["count"], 100);

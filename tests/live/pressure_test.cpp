@@ -41,23 +41,26 @@ TEST(HostPressure, AHundredThousandDistinctStacksInOneInterval) {
     expect_reads(daemon, disk, reads - witness.unseen_reads());
 }
 
-TEST(HostPressure, StoppedForAMinuteItsSampleTableFillsAndItsTotalsStayRight) {
+TEST(HostPressure, StoppedForManyIntervalsItsSampleTableFillsAndItsTotalsStayRight) {
     LoopDisk disk;
     const TempDir directory;
-    Daemon daemon("--events cpu,block --frequency 200");
+    Daemon daemon("--events cpu,block --frequency 250 --interval 200ms");
     Witness witness(disk);
     daemon.job().process().signal(SIGSTOP);
-    // The disk's reader mostly sleeps. An empty file's never does, so its stacks fill the table.
-    attempt(fmt::format(R"(touch {1}
-        for file in {0} {1}; do timeout 60 sh -c "while maze 131072 $file; do :; done" & done
-        wait)",
-                        disk.path(), directory / "empty"));
+    const Time stopped = wall_time();
+    // The table has about 500 rows for each CPU. A reader of an empty file never sleeps, so each of
+    // these takes a row or more.
+    sh(
+        fmt::format("touch {1}; maze 131072 {0} & seq $((1000 * $(nproc))) | xargs -P $(nproc) -I "
+                    "_ maze 20000 {1}; wait",
+                    disk.path(), directory / "empty"));
+    const Duration pause = wall_time() - stopped;
     daemon.job().process().signal(SIGCONT);
 
     expect_reads(daemon, disk, disk.stats().reads - witness.unseen_reads());
     const Json cpu = daemon.report("-e cpu --sort comm");
-    EXPECT_GT(cpu["losses"].value("samples_full", 0), 0) << cpu["losses"];
-    EXPECT_GT(cpu["covered_ns"], 60e9);
+    EXPECT_GT(cpu["losses"].value("samples_full", 0), 200) << cpu["losses"];
+    EXPECT_GT(cpu["covered_ns"], absl::ToInt64Nanoseconds(pause));
     EXPECT_THAT(cpu["gaps"], testing::IsEmpty());
 }
 

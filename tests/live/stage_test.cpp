@@ -15,12 +15,16 @@ TEST(Stages, ADepthAboveTheTagCountIsATagWait) {
     const LoopDisk starved, calm;
     starved.set("scheduler", "none");
     starved.set("nr_requests", "4");
-    sh(starved.fio(load));
+    const Json truth = fio_result(sh(starved.fio(load)));
     sh(calm.fio(load));
 
-    // Four requests are in flight while one task waits, so the wait cannot be most of the time.
-    EXPECT_GT(stage_time(daemon, starved, "tag"), 0.2e9);
-    EXPECT_LT(stage_time(daemon, starved, "tag"), 2.5e9);
+    // When it is not running, fio waits for a tag: it never has enough in flight to wait for those.
+    const double stopped =
+        truth["job_runtime"].get<double>() * 1e6 *
+        (1 - (truth["usr_cpu"].get<double>() + truth["sys_cpu"].get<double>()) / 100);
+    fmt::print("tag waits: {:.2f} s, of {:.2f} s off the CPU\n",
+               stage_time(daemon, starved, "tag") / 1e9, stopped / 1e9);
+    EXPECT_NEAR(stage_time(daemon, starved, "tag") / stopped, 0.85, 0.3);
     EXPECT_EQ(stage_time(daemon, starved, "throttle"), 0);
     EXPECT_EQ(stage_time(daemon, calm, "tag"), 0);
     EXPECT_GT(share_under(

@@ -3,6 +3,7 @@
 
 #include "tests/support/daemon.h"
 #include "tests/support/disks.h"
+#include "tests/support/stages.h"
 
 namespace iolens::test {
 namespace {
@@ -55,14 +56,17 @@ TEST(OffCpu, CoversKernelThreadsButNotIdleSleepers) {
     const LoopDisk disk;
     const Filesystem filesystem(disk);
     const Daemon daemon("--events offcpu");
-    sh("sleep 0.2; dd if=/dev/zero bs=4k count=100 oflag=sync of=" + filesystem / "file");
+    const Cgroup cgroup;
+    sh(cgroup.enter() +
+       "sleep 0.2; dd if=/dev/zero bs=4k count=100 oflag=sync of=" + filesystem / "file");
 
     const Json report = daemon.report("-e offcpu --sort comm,syscall");
-    EXPECT_GT(sum(report, "self", {{"comm", "jbd2/" + disk.name() + "-8"}, {"syscall", "kthread"}}),
-              0);
+    // Each commit waits for its writes, unless they are done at once.
+    EXPECT_GT(
+        sum(report, "count", {{"comm", "jbd2/" + disk.name() + "-8"}, {"syscall", "kthread"}}), 50);
     EXPECT_EQ(sum(report, "self", {{"syscall", "clock_nanosleep"}}), 0);
     EXPECT_GT(
-        share_under(daemon.report("-e offcpu --where comm=dd --where syscall=write --sort symbol"),
+        share_under(daemon.report("-e offcpu --where syscall=write --sort symbol" + cgroup.where()),
                     "jbd2_log_wait_commit"),
         0.2);
 }
@@ -70,9 +74,10 @@ TEST(OffCpu, CoversKernelThreadsButNotIdleSleepers) {
 TEST(OffCpu, TimesASleepWithOrWithoutFunctionHooks) {
     for (const std::string flags : {"", " --no-function-hooks"}) {
         const Daemon daemon("--events offcpu --all-sleeps" + flags);
-        sh("sleep 1.5");
+        const Cgroup cgroup;
+        sh(cgroup.enter() + "sleep 1.5");
         const Json sleep = row(daemon.report(
-            "-e offcpu --where comm=sleep --where syscall=clock_nanosleep --sort state"));
+            "-e offcpu --where syscall=clock_nanosleep --sort state" + cgroup.where()));
         EXPECT_EQ(sleep["state"], "interruptible");
         EXPECT_NEAR(sleep["self"].get<double>(), 1.5e9, 0.2e9) << flags;
     }

@@ -54,9 +54,8 @@ TEST(HostUnwind, FindsItsWayThroughEachDetourAndMarksWhereItStops) {
         EXPECT_GT(whole_share(report), 0.95) << symbol;
     }
     EXPECT_GT(share_under(under("detours::handle_signal"), "detours::raise_signal"), 0.95);
-    EXPECT_GT(
-        sum(daemon.report("-e cpu --sort dso --where comm=detours"), "self", {{"dso", "[vdso]"}}),
-        0);
+    const Json clock = daemon.report("-e cpu --sort dso --where symbol=detours::read_clock");
+    EXPECT_GT(sum(clock, "children", {{"dso", "[vdso]"}}), 0.5 * clock["total"].get<double>());
     EXPECT_EQ(share_under(under("detours::recurse"), "[truncated]"), 1);
 }
 

@@ -53,9 +53,11 @@ std::string Disk::fio(const std::string& options) const {
         path(), options);
 }
 
-LoopDisk::LoopDisk(const std::string& size, const std::string& backing) {
+// Numbered by the process, or a test would find the I/O of one beside it under its own disk's name.
+LoopDisk::LoopDisk(const std::string& size, const std::string& backing)
+    : number_(1000 + getpid() % 887 * 10) {
     while (!loop_control(LOOP_CTL_ADD, number_))
-        if (++number_ == 1000) throw std::runtime_error("cannot add a loop device");
+        if (++number_ == 10'000) throw std::runtime_error("cannot add a loop device");
     name_ = fmt::format("loop{}", number_);
     sh(fmt::format("truncate -s {0} {1}; losetup {2} {1}; udevadm settle 2>/dev/null || true", size,
                    backing.empty() ? directory_ / "image" : backing, path()));

@@ -48,7 +48,7 @@ class LoopDisk : public Disk {
 
   private:
     TempDir directory_;
-    int number_ = 700;
+    int number_;
 };
 
 /// In guests only. `settings` are its configfs attributes, as "name=value name=value".

@@ -7,18 +7,26 @@ namespace iolens::test {
 Cgroup::Cgroup()
     : version1_(std::filesystem::exists("/sys/fs/cgroup/blkio")),
       name_(fmt::format("/iolens-test-{}", getpid())),
-      directory_((version1_ ? "/sys/fs/cgroup/blkio" : "/sys/fs/cgroup") + name_) {
-    if (!version1_) sh("echo +io +memory >/sys/fs/cgroup/cgroup.subtree_control");
-    sh("mkdir " + directory_);
+      directories_{sh("findmnt -nft cgroup2 -o TARGET | tr -d '\\n'") + name_} {
+    if (version1_)
+        directories_.push_back("/sys/fs/cgroup/blkio" + name_);
+    else
+        sh("echo +io +memory >/sys/fs/cgroup/cgroup.subtree_control");
+    sh(fmt::format("mkdir {}", fmt::join(directories_, " ")));
 }
 
 Cgroup::~Cgroup() {
-    attempt("rmdir " + directory_);
+    attempt(fmt::format("rmdir {}", fmt::join(directories_, " ")));
+}
+
+std::string Cgroup::enter() const {
+    return fmt::format("for group in {}; do echo $$ >$group/cgroup.procs; done; ",
+                       fmt::join(directories_, " "));
 }
 
 void Cgroup::limit_reads(const Disk& disk, int iops) const {
     sh(fmt::format("echo $(cat /sys/block/{}/dev) {}{} >{}/{}", disk.name(),
-                   version1_ ? "" : "riops=", iops, directory_,
+                   version1_ ? "" : "riops=", iops, directories_.back(),
                    version1_ ? "blkio.throttle.read_iops_device" : "io.max"));
 }
 

@@ -6,7 +6,7 @@
 
 namespace iolens::test {
 
-/// A new cgroup with the I/O controller, which is in a v1 hierarchy on some machines.
+/// A new cgroup. Where the I/O controller is in a v1 hierarchy, it has a twin there.
 class Cgroup {
   public:
     Cgroup();
@@ -17,12 +17,14 @@ class Cgroup {
     void limit_reads(const Disk& disk, int iops) const;
 
     /// The start of a script that runs in it.
-    std::string enter() const { return "echo $$ >" + directory_ + "/cgroup.procs; "; }
+    std::string enter() const;
+    /// " --where cgroup=NAME"
+    std::string where() const { return " --where cgroup=" + name_; }
 
   private:
     bool version1_;
     std::string name_;
-    std::string directory_;
+    std::vector<std::string> directories_;  // the last has the I/O controller
 };
 
 /// The disk's totals have that many, but for the completions that the kernel says it skipped.

@@ -47,4 +47,16 @@ std::string timestamp() {
     return format_rfc3339(wall_time());
 }
 
+Time time_of(const Json& timestamp) {
+    Time time;
+    if (!absl::ParseTime(absl::RFC3339_full, timestamp.get<std::string>(), &time, nullptr))
+        throw std::runtime_error(timestamp.dump() + " is no time");
+    return time;
+}
+
+void await_intervals(const Daemon& daemon, int count) {
+    const Watcher watcher(daemon.cli("watch --sort host"));
+    await("the intervals", [&] { return std::ssize(watcher.updates()) >= count; });
+}
+
 }  // namespace iolens::test

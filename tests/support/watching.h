@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/base/time.h"
 #include "tests/support/daemon.h"
 
 namespace iolens::test {
@@ -24,5 +25,9 @@ class Watcher : public Job {
 
 /// As in JSON, where it sorts as text.
 std::string timestamp();
+Time time_of(const Json& timestamp);
+
+/// Returns once that many more intervals have closed.
+void await_intervals(const Daemon& daemon, int count);
 
 }  // namespace iolens::test

@@ -57,4 +57,6 @@ int main(int argc, char** argv) {
     std::vector<std::jthread> threads(3);
     for (std::jthread& thread : threads) thread = std::jthread(engine::work);
     std::this_thread::sleep_for(std::chrono::duration<double>(std::stod(argv[1])));
+    // All at once: the mutex is unfair, so one that stops alone can wait minutes for its last turn.
+    for (std::jthread& thread : threads) thread.request_stop();
 }
