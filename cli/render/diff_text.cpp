@@ -70,7 +70,9 @@ std::string totals_text(const Diff& diff) {
                    describe_change(per_second(pair, &Measure::count), format_rate),
                    describe_change({pair[0].mean(), pair[1].mean()}, in_unit)});
     };
-    add("All", "", {diff.sides[0].report.total, diff.sides[1].report.total});
+    const bool exact = diff.sides[0].report.exact() && diff.sides[1].report.exact();
+    add(exact ? "All" : "All, estimated", "",
+        {diff.sides[0].report.total, diff.sides[1].report.total});
     for (const auto& [keys, pair] : rows | std::views::take(kDevicesListed))
         add(keys[0], keys[1], pair);
     return table.text("# ") +

@@ -42,10 +42,12 @@ absl::TimeZone local_zone() {
 Status check_local_zone() {
     const char* setting = std::getenv("TZ");
     const std::string name(absl::StripPrefix(setting ? setting : "", ":"));
-    // A rule has an offset.
-    if (absl::TimeZone zone; name.empty() || std::ranges::any_of(name, absl::ascii_isdigit) ||
-                             absl::LoadTimeZone(name, &zone))
-        return {};
+    // A rule is a name of three letters or more, or one in angle brackets, and then an offset.
+    const auto end = std::ranges::find_if_not(name, absl::ascii_isalpha);
+    const bool is_rule =
+        name.starts_with('<') || (end - name.begin() >= 3 && end != name.end() &&
+                                  (absl::ascii_isdigit(*end) || *end == '+' || *end == '-'));
+    if (absl::TimeZone zone; name.empty() || is_rule || absl::LoadTimeZone(name, &zone)) return {};
     return error(Code::kNotFound,
                  "TZ={} is no time zone that this machine knows, so times are in UTC", name);
 }

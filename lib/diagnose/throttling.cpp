@@ -83,10 +83,14 @@ void find_throttled_tasks(const Scene& scene, Findings& findings) {
 }
 
 /// A kernel worker submits what a limit has held back, so its victims wait for I/O far longer than
-/// their own requests take.
-Tally waiting_without_requests(const Scene& scene, const std::string& op) {
+/// their own requests take. With `device`, they must have got some request through to that.
+Tally waiting_without_requests(const Scene& scene, const std::string& op,
+                               const std::optional<std::string>& device) {
     const auto process = [](const Observed& io) { return io.label("pid"_label); };
     std::map<std::string, Tally> requests = scene.tally_by("block"_table, process);
+    const auto users = scene.tally_by("block"_table, [&](const Observed& io) {
+        return io.label("device"_label) == device ? process(io) : "";
+    });
     const auto sleeps_for_it = [&](const Observed& sleep) {
         const std::string& call = sleep.label("syscall"_label);
         const bool writes =
@@ -102,7 +106,8 @@ Tally waiting_without_requests(const Scene& scene, const std::string& op) {
         Names victims;
         for (const auto& [pid, waits] : scene.tally_by(
                  way.first, [&](const Observed& io) { return test(io) ? process(io) : ""; }))
-            if (waits.rate() > 2 * requests[pid].rate()) victims.insert(pid);
+            if (waits.rate() > 2 * requests[pid].rate() && (!device || users.contains(pid)))
+                victims.insert(pid);
         Tally waits = scene.tally(way.first, [&](const Observed& io) {
             return test(io) && victims.contains(process(io));
         });
@@ -117,9 +122,11 @@ void find_queues_of_limits(const Scene& scene, Findings& findings) {
         return is_of_no_task(io) ? io.label("device"_label) : "";
     };
     const auto chosen = scene.tally_by("block.stage"_table, device);
-    for (const auto& [name, queue] : scene.with_everyone().tally_by("block.stage"_table, device)) {
-        if (queue.rate() < kWorthMentioning) continue;
-        const Tally victims = waiting_without_requests(scene, queue.most("op"_label));
+    auto queues = scene.with_everyone().tally_by("block.stage"_table, device);
+    std::erase_if(queues, [](const auto& queue) { return queue.second.rate() < kWorthMentioning; });
+    for (const auto& [name, queue] : queues) {
+        const Tally victims = waiting_without_requests(
+            scene, queue.most("op"_label), queues.size() > 1 ? std::optional(name) : std::nullopt);
         Finding& finding = findings.emplace_back(throttled(throttle_named("limit"), queue));
         finding.evidence.emplace_back(
             "Without function hooks this is from the length of the throttle's queue, and the "

@@ -89,8 +89,7 @@ StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec)
     if (table->labels.contains("level"_label) && !samples.rows.empty()) {
         const auto level = [&](const Samples::Row& row) -> std::string_view {
             // The clones that dm-multipath sends down its paths have no submitter to sample.
-            if (!samples.from_totals &&
-                !dictionary.label(row.key.labels, "multipath"_label).empty())
+            if (!samples.from_totals && dictionary.label(row.key.labels, "multipath"_label) == "dm")
                 return "";
             return dictionary.label(row.key.labels, "level"_label);
         };

@@ -11,9 +11,12 @@ namespace iolens::test {
 namespace {
 
 TEST(Cpu, NamesAndWeighsWhatAProgramDoes) {
-    const Daemon daemon("--events cpu --frequency 199");
-    const double seconds = std::stod(
-        sh("bash -c 'TIMEFORMAT=%U+%S; time burn 4' 2>&1 | tr + ' ' | awk '{print $1 + $2}'"));
+    // An emulated CPU is often kept waiting for some milliseconds, and then misses a sample.
+    const auto [frequency, length] = in_guest() ? std::pair(49, 16) : std::pair(199, 4);
+    const Daemon daemon(fmt::format("--events cpu --frequency {}", frequency));
+    const double seconds = std::stod(sh(fmt::format(
+        "bash -c 'TIMEFORMAT=%U+%S; time burn {}' 2>&1 | tr + ' ' | awk '{{print $1 + $2}}'",
+        length)));
 
     const Json report = daemon.report("-e cpu --where comm=burn --sort symbol");
     if (report["unit"] == "ns")

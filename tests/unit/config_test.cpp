@@ -123,5 +123,16 @@ TEST(Moments, ALocalTimeIsReadInAZoneThatOnlyTheCLibraryKnows) {
     EXPECT_THAT(in_utc(berlin, "2026-03-29 02:30"), HasSubstr("never"));
 }
 
+TEST(Moments, AZoneThatIsTakenForUtcIsAnError) {
+    const auto is_known = [](const char* zone) {
+        const TimeZone scope(zone);
+        return check_local_zone().ok();
+    };
+    for (const char* zone : {"", "UTC", "JST-9", "EST5EDT", "<+0330>-3:30", ":Etc/GMT+12"})
+        EXPECT_TRUE(is_known(zone)) << zone;
+    for (const char* zone : {"+09:00", "Etc/GMT+15", "Foo/Bar1", "JST", "Asia/Tokio"})
+        EXPECT_FALSE(is_known(zone)) << zone;
+}
+
 }  // namespace
 }  // namespace iolens::test

@@ -169,6 +169,26 @@ TEST(Diagnose, TheQueueOfALimitIsLaidToWhoeverWaitsWithoutRequests) {
                 HasSubstr("No cause is certain"));
 }
 
+TEST(Diagnose, OfTwoLimitsEachIsLaidToThoseWhoUseItsDevice) {
+    MadeUp host;
+    for (const char* device : {"sda", "sdb"})
+        host.add("block.stage", "", {{"device", device}, {"op", "read"}, {"stage", "throttle"}}, 1,
+                 900e6);
+    for (auto& [key, queue] : host.profile.tables[2].samples) queue.count = 0;
+    for (const auto& [comm, device] : {std::pair("db", "sda"), {"backup", "sdb"}})
+        host.add("offcpu", "main;k:io_schedule",
+                 {{"comm", comm}, {"pid", comm}, {"state", "io"}, {"syscall", "pread64"}}, 190, 5e6)
+            .add("block", "main",
+                 {{"comm", comm}, {"pid", comm}, {"device", device}, {"op", "read"}}, 100, 1e4);
+
+    ASSERT_EQ(host.explain().findings.size(), 2U);
+    for (const Finding& finding : host.explain().findings)
+        EXPECT_THAT(finding.summary, HasSubstr(finding.victims == "db (db)" ? "sda" : "sdb"));
+    const Diagnosis of_db = host.explain({{"comm", "db"}});
+    ASSERT_EQ(of_db.findings.size(), 1U);
+    EXPECT_THAT(of_db.findings[0].summary, HasSubstr("sda"));
+}
+
 TEST(Diagnose, AnIoUringWorkerWaitsForItsProgramAndAKernelThreadDoesNot) {
     const auto host = [](const std::string& comm, const std::string& kind) {
         MadeUp made;
