@@ -47,7 +47,7 @@ StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, 
     };
 
     Answer answer;
-    const Status read = history_ ? history_->read(span, steps, reader) : reader({}).status();
+    Status read = history_ ? history_->read(span, steps, reader) : reader({}).status();
     if (read.code() == Code::kResourceExhausted) return read;
     const HistoryState state = history_ ? history_->state() : HistoryState();
     if (!read.ok()) {

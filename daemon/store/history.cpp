@@ -49,7 +49,7 @@ class History::Keeper {
     /// Runs `work` on the store, opening it first if need be, and notes how the disk behaved.
     Status use(const std::function<Status(Store&)>& work, bool writes) {
         update([&] { busy_since_ = monotonic_time(); });
-        if (store_) check_for_tampering();
+        check_for_tampering();
         Status status = store_ ? Status() : open();
         if (store_) status = work(*store_);
         if (!status.ok()) store_.reset();
@@ -125,6 +125,7 @@ class History::Keeper {
 
     /// SQLite would go on committing to a file that is no longer whole, or no longer there.
     void check_for_tampering() {
+        if (!store_) return;
         const Footprint now = Footprint::of(path_);
         if (now.inode == left_.inode && now.file_bytes >= left_.file_bytes &&
             now.log_bytes >= left_.log_bytes)

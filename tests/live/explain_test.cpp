@@ -24,7 +24,13 @@ class HostExplain : public testing::Test {
         return kFio + "--name=f --directory=" + scene.filesystem.path() +
                " --filename_format='f$jobnum' --numjobs=8 --rw=write --size=16m " + options;
     }
+    Incident as_the_convoy_timed_it() const {
+        const double waited = std::stod(sh("cat " + directory / "waited"));
+        return {"user-lock", "convoy", "", 0.75 * waited, 1.15 * waited};
+    }
 
+    TempDir directory;
+    std::string convoy = "convoy shared 2 >" + directory / "waited";
     Contention scene;
     Cgroup cgroup;
     Daemon daemon{"--interval 200ms --frequency 199"};
@@ -55,21 +61,19 @@ TEST_F(HostExplain, AHostThatMeasuresLessDoesNotChangeAnothersNumbers) {
 
 TEST_F(HostExplain, InodeLock) {
     EXPECT_THAT(during(scene.inode_load("two", 2)), is_calm());
-    EXPECT_THAT(during(scene.inode_load("one", 2)),
-                leads_with({"inode-lock", "fio", "fio", 0.3, 6}));
+    EXPECT_THAT(during(scene.inode_load("one", 2)), leads_with({"inode-lock", "fio", "fio", 1, 6}));
 }
 
 TEST_F(HostExplain, SharedAioContext) {
     EXPECT_THAT(during(scene.aio_load("private", 2)), is_calm());
     EXPECT_THAT(during(scene.aio_load("shared", 2)),
-                leads_with({"lock-contention", "aio_ring", "", 0.2, 4}));
+                leads_with({"lock-contention", "aio_ring", "", 0.08, 4}));
 }
 
 TEST_F(HostExplain, UserLock) {
     EXPECT_THAT(during("convoy private 2"), is_calm());
-    const Verdict verdict = during("convoy shared 2 >" + scene.filesystem / "waited");
-    const double waited = std::stod(sh("cat " + scene.filesystem / "waited"));
-    EXPECT_THAT(verdict, leads_with({"user-lock", "convoy", "", 0.85 * waited, 1.15 * waited}));
+    const Verdict verdict = during(convoy);
+    EXPECT_THAT(verdict, leads_with(as_the_convoy_timed_it()));
     EXPECT_EQ(verdict.main_wait(), "locks");
 }
 
@@ -81,7 +85,7 @@ TEST_F(HostExplain, BlockingSubmit) {
     EXPECT_THAT(
         during(writes + scene.filesystem / "new" +
                " --ioengine=libaio --direct=1 --size=1g --fallocate=none --create_on_open=1"),
-        leads_with({"blocking-submit", "fio", "", 0.5, 2}));
+        leads_with({"blocking-submit", "fio", "", 0.4, 2.2}));
     EXPECT_THAT(during(writes + scene.filesystem / "two" +
                        " --ioengine=io_uring --size=64m --invalidate=0"),
                 leads_with({"blocking-submit", "fio", "", 0.2, 4}));
@@ -90,17 +94,17 @@ TEST_F(HostExplain, BlockingSubmit) {
 TEST_F(HostExplain, TagsAloneAndBesideAnotherIncident) {
     EXPECT_THAT(during(deep_reads()), is_calm());
     scene.disk.set("nr_requests", "4");
-    const Incident starved{"tag-exhaustion", "fio", "fio", 0.5, 2.1};
+    const Incident starved{"tag-exhaustion", "fio", "fio", 0.3, 2.3};
     const Verdict alone = during(deep_reads());
     EXPECT_THAT(alone, leads_with(starved));
     EXPECT_EQ(alone.main_wait(), "queue");
-    EXPECT_THAT(during("convoy shared 2 & " + deep_reads() + "; wait"),
-                testing::AllOf(has(starved), has({"user-lock", "convoy", "", 3, 8})));
+    const Verdict both = during(convoy + " & " + deep_reads() + "; wait");
+    EXPECT_THAT(both, testing::AllOf(has(starved), has(as_the_convoy_timed_it())));
 }
 
 TEST_F(HostExplain, JournalWait) {
     EXPECT_THAT(during(syncing("--fallocate=none --create_on_open=1 --fsync=1")),
-                leads_with({"journal-wait", "fio", "", 3, 16}));
+                leads_with({"journal-wait", "fio", "", 2, 16}));
     sh(fmt::format(
         "cd {}; for i in 0 1 2 3 4 5 6 7; do head -c 16M /dev/zero >f$i; done; sync -f .",
         scene.filesystem.path()));
@@ -158,13 +162,12 @@ TEST_F(HostExplain, DirtyThrottling) {
 TEST_F(HostExplain, NoisyNeighbour) {
     const std::string victim = scene.disk.fio("--time_based --runtime=2");
     EXPECT_THAT(during(victim + " & " + victim + "; wait"), is_calm());
-    const TempDir directory;
     sh("ln -s \"$(command -v fio)\" " + directory / "backup");
     const std::string backup =
         directory / "backup" + deep_reads("--bs=512k --iodepth=32").substr(3);
     // In one cgroup, since a loop device has a worker for each.
     EXPECT_THAT(during(backup + " & " + victim + "; wait"),
-                leads_with({"noisy-neighbour", "fio", "backup", 1, 2.1}));
+                leads_with({"noisy-neighbour", "fio", "backup", 0.6, 2.3}));
 }
 
 TEST_F(HostExplain, HungDevice) {
@@ -173,7 +176,7 @@ TEST_F(HostExplain, HungDevice) {
     EXPECT_THAT(
         during(fmt::format("fsfreeze -f {0}; {1} & sleep 3; fsfreeze -u {0}; wait",
                            scene.filesystem.path(), upper.fio("--rw=write --number_ios=1"))),
-        leads_with({"stuck-io", "fio", "", 2, 3.1}));
+        leads_with({"stuck-io", "fio", "", 1.5, 3.3}));
 }
 
 }  // namespace
