@@ -34,8 +34,9 @@ TEST(Explain, SlowAndFailingDevicesAndReclaim) {
     };
     EXPECT_THAT(through("slow", "delay " + fast.path() + " 0 40", reads("/dev/mapper/slow", 60)),
                 leads_with(slowed));
+    // dd goes on to fail all 32,768 blocks, in some microseconds each.
     EXPECT_THAT(through("bad", "flakey " + fast.path() + " 0 0 100", reads("/dev/mapper/bad", 5)),
-                leads_with({"io-errors", "dd", "", 0, 0.1}));
+                leads_with({"io-errors", "dd", "", 0.1, 2}));
     EXPECT_THAT(
         through("held", "linear " + fast.path() + " 0",
                 "export DM_DISABLE_UDEV=1; dmsetup suspend held; (" + reads("/dev/mapper/held", 1) +
