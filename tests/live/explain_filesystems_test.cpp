@@ -24,10 +24,10 @@ void expect_each_cause_on(const std::string& type) {
     // XFS shares the lock for an append of whole blocks.
     const Verdict appending =
         during(scene.inode_load("one", 3) + (type == "xfs" ? " --bs=512" : ""));
-    EXPECT_THAT(appending, leads_with({"inode-lock", "fio", "fio", 0.5, 9}));
+    EXPECT_THAT(appending, leads_with({"inode-lock", "fio", "fio", 0.5, all_the_time(3, 3)}));
     EXPECT_GT(appending.time.at("locks"), 0.5 * appending.findings.at(0).seconds);
     const Verdict syncing = during(fio + "--numjobs=8 --size=16m --fsync=1" + growing);
-    EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, 24}));
+    EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, all_the_time(8, 3)}));
     EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);
 
     // Under emulation a loop device has answered before its submitter can sleep.
@@ -39,7 +39,7 @@ void expect_each_cause_on(const std::string& type) {
     sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);
     const Verdict missing =
         during(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" + file);
-    EXPECT_THAT(missing, leads_with({"blocking-submit", "fio", "", 0.6, 3.3}));
+    EXPECT_THAT(missing, leads_with({"blocking-submit", "fio", "", 0.6, all_the_time(1, 3)}));
     EXPECT_EQ(missing.main_wait(), "device");
 }
 

@@ -57,17 +57,16 @@ TEST_F(HostExplain, AHostThatMeasuresLessDoesNotChangeAnothersNumbers) {
     EXPECT_NEAR(cost(until + " --host " + other.address()) / cost(until), 1, 0.2);
 }
 
-// Loads run for 2 s, so no incident can cost more than that for each thread that it stops.
-
 TEST_F(HostExplain, InodeLock) {
     EXPECT_THAT(during(scene.inode_load("two", 2)), is_calm());
-    EXPECT_THAT(during(scene.inode_load("one", 2)), leads_with({"inode-lock", "fio", "fio", 1, 6}));
+    EXPECT_THAT(during(scene.inode_load("one", 2)),
+                leads_with({"inode-lock", "fio", "fio", 1, all_the_time(3, 2)}));
 }
 
 TEST_F(HostExplain, SharedAioContext) {
     EXPECT_THAT(during(scene.aio_load("private", 2)), is_calm());
     EXPECT_THAT(during(scene.aio_load("shared", 2)),
-                leads_with({"lock-contention", "aio_ring", "", 0.08, 4}));
+                leads_with({"lock-contention", "aio_ring", "", 0.08, all_the_time(2, 2)}));
 }
 
 TEST_F(HostExplain, UserLock) {
@@ -85,16 +84,16 @@ TEST_F(HostExplain, BlockingSubmit) {
     EXPECT_THAT(
         during(writes + scene.filesystem / "new" +
                " --ioengine=libaio --direct=1 --size=1g --fallocate=none --create_on_open=1"),
-        leads_with({"blocking-submit", "fio", "", 0.4, 2.2}));
+        leads_with({"blocking-submit", "fio", "", 0.4, all_the_time(1, 2)}));
     EXPECT_THAT(during(writes + scene.filesystem / "two" +
                        " --ioengine=io_uring --size=64m --invalidate=0"),
-                leads_with({"blocking-submit", "fio", "", 0.2, 4}));
+                leads_with({"blocking-submit", "fio", "", 0.2, all_the_time(2, 2)}));
 }
 
 TEST_F(HostExplain, TagsAloneAndBesideAnotherIncident) {
     EXPECT_THAT(during(deep_reads()), is_calm());
     scene.disk.set("nr_requests", "4");
-    const Incident starved{"tag-exhaustion", "fio", "fio", 0.3, 2.3};
+    const Incident starved{"tag-exhaustion", "fio", "fio", 0.3, all_the_time(1, 2)};
     const Verdict alone = during(deep_reads());
     EXPECT_THAT(alone, leads_with(starved));
     EXPECT_EQ(alone.main_wait(), "queue");
@@ -104,7 +103,7 @@ TEST_F(HostExplain, TagsAloneAndBesideAnotherIncident) {
 
 TEST_F(HostExplain, JournalWait) {
     EXPECT_THAT(during(syncing("--fallocate=none --create_on_open=1 --fsync=1")),
-                leads_with({"journal-wait", "fio", "", 2, 16}));
+                leads_with({"journal-wait", "fio", "", 2, all_the_time(8, 2)}));
     sh(fmt::format(
         "cd {}; for i in 0 1 2 3 4 5 6 7; do head -c 16M /dev/zero >f$i; done; sync -f .",
         scene.filesystem.path()));
@@ -118,7 +117,7 @@ TEST_F(HostExplain, CgroupLimit) {
                               scene.filesystem / "one";
     EXPECT_THAT(during(reads), is_calm());
     cgroup.limit_reads(scene.disk, 200);
-    const Incident limited{"io-throttled", "fio", "", 1.5, 2.2};
+    const Incident limited{"io-throttled", "fio", "", 1.5, all_the_time(1, 2)};
     EXPECT_THAT(during(reads), leads_with(limited));
     EXPECT_THAT(explain_during(daemon, cgroup.enter() + reads, " --where comm=fio"), has(limited));
 }
@@ -129,7 +128,7 @@ TEST_F(HostExplain, WritebackThrottlingIsNoCgroupsLimit) {
     const Verdict verdict =
         during(kFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
                scene.filesystem / "one");
-    EXPECT_THAT(verdict, has({"writeback-throttled", "fio", "", 0.3, 2.2}));
+    EXPECT_THAT(verdict, has({"writeback-throttled", "fio", "", 0.3, all_the_time(1, 2)}));
     EXPECT_THAT(verdict.causes(), testing::Not(testing::Contains("io-throttled")));
     EXPECT_EQ(row(daemon.report("-e block.stage --where stage=throttle --sort by" +
                                 scene.disk.where()))["by"],
@@ -143,7 +142,8 @@ TEST_F(HostExplain, AnFsyncThroughIoUringWaitsForTheJournal) {
             syncing("--ioengine=io_uring --fallocate=none --create_on_open=1 --fsync=1"),
         " --where comm=fio");
     EXPECT_THAT(verdict.causes(), testing::Contains("journal-wait"));
-    EXPECT_THAT(verdict.time.at("journal"), testing::AllOf(testing::Gt(2), testing::Lt(16)));
+    EXPECT_THAT(verdict.time.at("journal"),
+                testing::AllOf(testing::Gt(2), testing::Lt(all_the_time(8, 2))));
     const Json waits = daemon.report(
         "-e offcpu --where symbol=ext4_sync_file --where syscall=kthread --sort kind" +
         cgroup.where());
@@ -155,7 +155,7 @@ TEST_F(HostExplain, DirtyThrottling) {
                    scene.disk.name()));
     const Verdict verdict = during(
         kFio + "--name=w --rw=write --size=1g --bs=1m --filename=" + scene.filesystem / "big");
-    EXPECT_THAT(verdict, leads_with({"dirty-throttling", "fio", "", 1, 2.5}));
+    EXPECT_THAT(verdict, leads_with({"dirty-throttling", "fio", "", 1, all_the_time(1, 2)}));
     EXPECT_EQ(verdict.main_wait(), "throttle");
 }
 
@@ -167,7 +167,7 @@ TEST_F(HostExplain, NoisyNeighbour) {
         directory / "backup" + deep_reads("--bs=512k --iodepth=32").substr(3);
     // In one cgroup, since a loop device has a worker for each.
     EXPECT_THAT(during(backup + " & " + victim + "; wait"),
-                leads_with({"noisy-neighbour", "fio", "backup", 0.6, 2.3}));
+                leads_with({"noisy-neighbour", "fio", "backup", 0.6, all_the_time(1, 2)}));
 }
 
 TEST_F(HostExplain, HungDevice) {
@@ -176,7 +176,7 @@ TEST_F(HostExplain, HungDevice) {
     EXPECT_THAT(
         during(fmt::format("fsfreeze -f {0}; {1} & sleep 3; fsfreeze -u {0}; wait",
                            scene.filesystem.path(), upper.fio("--rw=write --number_ios=1"))),
-        leads_with({"stuck-io", "fio", "", 1.5, 3.3}));
+        leads_with({"stuck-io", "fio", "", 1.5, all_the_time(1, 3)}));
 }
 
 }  // namespace

@@ -52,15 +52,19 @@ TEST(Tracepoint, WritebackFromFadviseAgreesWithPerf) {
 TEST(HostCounters, SeveralSoftwareEventsRunAtOnce) {
     const TempDir directory;
     const std::string file = directory / "file";
-    sh("iolens record -F 499 -e cpu-clock -e page-faults -o " + file +
-       " -- sh -c 'burn 1; for i in $(seq 20); do dd if=/dev/zero of=/dev/null bs=20M count=1; "
-       "done'");
+    sh(fmt::format(
+        "iolens record -F 499 -e cpu-clock -e page-faults -o {} -- sh -c 'env time -f \"%U %S\" -o "
+        "{} "
+        "burn 1; for i in $(seq 20); do dd if=/dev/zero of=/dev/null bs=20M count=1; done'",
+        file, directory / "time"));
+    const double burnt = 1e9 * std::stod(sh("awk '{print $1 + $2}' " + directory / "time"));
     const auto report = [&](const std::string& event) {
         return Json::parse(
             sh("iolens report --sort comm --format json -i " + file + " -e " + event));
     };
     EXPECT_EQ(report("cpu-clock")["unit"], "ns");
-    EXPECT_GT(row(report("cpu-clock"), {{"comm", "burn"}})["self"], 0.3e9);
+    EXPECT_NEAR(row(report("cpu-clock"), {{"comm", "burn"}})["self"].get<double>(), burnt,
+                0.25 * burnt);
     EXPECT_EQ(report("page-faults")["unit"], "events");
     EXPECT_EQ(report("page-faults")["rows"].at(0)["comm"], "dd");
 }

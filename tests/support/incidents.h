@@ -48,6 +48,12 @@ struct Incident {
     }
 };
 
+/// The most that threads can lose in that time, with room for the error of an estimate from
+/// samples.
+constexpr double all_the_time(int threads, int seconds) {
+    return 1.4 * threads * seconds;
+}
+
 testing::Matcher<Verdict> is_calm();
 testing::Matcher<Verdict> leads_with(const Incident& incident);
 testing::Matcher<Verdict> has(const Incident& incident);
