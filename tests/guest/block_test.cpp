@@ -98,7 +98,8 @@ TEST_F(Scsi, APassthroughRequestWithoutAStartTimeIsListedAsStuck) {
     for (const Json& request : stuck) {
         EXPECT_EQ(request["op"], "passthrough");
         EXPECT_EQ(request["count"], 1);
-        EXPECT_NEAR(request["age"].get<double>(), truth["lat_ns"]["max"].get<double>() - 0.5e9, 1e9);
+        EXPECT_NEAR(request["age"].get<double>(), truth["lat_ns"]["max"].get<double>() - 0.5e9,
+                    1e9);
     }
 }
 
