@@ -207,6 +207,7 @@ struct block_scan {
     __u32 request_based;
     __u32 is_nvme_head;
     __u32 parked[2];
+    __u32 limiting; /* a cgroup limit has held something back in the last quarter of a second */
     struct ticket stuck[MAX_STUCK]; /* `mark` tells them apart; `started` is 0 if it is not known */
 };
 

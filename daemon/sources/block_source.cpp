@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <random>
 #include <sstream>
 
 #include "daemon/naming/disk_names.h"
@@ -65,9 +66,9 @@ class BlockSource : public Source {
         ASSIGN_OR_RETURN(const std::span<std::byte> state, probe().object().share(".data.state"));
         state_ = reinterpret_cast<abi::block_state*>(state.data());
         ASSIGN_OR_RETURN(scanner_, DiskScanner::create(probe().object()));
-        const DiskScan scan = scanner_.scan(probe().object(), {}, false);
-        follow_bio_devices(scan.disks);
-        follow_nvme_heads(scan.disks);
+        const std::vector<ScannedDisk> disks = scanner_.disks(probe().object());
+        follow_bio_devices(disks);
+        follow_nvme_heads(disks);
         return {};
     }
 
@@ -104,8 +105,8 @@ class BlockSource : public Source {
             follow_bio_devices(scan.disks);
         follow_nvme_heads(scan.disks);
         stuck_.add_rows(scan, now, harvest);
-        if (settings_.stages && !settings_.parking)
-            add_parked(scan.disks, now - scanned_at_, harvest);
+        if (settings_.stages && !settings_.parking && scan.limiting)
+            add_parked(scan_at_a_random_phase(), now - scanned_at_, harvest);
         scanned_at_ = now;
     }
 
@@ -161,6 +162,13 @@ class BlockSource : public Source {
         return missed;
     }
 
+    /// A limit lets I/O go every 100 ms, and drains are a multiple of that apart: they could keep
+    /// meeting its queue at the one moment when it is empty.
+    std::vector<ScannedDisk> scan_at_a_random_phase() {
+        absl::SleepFor(absl::Milliseconds(std::uniform_real_distribution(0.0, 100.0)(random_)));
+        return scanner_.disks(probe().object());
+    }
+
     /// By Little's law, the time that bios spend parked is the queue's length times the time.
     static void add_parked(const std::vector<ScannedDisk>& disks, Duration elapsed,
                            Harvest& harvest) {
@@ -190,6 +198,7 @@ class BlockSource : public Source {
     Link pathless_link_;
     Duration scanned_at_ = monotonic_time();
     StuckLedger stuck_;
+    std::minstd_rand random_{std::random_device()()};
 };
 
 std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {

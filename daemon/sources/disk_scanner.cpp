@@ -19,8 +19,9 @@ StatusOr<DiskScanner> DiskScanner::create(BpfObject& object) {
     return scanner;
 }
 
-DiskScan DiskScanner::scan(BpfObject& object, Duration started_before, bool bios) {
+DiskScan DiskScanner::scan_disks(BpfObject& object, Duration started_before) {
     DiskScan result;
+    memory_->limiting = false;
     memory_->started_before = std::max<int64_t>(absl::ToInt64Nanoseconds(started_before), 0);
     for (const std::string& name : list_directory("/sys/block")) {
         const UniqueFd directory(
@@ -35,6 +36,12 @@ DiskScan DiskScanner::scan(BpfObject& object, Duration started_before, bool bios
                                 {memory_->parked[0], memory_->parked[1]}});
         if (memory_->is_nvme_head && !std::exchange(knows_nvme_, true)) learn_nvme_layout();
     }
+    result.limiting = memory_->limiting;
+    return result;
+}
+
+DiskScan DiskScanner::scan(BpfObject& object, Duration started_before, bool bios) {
+    DiskScan result = scan_disks(object, started_before);
     if (bios) run(object, "scan_bios", result);
     date_unstamped(started_before, result);
     return result;

@@ -18,6 +18,7 @@ struct DiskScan {
     std::vector<ScannedDisk> disks;
     std::vector<abi::ticket> stuck;
     uint64_t unlisted = 0;  // stuck too, but past the limit
+    bool limiting = false;  // see abi::block_scan
     Status failure;
 };
 
@@ -27,8 +28,11 @@ class DiskScanner {
     static StatusOr<DiskScanner> create(BpfObject& object);
 
     DiskScan scan(BpfObject& object, Duration started_before, bool bios);
+    /// Without looking for what is stuck.
+    std::vector<ScannedDisk> disks(BpfObject& object) { return scan_disks(object, {}).disks; }
 
   private:
+    DiskScan scan_disks(BpfObject& object, Duration started_before);
     void run(BpfObject& object, const std::string& program, DiskScan& result);
 
     void learn_nvme_layout();
