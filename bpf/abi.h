@@ -14,6 +14,7 @@ enum {
     MAX_TREES = 8,
     COMM_SIZE = 16,
     NAME_SIZE = 32,
+    TITLE_SIZE = 48,
     HISTOGRAM_BUCKETS = 304, /* up to 2^40: 18 minutes in nanoseconds */
 };
 
@@ -25,6 +26,7 @@ enum loss {
     LOSS_IN_FLIGHT_FULL,
     LOSS_UNTIMED,
     LOSS_UNTRACKED,
+    LOSS_FOLDED,
     LOSS_CAUSES,
 };
 
@@ -69,6 +71,7 @@ struct measure {
     __u64 max;
     __u64 bytes;
     __u64 errors;
+    __s64 unended; /* see profile.proto */
 };
 
 /* The exact totals of one series on one CPU. */
@@ -86,11 +89,13 @@ struct sample_row {
     struct series series;
     struct measure measure;
     __u64 origin;
+    __u64 began; /* of a wait that is booked in several parts, which it joins; or 0 */
     __u32 taken;
     __u32 bucket;
 };
 
 enum task_kind { TASK_USER, TASK_KERNEL, TASK_IO_WORKER };
+enum { FOLDED_ID = 0x7fffffff }; /* stands for several threads, or processes */
 
 /*
  * Who did it, and from where. In the log it is followed by the source's note, if it has one, and
@@ -101,8 +106,11 @@ struct origin {
     __u64 cgroup;
     struct process_key space; /* that the user frames are in: a new child's may be its parent's */
     __u32 pid;
+    __u32 tid;
     __u32 tree;
+    __u32 has_title;
     char comm[COMM_SIZE];
+    char title[TITLE_SIZE]; /* the start of the first argument */
     __u8 kernel_frames;
     __u8 user_frames;
     __u16 note_bytes;
@@ -215,24 +223,6 @@ struct block_scan {
 
 enum file_op { FILE_READ, FILE_WRITE, FILE_FSYNC, FILE_FALLOCATE, FILE_OPS };
 
-/* offcpu: the op is a state, and the detail a system call. futex: the op is a kind, and the subject
- * of a sample an address. */
-enum sleep_table { SLEEPS, FUTEX_WAITS };
-enum futex_kind { FUTEX_MUTEX, FUTEX_PI_MUTEX, FUTEX_OTHER };
-
-enum sleep_state { SLEEP_IO, SLEEP_UNINTERRUPTIBLE, SLEEP_INTERRUPTIBLE };
-enum { SYSCALL_FAULT = 0xfffe, SYSCALL_KERNEL_THREAD };
-
-struct offcpu_settings {
-    __u32 io_submit;      /* its number: no sleep in it is idle */
-    __u32 io_uring_enter; /* its number: it calls a wait for any request I/O, even on a socket */
-    __u32 futex;          /* its number */
-    __u32 wake_hook;
-    __u32 all_sleeps;
-    __u32 wants_sleeps;
-    __u32 wants_futexes;
-};
-
 /* lock: the op is the contention tracepoints' flags. The detail of a holder is its state. */
 enum lock_table { LOCK_WAITS, LOCK_HOLDERS };
 enum lock_flag {
@@ -265,6 +255,40 @@ struct lock_pattern {
 struct lock_patterns {
     __u64 count;
     struct lock_pattern pattern[MAX_LOCK_PATTERNS];
+};
+
+/* A thread that others wait for. Nothing says when a lock is released, so check before use. */
+struct holder {
+    __u64 lock;
+    __u64 since; /* when it left the CPU or, if that was later, was first waited for */
+    __u64 booked_until;
+    __u64 switches;
+    __u32 tid;
+    __u16 type;
+    __u16 state;
+};
+
+struct waiter {
+    __u64 lock;
+    __u32 tid;
+    __u32 type;
+};
+
+/* What the sources tell each other of threads, by the low bits of their ids. */
+enum { HOLDER_SLOTS = 1024, WAITER_SLOTS = 4096 };
+struct thread_news {
+    struct holder holders[HOLDER_SLOTS];
+    struct waiter waiters[WAITER_SLOTS];
+    __u64 deep_sleep_at; /* when a pass last found a thread in uninterruptible sleep */
+};
+
+/* The programs of other sources that the one on sched_switch goes on to. */
+enum switch_follower { FOLLOW_HOLDERS, FOLLOW_SUBMITTERS, SWITCH_FOLLOWERS };
+
+/* The request that a CPU last completed. */
+struct last_completion {
+    __u64 disk;
+    __u64 jiffies;
 };
 
 struct lock_note {

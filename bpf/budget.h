@@ -61,8 +61,8 @@ __noinline u32 renew_budget(u64 key) {
  * Returns the event's weight if it gets a stack, or 0. The chance grows with `size`: pass 1 to
  * treat events alike, or a wait's microseconds so that a long one is never missed.
  */
-static __always_inline u32 spend_budget(u64 key, u64 size) {
-    key += recorded_tree(); /* a busy neighbour must not thin out a recorded command */
+static __always_inline u32 spend_budget_of(u32 tree, u64 key, u64 size) {
+    key += tree; /* a busy neighbour must not thin out a recorded command */
     struct budget* budget = element(&budgets, key % BUDGET_SLOTS);
     if (!budget || budget->key != key || budget->epoch != control.epoch)
         budget = element(&budgets, renew_budget(key));
@@ -79,4 +79,9 @@ static __always_inline u32 spend_budget(u64 key, u64 size) {
         budget->tighten_at = budget->taken + control.stack_quota / 4;
     }
     return weight;
+}
+
+/* For an event of the current task. */
+static __always_inline u32 spend_budget(u64 key, u64 size) {
+    return spend_budget_of(recorded_tree(), key, size);
 }

@@ -68,6 +68,14 @@ __noinline u64 hash_capture(u32 scratch_slot) {
     return hash | 1;
 }
 
+/* For the stack budget. */
+static __always_inline void charge_to_stacks(u64 started, u32 captures) {
+    struct losses* here = element(&losses, 0);
+    if (!here) return;
+    __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
+    __sync_fetch_and_add(&here->captures, captures);
+}
+
 /* Logs a finished capture, once per generation, and returns its id. */
 __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     struct capture* capture = element(&scratch, scratch_slot);
@@ -75,11 +83,7 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     if (!capture || !log) return 0;
     u64 started = capture->origin.id;
     u64 id = capture->origin.id = hash_capture(scratch_slot);
-    struct losses* here = element(&losses, 0);
-    if (here) {
-        __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
-        __sync_fetch_and_add(&here->captures, 1);
-    }
+    if (started) charge_to_stacks(started, 1);
     u64 size = capture_size(capture);
 
     bool fresh = false;
@@ -118,27 +122,42 @@ struct capture_request {
     u64 cgroup;       /* 0 for the task's */
     struct task_struct*
         other; /* instead of the current task, one that is off its CPU: it has no user stack */
+    bool unbudgeted; /* its cost is bounded in another way */
+    bool no_stacks;
+    bool folded; /* with the other threads of a large process, or else with other processes */
     bool interrupted;
     bool under_spinlock; /* any at all, so perhaps one of BPF's */
 };
+
+static __always_inline void identify(struct task_struct* task, bool folded, struct origin* origin) {
+    enum { LARGE_PROCESS = 16 };
+    origin->pid = !folded || task->signal->nr_threads >= LARGE_PROCESS ? task->tgid : FOLDED_ID;
+    origin->tid = folded ? FOLDED_ID : task->pid;
+    origin->tree = recorded_tree_of(task);
+    origin->kind = kind_of(task);
+    __builtin_memset(origin->comm, 0, COMM_SIZE);
+    if (!folded)
+        bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->comm);
+    else if (origin->kind == TASK_KERNEL)
+        __builtin_memcpy(origin->comm, "[other]", sizeof "[other]");
+    else
+        bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->group_leader->comm);
+}
 
 /* Takes a task's identity and stacks. Returns their id, for add_sample(). */
 static __always_inline u64 capture_origin(void* ctx, struct capture_request request) {
     struct capture* capture = element(&scratch, request.scratch_slot);
     if (!capture) return 0;
-    capture->origin.id = bpf_ktime_get_ns(); /* until log_origin(), which times the capture */
-
     struct task_struct* task = request.other ?: bpf_get_current_task_btf();
     struct origin* origin = &capture->origin;
+    __builtin_memset(origin, 0, sizeof *origin);
+    /* Until log_origin(), which times the capture. */
+    if (!request.unbudgeted) origin->id = bpf_ktime_get_ns();
+    identify(task, request.folded, origin);
     origin->cgroup = request.cgroup ?: task->cgroups->dfl_cgrp->kn->id;
-    origin->space = (struct process_key){};
-    origin->pid = task->tgid;
-    origin->tree = recorded_tree_of(task);
     origin->note_bytes = sizeof capture->note;
-    origin->kind = kind_of(task);
     origin->interrupted = request.interrupted;
-    __builtin_memset(origin->comm, 0, COMM_SIZE);
-    bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->comm);
+    if (request.no_stacks) return log_origin(request.scratch_slot, request.table);
 
     u64 kernel = request.other
                      ? bpf_get_task_stack(task, capture->frames, MAX_FRAMES * sizeof(u64), 0)
@@ -148,34 +167,59 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
         kernel = 0;
     }
     origin->kernel_frames = kernel / sizeof(u64);
-    origin->user_frames = origin->truncated = 0;
-    if (!request.other && runs_user_code(task) && task->mm)
+    if (!request.other && runs_user_code(task) && task->mm) {
+        origin->has_title =
+            bpf_probe_read_user_str(origin->title, TITLE_SIZE, (void*)task->mm->arg_start) > 0;
         add_user_stack(request.scratch_slot, !request.under_spinlock && !control.under_bpf_locks);
+    }
     return log_origin(request.scratch_slot, request.table);
 }
 
-__noinline int add_sample(const struct ticket* seen, u64 value) {
-    if (!seen) return 0;
-    u32 bucket = histogram_bucket(value);
-    u64 key = mix(mix(hash_series(&seen->series), seen->origin), bucket) | 1;
+static __always_inline struct sample_row* claim_sample(const struct ticket* seen, u32 bucket,
+                                                       u64 began) {
+    u64 key = mix(mix(hash_series(&seen->series), seen->origin + began), bucket) | 1;
     bool fresh = false;
     struct sample_row* sample = claim_slot(&samples, limits.samples, key, &fresh);
     if (!sample) {
         note_loss(seen->series.table, LOSS_SAMPLES_FULL);
-        return 0;
-    }
-    if (fresh) {
+    } else if (fresh) {
         sample->series = seen->series;
         sample->origin = seen->origin;
+        sample->began = began;
         sample->bucket = bucket;
     }
+    return sample;
+}
+
+/* `earlier` of it was booked while it went on. */
+__noinline int add_ended_wait(const struct ticket* seen, u64 value, u64 earlier) {
+    if (!seen) return 0;
+    if (earlier > value) value = earlier;
+    struct sample_row* sample =
+        claim_sample(seen, histogram_bucket(value), earlier ? seen->started : 0);
+    if (!sample) return 0;
     u64 weight = seen->weight;
     __sync_fetch_and_add(&sample->taken, 1);
     __sync_fetch_and_add(&sample->measure.count, weight);
-    __sync_fetch_and_add(&sample->measure.sum, weight * value);
+    __sync_fetch_and_add(&sample->measure.sum, weight * (value - earlier));
     __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
+    if (earlier) __sync_fetch_and_add(&sample->measure.unended, -(weight * earlier));
     if (seen->failed) __sync_fetch_and_add(&sample->measure.errors, weight);
     /* A lost race leaves another value of the same bucket. */
     if (value > sample->measure.max) sample->measure.max = value;
+    return 0;
+}
+
+static __always_inline void add_sample(const struct ticket* seen, u64 value) {
+    add_ended_wait(seen, value, 0);
+}
+
+/* Time alone: of a wait that goes on, which is counted when it ends. */
+__noinline int add_ongoing_wait(const struct ticket* seen, u64 time) {
+    struct sample_row* sample = seen ? claim_sample(seen, HISTOGRAM_BUCKETS, seen->started) : NULL;
+    if (!sample) return 0;
+    sample->taken = 1;
+    __sync_fetch_and_add(&sample->measure.sum, time);
+    __sync_fetch_and_add(&sample->measure.unended, time);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
@@ -13,7 +14,10 @@
 #define S_IFREG 0100000
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
 
 static __always_inline bool runs_user_code(const struct task_struct* task) {
     return !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
@@ -22,6 +26,16 @@ static __always_inline bool runs_user_code(const struct task_struct* task) {
 static __always_inline enum task_kind kind_of(const struct task_struct* task) {
     if (task->flags & PF_IO_WORKER) return TASK_IO_WORKER;
     return task->flags & PF_KTHREAD ? TASK_KERNEL : TASK_USER;
+}
+
+/* An int in Linux 6.12, and a byte in 7.3. */
+struct task_struct___byte {
+    u8 on_cpu;
+} __attribute__((preserve_access_index));
+
+static __always_inline bool is_on_cpu(struct task_struct* task) {
+    if (bpf_core_field_size(task->on_cpu) == 1) return ((struct task_struct___byte*)task)->on_cpu;
+    return task->on_cpu;
 }
 
 /* Linux 6.11, "block: move the io_stat flag setting to queue_limits". */
@@ -76,11 +90,69 @@ static __always_inline struct blk_mq_hw_ctx* hardware_queue(struct request_queue
     return entry;
 }
 
+static __always_inline struct file* file_of(struct task_struct* task, u32 fd) {
+    struct fdtable* table = task->files->fdt;
+    return fd < table->max_fds ? pointer_at(table->fd, fd) : NULL;
+}
+
 /* The current task's. */
 static __always_inline struct file* open_file(u32 fd) {
-    struct task_struct* task = (void*)bpf_get_current_task();
-    struct fdtable* table = BPF_CORE_READ(task, files, fdt);
-    return fd < BPF_CORE_READ(table, max_fds) ? pointer_at(BPF_CORE_READ(table, fd), fd) : NULL;
+    return file_of(bpf_get_current_task_btf(), fd);
+}
+
+/* Linux 6.9, "filelock: split common fields into struct file_lock_core". */
+struct file_lock_core___split {
+    struct list_head flc_list;
+    struct list_head flc_blocked_requests;
+    int flc_pid;
+} __attribute__((preserve_access_index));
+
+struct granted_lock {
+    int pid; /* -1 for the lock of an open file, which no process owns */
+    bool has_waiters;
+};
+
+static __always_inline struct granted_lock read_granted_lock(void* link) {
+    if (bpf_core_type_exists(struct file_lock_core___split)) {
+        struct file_lock_core___split* lock =
+            link - bpf_core_field_offset(struct file_lock_core___split, flc_list);
+        return (struct granted_lock){
+            BPF_CORE_READ(lock, flc_pid),
+            pointer_at(&lock->flc_blocked_requests, 0) != &lock->flc_blocked_requests};
+    }
+    struct file_lock* lock = link - bpf_core_field_offset(struct file_lock, fl_list);
+    return (struct granted_lock){
+        BPF_CORE_READ(lock, fl_pid),
+        pointer_at(&lock->fl_blocked_requests, 0) != &lock->fl_blocked_requests};
+}
+
+/*
+ * From Linux 6.18, "sched/fair: Switch to task based throttle model", a quota stops each task as it
+ * leaves the kernel. Before, it stops the whole queue.
+ */
+struct task_struct___throttled {
+    bool throttled;
+} __attribute__((preserve_access_index));
+
+static __always_inline bool is_over_quota(struct task_struct* task) {
+    struct task_struct___throttled* newer = (void*)task;
+    if (bpf_core_field_exists(newer->throttled)) return newer->throttled;
+    return bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
+           task->se.cfs_rq->throttle_count;
+}
+
+/* For how long the task's queue has been stopped in all, where quotas stop queues. */
+static __always_inline u64 time_over_quota(struct task_struct* task) {
+    if (bpf_core_field_exists(struct task_struct___throttled, throttled) ||
+        !bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time))
+        return 0;
+    return task->se.cfs_rq->throttled_clock_pelt_time;
+}
+
+/* Since a task that is asleep last ran, without the time that was stolen from its CPU; or 0. */
+static __always_inline u64 time_since_it_ran(struct task_struct* task) {
+    if (!bpf_core_field_exists(task->se.cfs_rq) || !task->se.exec_start) return 0;
+    return time_between(task->se.exec_start, task->se.cfs_rq->rq->clock_task);
 }
 
 /* The union that holds the alias is named d_u in Linux 6.12, and is anonymous in 7.3. */
@@ -96,6 +168,10 @@ static __always_inline struct dentry* dentry_of_alias(void* alias) {
 
 static __always_inline bool is_spinning(u32 flags) {
     return (flags & (LOCK_SPIN | LOCK_MUTEX)) == LOCK_SPIN;
+}
+
+static __always_inline bool has_owner(u32 type) {
+    return type == LOCK_MUTEX || type == LOCK_READ || type == LOCK_WRITE;
 }
 
 #define LOCK_OWNER_FLAGS 7ul

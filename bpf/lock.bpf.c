@@ -1,3 +1,4 @@
 /* Waits for kernel locks, and what their holders do meanwhile. */
 #include "lock/functions.h"
+#include "lock/pass.h"
 #include "lock/tracepoints.h"

@@ -7,13 +7,9 @@ struct {
     ARRAY_OF(struct meter, SIZED_AT_LOAD);
 } meters SEC(".maps");
 
-/*
- * Finds this CPU's meter. Its updates are not atomic, so a series must be metered by one program
- * alone: the kernel never lets a program re-enter itself on a CPU. `name` is a kernel string, or
- * NULL.
- */
-static __always_inline struct meter* find_meter(const struct series* series, const char* name) {
-    u64 key = mix(hash_series(series), bpf_get_smp_processor_id()) | 1;
+static __always_inline struct meter* find_meter_of(u32 writer, const struct series* series,
+                                                   const char* name) {
+    u64 key = mix(hash_series(series), writer) | 1;
     bool fresh = false;
     struct meter* meter = claim_slot(&meters, limits.meters, key, &fresh);
     if (!meter) {
@@ -25,6 +21,15 @@ static __always_inline struct meter* find_meter(const struct series* series, con
     return meter;
 }
 
+/*
+ * Finds this CPU's meter. Its updates are not atomic, so a series must be metered by one program
+ * alone: the kernel never lets a program re-enter itself on a CPU. `name` is a kernel string, or
+ * NULL.
+ */
+static __always_inline struct meter* find_meter(const struct series* series, const char* name) {
+    return find_meter_of(bpf_get_smp_processor_id(), series, name);
+}
+
 static __always_inline void meter_value(struct meter* meter, u64 value) {
     u64 bucket = histogram_bucket(value);
     meter->measure.count++;
@@ -32,4 +37,20 @@ static __always_inline void meter_value(struct meter* meter, u64 value) {
     if (value > meter->measure.max) meter->measure.max = value;
     barrier_var(bucket);
     if (bucket < HISTOGRAM_BUCKETS) meter->buckets[bucket]++;
+}
+
+/* `earlier` of it was booked while it went on. */
+static __always_inline void meter_wait(struct meter* meter, u64 length, u64 earlier) {
+    if (earlier > length) length = earlier;
+    meter_value(meter, length);
+    meter->measure.sum -= earlier;
+    meter->measure.unended -= earlier;
+}
+
+/* For a drain's pass over the threads, which hooks can interrupt, and so has meters of its own. */
+static __always_inline void meter_ongoing(const struct series* series, u64 time) {
+    struct meter* meter = find_meter_of(-1, series, NULL);
+    if (!meter) return;
+    meter->measure.sum += time;
+    meter->measure.unended += time;
 }

@@ -41,6 +41,18 @@ static __always_inline u64 address_of(const void* object) {
     return address;
 }
 
+/* Half of a pointer is a number. */
+static __always_inline u32 low_half(const void* object) {
+    u32 low;
+    asm("%0 = %1" : "=w"(low) : "w"((u32)(u64)object));
+    return low;
+}
+
+/* The clock is not quite monotonic across CPUs. */
+static __always_inline u64 time_between(u64 start, u64 end) {
+    return end > start ? end - start : 0;
+}
+
 static __always_inline void note_loss(u32 table, enum loss cause) {
     struct losses* here = element(&losses, 0);
     if (!here) return;

@@ -35,9 +35,7 @@ static __always_inline u32 ticket_index(u32 object, u32 probe) {
 
 /* Most objects have none, and learn that from one cache line. */
 static __always_inline bool may_have_ticket(const void* object) {
-    u32 low; /* half of a pointer is a number */
-    asm("%0 = %1" : "=w"(low) : "w"((u32)(u64)object));
-    struct ticket_slot* home = element(&tickets, ticket_index(low, 0));
+    struct ticket_slot* home = element(&tickets, ticket_index(low_half(object), 0));
     return home && home->key | home->displaced;
 }
 

@@ -73,9 +73,10 @@ Status Daemon::start_parts(const Options& options) {
     }
     if (!options.fleet.address.url.empty())
         shipper_ = std::make_unique<Shipper>(options.fleet, collector_->host().name, *history_);
-    collector_->drain();  // from which the sources count
+    collector_->drain(true);  // from which the sources count
     drains_ = std::make_unique<DrainLoop>(
-        options.drain_period, options.interval, [this] { return collector_->drain(); },
+        options.drain_period, options.interval,
+        [this](bool thorough) { return collector_->drain(thorough || timeline_->keeps_slices()); },
         [this](const Slice& slice) {
             timeline_->add(slice.profile, slice.ends_interval);
             if (history_ && slice.ends_interval) history_->catch_up();

@@ -30,7 +30,7 @@ foreach(name workload_engine workload_detours)
     target_link_options(${name} PRIVATE LINKER:--build-id)
 endforeach()
 
-iolens_tests(unit render config engine export rapidcheck bcc)
+iolens_tests(unit render config engine facts export rapidcheck bcc)
 add_dependencies(unit_tests workload_engine)
 iolens_tests(live store fleet)
 iolens_tests(guest)
@@ -48,7 +48,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit T
 # These count or time what the whole machine does, or need all its CPUs. The others run side by side.
 string(JOIN : alone Cpu.* Futex.* Lock.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
   HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
-  HostPressure.* HostUnwind.* Stages.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
+  HostPressure.* HostUnwind.* Stages.* Wall.States* HostWall.Short* HostDatabase.Rocks* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
 gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${alone}
   PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)
 gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}
@@ -59,7 +59,7 @@ gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}
 # or do not depend on the kernel.
 string(JOIN : core Daemon.* Cpu.* Block.CountsEveryRead* Stages.EachDelay* StackedDevices.ADelay*
   AsyncIo.* Uring.* OffCpu.TimesASleep* Futex.* Lock.* Locks.* Tracepoint.* Functions.* Unwind.*
-  ExplainOn.Ext4)
+  ExplainOn.Ext4 Wall.States*)
 function(iolens_guest_test name label kernel filter)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -ec
     "$<TARGET_FILE:live_tests> --gtest_filter=${filter} && $<TARGET_FILE:guest_tests> --gtest_filter=${filter} ${ARGN}")

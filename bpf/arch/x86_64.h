@@ -27,12 +27,20 @@ static __always_inline bool read_user_registers(struct task_struct* task, struct
 
 struct syscall {
     u64 number; /* -1 if the task entered the kernel by a fault or an interrupt */
-    u64 argument[3];
+    u64 argument[5];
+    bool native; /* 32-bit code has other numbers */
 };
 
 static __always_inline struct syscall syscall_of(struct task_struct* task) {
     struct pt_regs* saved = (void*)bpf_task_pt_regs(task);
-    return (struct syscall){saved->orig_ax, {saved->di, saved->si, saved->dx}};
+    return (struct syscall){saved->orig_ax,
+                            {saved->di, saved->si, saved->dx, saved->r10, saved->r8},
+                            (u16)saved->cs == USER_CODE_SEGMENT_64};
+}
+
+/* Of a task that is off its CPU. The stack grows downwards. */
+static __always_inline u64 saved_stack_pointer(struct task_struct* task) {
+    return task->thread.sp;
 }
 
 static __always_inline bool read_user_word(u64 address, u64* word) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#define SCRATCH_SLOTS 5
+
+#include "../news.h"
 #include "../operation.h"
 
 const volatile struct block_settings settings SEC(".rodata.settings") = {};
@@ -14,7 +17,7 @@ enum ticket_scope {
 
 _Static_assert(OF_SLEEP + SLEEPING_STAGES <= TICKET_SCOPES, "too many scopes");
 
-enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH, FAILURE_SCRATCH };
+enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH, FAILURE_SCRATCH, PASS_SCRATCH };
 
 /*
  * Native NVMe multipath passes each bio whole from this disk to a path, where it is measured. No

@@ -126,6 +126,7 @@ SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int bytes) {
     struct gendisk* disk = rq->q->disk;
     if (!disk) return 0;
+    announce_completion(disk);
     u32 op = rq->cmd_flags & REQ_OP_MASK;
     if (!bytes && has_lost_its_bios(rq, op)) {
         if (settings.stages && disk->flags & GENHD_FL_HIDDEN)

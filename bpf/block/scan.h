@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "../io_limits.h"
 #include "common.h"
 
 struct block_scan scan SEC(".data.scan") = {};
@@ -122,8 +123,7 @@ int scan_disk(void* ctx) {
     if (bpf_core_field_exists(queue->td)) {
         struct throtl_data* limits = BPF_CORE_READ(queue, td);
         bpf_core_read(scan.parked, sizeof scan.parked, &limits->nr_queued);
-        s64 quiet = bpf_jiffies64() - BPF_CORE_READ(limits, service_queue.pending_timer.expires);
-        scan.limiting |= limits && quiet * scan.jiffy_ns < 250000000;
+        scan.limiting |= has_limited_since(queue, bpf_jiffies64() - 250000000 / scan.jiffy_ns);
     }
     if (scan.request_based)
         bpf_loop(BPF_CORE_READ(queue, nr_hw_queues), visit_hardware_queue, &where, 0);

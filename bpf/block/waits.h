@@ -24,6 +24,11 @@ __noinline u32 classify_wait(const struct wait_frames* frames) {
     return 0;
 }
 
+/* The ticket of a wait has no origin: its stack is taken when it ends. */
+static __always_inline u64* booked_until(struct ticket* wait) {
+    return &wait->origin;
+}
+
 /* A wait's ticket is good only if the task has slept nowhere else since. */
 static __always_inline bool is_current_wait(const struct ticket* wait, struct task_struct* task) {
     return task->nvcsw - wait->mark <= 1;
@@ -37,6 +42,7 @@ static __always_inline int begin_submit_wait(void* ctx, struct task_struct* task
     if (!scope) return 0;
 
     struct ticket wait = {.started = bpf_ktime_get_ns(), .mark = task->nvcsw};
+    *booked_until(&wait) = wait.started;
     bool continued = false;
     for (u32 other = OF_SLEEP; other < OF_SLEEP + SLEEPING_STAGES; other++) {
         struct ticket* earlier = find_ticket(task, other);
@@ -54,15 +60,24 @@ int BPF_PROG(on_io_sleep) {
     return begin_submit_wait(ctx, bpf_get_current_task_btf());
 }
 
-/* The same where function hooks are refused, at the price of running on every switch. */
+/* The same where function hooks are refused. A follower: see news.h. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_io_switch, bool preempted, struct task_struct* task) {
-    return preempted ? 0 : begin_submit_wait(ctx, task);
+    return begin_submit_wait(ctx, task);
 }
 
 struct submit_waits {
     u64 started[SLEEPING_STAGES]; /* 0 for those that it did not sleep in */
+    u64 booked[SLEEPING_STAGES];
 };
+
+/* Not on the stack, which the unwinder needs. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct submit_waits);
+} ending_waits SEC(".maps");
 
 /* The throttles come in no fixed order. Each wait ends where the next begins, and the last now. */
 __noinline u64 length_of_wait(const struct submit_waits* waits, u64 started) {
@@ -73,28 +88,34 @@ __noinline u64 length_of_wait(const struct submit_waits* waits, u64 started) {
     return time_between(started, end);
 }
 
-__noinline u64 redeem_wait(u32 stage) {
+__noinline int redeem_wait(struct submit_waits* waits, u64 stage) {
     struct task_struct* task = bpf_get_current_task_btf();
-    struct ticket wait;
-    return redeem_ticket(task, OF_SLEEP + stage, &wait) && is_current_wait(&wait, task)
-               ? wait.started
-               : 0;
+    struct ticket* wait = find_ticket(task, OF_SLEEP + stage);
+    barrier_var(stage);
+    if (!waits || !wait || stage >= SLEEPING_STAGES) return 0;
+    waits->booked[stage] = claim_end(booked_until(wait), wait->started);
+    waits->started[stage] = is_current_wait(wait, task) ? wait->started : 0;
+    cancel_ticket(task, OF_SLEEP + stage);
+    return 0;
 }
 
 /* The task has its request. */
 static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
     if (!may_have_ticket(bpf_get_current_task_btf())) return;
-    struct submit_waits waits;
-    for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) waits.started[stage] = redeem_wait(stage);
+    struct submit_waits* waits = element(&ending_waits, 0);
+    if (!waits) return;
+    *waits = (struct submit_waits){};
+    for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) redeem_wait(waits, stage);
     for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) {
-        if (!waits.started[stage]) continue;
-        u64 time = length_of_wait(&waits, waits.started[stage]);
-        struct ticket wait = {.series = bio_series(bio, BLOCK_STAGE)};
+        if (!waits->started[stage]) continue;
+        u64 time = length_of_wait(waits, waits->started[stage]);
+        struct ticket wait = {.series = bio_series(bio, BLOCK_STAGE),
+                              .started = waits->started[stage]};
         wait.series.detail |= stage << BLOCK_KIND_SHIFT;
-        maybe_capture(ctx, &wait, size_of_wait(time),
+        maybe_capture(ctx, &wait, size_of_ended_wait(time, waits->booked[stage]),
                       (struct capture_request){.scratch_slot = REQUEST_SCRATCH,
                                                .cgroup = owning_cgroup(bio)});
-        if (wait.weight) add_sample(&wait, time);
+        if (wait.weight) add_ended_wait(&wait, time, waits->booked[stage]);
     }
 }
 

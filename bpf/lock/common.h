@@ -9,6 +9,7 @@ enum lock_program {
     AT_END,
     AT_SWITCH,
     AT_TICK,
+    AT_PASS,
     IN_MUTEX,
     IN_MUTEX_KILLABLE,
     IN_MUTEX_INTERRUPTIBLE,
@@ -17,6 +18,7 @@ enum lock_program {
     LOCK_SCRATCH_SLOTS,
 };
 
+#include "../news.h"
 #include "../timing.h"
 
 static __always_inline u64 word_at(u64 address) {

@@ -7,31 +7,16 @@
 
 #include "identity.h"
 
-enum { HOLDER_SLOTS = 1024 };
-
-struct holder {
-    u64 lock;
-    u64 since; /* when it left the CPU or, if that was later, was first waited for */
-    u64 switches;
-    u32 tid;
-    u16 type;
-    u16 state;
-};
-
-static struct holder holders[HOLDER_SLOTS];
-
-static __always_inline struct holder* holder_slot(u32 tid) {
-    return &holders[tid % HOLDER_SLOTS];
-}
-
 /* Call it with a task that may be anywhere, even gone. */
 static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 type, u64 now) {
     if (control.resting) return;
     u32 tid = BPF_CORE_READ(task, pid);
     u64 switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
     struct holder* holder = holder_slot(tid);
+    if (!holder) return;
     if (holder->tid == tid && holder->lock == lock && holder->switches == switches) return;
     *holder = (struct holder){lock,
+                              now,
                               now,
                               switches,
                               tid,
@@ -42,7 +27,7 @@ static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 
 /* The task's mark, if it holds that lock and somebody waits for it. */
 static __always_inline struct holder* find_holder(struct task_struct* task) {
     struct holder* holder = holder_slot(task->pid);
-    if (!task->pid || holder->tid != (u32)task->pid) return NULL;
+    if (!holder || !task->pid || holder->tid != (u32)task->pid) return NULL;
     struct lock_state lock = read_lock_state(holder->lock, holder->type);
     struct task_struct* owner = lock.owner;
     bool watched = holder->since >= control.attached_at;
@@ -51,25 +36,33 @@ static __always_inline struct holder* find_holder(struct task_struct* task) {
     return NULL;
 }
 
+static __always_inline struct ticket time_away(const struct holder* holder) {
+    return (struct ticket){
+        .series = {.detail = holder->state, .op = holder->type, .table = LOCK_HOLDERS},
+        .started = holder->since};
+}
+
+/* A follower: see news.h. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to) {
     struct holder* holder = find_holder(from);
     if (holder && control.resting) {
         holder->tid = 0;
     } else if (holder) {
-        holder->since = bpf_ktime_get_ns();
+        holder->since = holder->booked_until = bpf_ktime_get_ns();
         holder->switches = from->nvcsw + from->nivcsw;
         holder->state = preempted || !from->__state ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
     }
     holder = find_holder(to);
-    if (!holder) return 0;
-    struct ticket away = {
-        .series = {.detail = holder->state, .op = holder->type, .table = LOCK_HOLDERS}};
-    u64 time = time_between(holder->since, bpf_ktime_get_ns());
-    maybe_capture_lock(ctx, &away, size_of_wait(time), holder->lock, NULL,
-                       (struct capture_request){.scratch_slot = AT_SWITCH, .other = to});
-    if (away.weight) add_sample(&away, time);
-    return 0;
+    if (holder && holder->booked_until) {
+        struct ticket away = time_away(holder);
+        u64 earlier = claim_end(&holder->booked_until, away.started);
+        u64 time = time_between(away.started, bpf_ktime_get_ns());
+        maybe_capture_lock(ctx, &away, size_of_ended_wait(time, earlier), holder->lock, NULL,
+                           (struct capture_request){.scratch_slot = AT_SWITCH, .other = to});
+        if (away.weight) add_ended_wait(&away, time, earlier);
+    }
+    return pass_switch_on(ctx, FOLLOW_SUBMITTERS, preempted, from, to);
 }
 
 SEC("perf_event")

@@ -75,14 +75,19 @@ __noinline int note_lock(u32 scratch_slot, u64 lock, u32 spins) {
     return note_path(note, (u64)inode);
 }
 
-/* As maybe_capture(), with the lock's identity. `holder` is a comm, or NULL. */
-static __always_inline void maybe_capture_lock(void* ctx, struct ticket* ticket, u64 size, u64 lock,
-                                               const char* holder, struct capture_request request) {
-    ticket->weight = spend_budget(hash_series(&ticket->series), size);
-    struct capture* capture = ticket->weight ? element(&scratch, request.scratch_slot) : NULL;
+/* As capture_origin(), with the lock's identity. `holder` is a comm, or NULL. */
+static __always_inline void capture_lock(void* ctx, struct ticket* ticket, u64 lock,
+                                         const char* holder, struct capture_request request) {
+    struct capture* capture = element(&scratch, request.scratch_slot);
     if (!capture) return;
     note_lock(request.scratch_slot, lock, is_spinning(ticket->series.op));
     if (holder) __builtin_memcpy(capture->note.holder, holder, COMM_SIZE);
     request.table = ticket->series.table;
     ticket->origin = capture_origin(ctx, request);
+}
+
+static __always_inline void maybe_capture_lock(void* ctx, struct ticket* ticket, u64 size, u64 lock,
+                                               const char* holder, struct capture_request request) {
+    ticket->weight = spend_budget(hash_series(&ticket->series), size);
+    if (ticket->weight) capture_lock(ctx, ticket, lock, holder, request);
 }

@@ -6,7 +6,10 @@
 
 /* A ticket on the waiting task. */
 struct sleeping_wait {
-    struct series series; /* the op is the flags of its latest begin */
+    u64 booked_until;
+    u32 unused;
+    u16 flags; /* of its latest begin */
+    u16 table;
     u64 started;
     u64 lock;
     char holder[COMM_SIZE];
@@ -23,15 +26,11 @@ static __always_inline u32 type_of(u32 flags) {
     return flags & LOCK_MUTEX ? LOCK_MUTEX : flags;
 }
 
-static __always_inline bool has_owner(u32 type) {
-    return type == LOCK_MUTEX || type == LOCK_READ || type == LOCK_WRITE;
-}
-
 static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
     void* task = (void*)bpf_get_current_task();
     u64 now = bpf_ktime_get_ns();
     struct sleeping_wait fresh = {
-        .series = {.op = flags, .table = LOCK_WAITS}, .started = now, .lock = lock};
+        .booked_until = now, .flags = flags, .table = LOCK_WAITS, .started = now, .lock = lock};
     if (has_owner(type_of(flags))) {
         struct lock_state state = read_lock_state(lock, type_of(flags));
         struct task_struct* owner = state.owner;
@@ -42,10 +41,13 @@ static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
             __builtin_memcpy(fresh.holder, "[readers]", sizeof "[readers]");
         }
     }
+    u32 tid = bpf_get_current_pid_tgid();
+    struct waiter* waiter = waiter_slot(tid);
+    if (waiter && !control.resting) *waiter = (struct waiter){lock, tid, type_of(flags)};
     /* A mutex's waiter spins and sleeps in turns, and each turn is a begin. */
     struct sleeping_wait* wait = flags & LOCK_MUTEX ? find_wait(task, lock) : NULL;
-    if (wait && wait->series.op != flags) {
-        wait->series.op = flags;
+    if (wait && wait->flags != flags) {
+        wait->flags = flags;
         if (!wait->holder[0]) __builtin_memcpy(wait->holder, fresh.holder, COMM_SIZE);
     } else if (control.resting) {
         cancel_ticket(task, 0);
@@ -60,14 +62,19 @@ static __always_inline int end_sleeping_wait(void* ctx, u64 lock, bool failed,
     void* task = (void*)bpf_get_current_task();
     struct sleeping_wait* wait = find_wait(task, lock);
     if (!wait) return 0;
+    u32 tid = bpf_get_current_pid_tgid();
+    struct waiter* waiter = waiter_slot(tid);
+    if (waiter && waiter->tid == tid) waiter->tid = 0;
+    u64 earlier = claim_end(&wait->booked_until, wait->started);
     u64 now = bpf_ktime_get_ns();
     u64 time = time_between(wait->started, now);
-    u32 type = type_of(wait->series.op);
+    u32 type = type_of(wait->flags);
     struct ticket ticket = {.series = {.detail = program, .op = type, .table = LOCK_WAITS},
+                            .started = wait->started,
                             .failed = failed};
-    maybe_capture_lock(ctx, &ticket, size_of_wait(time), lock, wait->holder,
+    maybe_capture_lock(ctx, &ticket, size_of_ended_wait(time, earlier), lock, wait->holder,
                        (struct capture_request){.scratch_slot = program});
-    finish_operation(&ticket, time, NULL);
+    finish_wait(&ticket, time, earlier, NULL);
     /* Those further back in the queue now wait for this task. */
     if (!failed && (type == LOCK_MUTEX || type == LOCK_WRITE)) mark_holder(task, lock, type, now);
     cancel_ticket(task, 0);

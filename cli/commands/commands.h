@@ -8,6 +8,8 @@ namespace iolens {
 extern const CommandSpec kStatusCommand;
 extern const CommandSpec kReportCommand;
 extern const CommandSpec kExplainCommand;
+extern const CommandSpec kThreadsCommand;
+extern const CommandSpec kTimelineCommand;
 extern const CommandSpec kTopCommand;
 extern const CommandSpec kDiffCommand;
 extern const CommandSpec kExportCommand;
@@ -18,9 +20,9 @@ extern const CommandSpec kAlertsCommand;
 extern const CommandSpec kRecordCommand;
 
 // In the order of --help.
-inline constexpr std::array kCommands = {&kStatusCommand, &kReportCommand,  &kExplainCommand,
-                                         &kTopCommand,    &kDiffCommand,    &kExportCommand,
-                                         &kWatchCommand,  &kLatencyCommand, &kLocksCommand,
-                                         &kAlertsCommand, &kRecordCommand};
+inline constexpr std::array kCommands = {
+    &kStatusCommand, &kReportCommand, &kExplainCommand, &kThreadsCommand, &kTimelineCommand,
+    &kTopCommand,    &kDiffCommand,   &kExportCommand,  &kWatchCommand,   &kLatencyCommand,
+    &kLocksCommand,  &kAlertsCommand, &kRecordCommand};
 
 }  // namespace iolens

@@ -67,6 +67,9 @@ class DiffCommand : public Command {
             baseline_.input = files_.front();
             if (files_.size() == 2) source_.input = files_.back();
         }
+        // A sleep's innermost frames depend on whether it has ended.
+        if (!report_.keys_given && report_.spec.event == "wall"_table)
+            report_.spec.keys = default_keys("wall"_table, ReportSpec().keys);
         Selection selection = report_.spec.selection();
         if (report_.spec.event.starts_with("block"_table))
             selection.keys.insert(selection.keys.end(), kDeviceKeys.begin(), kDeviceKeys.end());

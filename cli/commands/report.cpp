@@ -18,7 +18,7 @@ class ReportCommand : public Command {
 
     Status run() override {
         if (tui_) return browse(source_, report_, false);
-        ASSIGN_OR_RETURN(Profile loaded, load_profile(source_, report_.spec.selection()));
+        ASSIGN_OR_RETURN(Profile loaded, load_profile(source_, report_.selection()));
         // Never freed: taking a million stacks apart takes as long as reporting on them.
         static const Profile* const profile = new Profile(std::move(loaded));
         ASSIGN_OR_RETURN(const Report report, look_.make(report_, *profile));

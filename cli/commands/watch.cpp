@@ -22,19 +22,22 @@ class WatchCommand : public Command {
 
     Status run() override {
         const auto take = std::bind_front(&WatchCommand::print_update, this);
+        Selection selection = report_.selection();
+        std::ranges::replace(selection.keys, std::string("time"_label), std::string("host"_label));
         if (source_.asks_fleet()) {
             ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(source_.fleet));
-            return fleet.watch(report_.spec.selection(), note, take);
+            return fleet.watch(selection, note, take);
         }
         ASSIGN_OR_RETURN(Hosts hosts, connect(source_));
-        return hosts.watch({report_.spec.selection(), period_}, take);
+        return hosts.watch({selection, period_}, take);
     }
 
   private:
-    Status print_update(const Profile& update) {
+    Status print_update(Profile update) {
         // An interval from before a restart may be without the event.
         const std::string& event = report_.spec.event;
         if (update.tables.empty() || (!event.empty() && !update.find(event))) return {};
+        if (report_.spec.has_key("time"_label)) add_time_key(update);
         ASSIGN_OR_RETURN(const Report report, look_.make(report_, update));
         if (look_.printing.format == Format::kText) return print(look_.text_of(report));
         if (look_.printing.format == Format::kJson) return print(report_json(report));

@@ -83,6 +83,11 @@ Json history_json(const v1::HistoryStatus& history) {
             {"lost_ns", history.lost_ns()}};
 }
 
+Json thread_json(const Thread& thread) {
+    return {{"host", thread.host}, {"comm", thread.comm},   {"pid", thread.pid},
+            {"tid", thread.tid},   {"title", thread.title}, {"cgroup", thread.cgroup}};
+}
+
 Json stacks_json(const StackQuality& quality) {
     return {{"stacks", quality.stacks},
             {"whole", quality.whole},
@@ -215,6 +220,50 @@ std::string heatmap_json(const Heatmap& heatmap) {
                                   {"end", format_rfc3339(column.span.end)},
                                   {"stuck", column.stuck},
                                   {"histogram", histogram_json(column.latency)}});
+    return to_line(out);
+}
+
+std::string threads_json(const ThreadView& view) {
+    Json out{{"unit", "ns"},
+             {"at", format_rfc3339(view.at)},
+             {"losses", view.losses},
+             {"caveats", view.caveats},
+             {"blocked", Json::array()},
+             {"threads", Json::array()}};
+    add_coverage(view.coverage, out);
+    for (const BlockedThread& one : view.blocked)
+        out["blocked"]
+            .emplace_back(thread_json(one))
+            .update({{"wait", one.wait},
+                     {"syscall", one.syscall},
+                     {"since", format_rfc3339(one.since)},
+                     {"age", absl::ToInt64Nanoseconds(one.age)},
+                     {"holder", one.holder},
+                     {"holder_tid", one.holder_tid},
+                     {"stack", one.stack}});
+    for (const ThreadTime& one : view.threads) {
+        Json& thread = out["threads"].emplace_back(thread_json(one));
+        for (const char* state : {"running", "runnable", "blocked", "idle"})
+            thread[state] = one.states.contains(state) ? one.states.at(state) : 0;
+        thread["waits"] = one.waits;
+    }
+    return to_line(out);
+}
+
+std::string time_chart_json(const TimeChart& chart, bool flat) {
+    Json out{{"event", chart.event},
+             {"unit", chart.unit},
+             {"keys", chart.keys},
+             {"losses", chart.losses},
+             {"columns", Json::array()}};
+    add_coverage(chart.coverage, out);
+    for (const TimeChart::Column& column : chart.columns) {
+        const Json times{{"start", format_rfc3339(column.span.start)},
+                         {"end", format_rfc3339(column.span.end)}};
+        if (!flat) out["columns"].emplace_back(times)["values"] = column.values;
+        for (const auto& [key, value] : column.values)
+            if (flat) out["columns"].emplace_back(times).update({{"key", key}, {"value", value}});
+    }
     return to_line(out);
 }
 

@@ -6,6 +6,7 @@
 #include "lib/query/diff.h"
 #include "lib/query/latency.h"
 #include "lib/query/locks.h"
+#include "lib/query/time_chart.h"
 
 namespace iolens {
 
@@ -17,6 +18,9 @@ class DaemonStatus;
 std::string report_json(const Report& report);
 std::string latency_json(const LatencyView& view);
 std::string heatmap_json(const Heatmap& heatmap);
+std::string threads_json(const ThreadView& view);
+/// `flat` gives each value a row of its own, for CSV.
+std::string time_chart_json(const TimeChart& chart, bool flat);
 std::string explain_json(const Diagnosis& diagnosis);
 std::string diff_json(const Diff& diff);
 std::string locks_json(const LockView& view, const std::vector<Report>& stacks);

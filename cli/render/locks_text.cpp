@@ -24,7 +24,8 @@ std::vector<Columns::Column> wait_columns(const std::vector<Columns::Column>& mo
 
 std::vector<std::string> wait_cells(const Measure& waits, const std::vector<std::string>& more) {
     std::vector<std::string> cells = {std::to_string(waits.count), time_of(waits.sum),
-                                      time_of(waits.max), time_of(waits.mean())};
+                                      waits.count ? time_of(waits.max) : "-",
+                                      waits.count ? time_of(waits.mean()) : "-"};
     for (const std::string& cell : more) cells.push_back(cell.empty() ? "-" : cell);
     return cells;
 }

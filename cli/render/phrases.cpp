@@ -52,6 +52,7 @@ std::string describe_accuracy(const Report& report) {
                            percent(report.total.sum, report.listed));
     if (!report.from_totals && report.total.samples == 0 && report.total.sum > 0)
         return "From a file that does not say how many samples it has";
+    if (report.table.name.starts_with("fact.")) return "Read from /proc and /sys, once an interval";
     if (report.exact()) return "Exact: every event was counted";
     const char* capped = report.table.capped > Duration() ? ", under --hook-cap" : "";
     if (report.from_totals && report.table.uncounted == 0) return fmt::format("Estimate{}", capped);

@@ -32,6 +32,9 @@ std::string header(const Report& report) {
     if (report.table.timed > Duration() && report.table.timed == report.table.covered)
         text += fmt::format(" {} ({} of CPU time)", printable(report.table.unit),
                             format_nanoseconds(static_cast<double>(total.time)));
+    if (report.idle)
+        text += fmt::format("\n# Idle time, {}, is left out: --where state=idle shows it",
+                            time_of(report.idle));
     if (report.has_upper_layers)
         text +=
             "\n# Totals leave out stacked devices (dm, md), whose I/O also passes the disks below";
@@ -42,6 +45,8 @@ std::string header(const Report& report) {
 struct Layout {
     bool children;
     bool samples;
+    bool time;
+    bool amount;
     bool counts;
     bool timing;
     bool bytes;
@@ -53,7 +58,10 @@ struct Layout {
         children = report.spec.children && by_frame;
         samples = style.samples;
         timing = !by_frame && !report.total.histogram.empty();
-        counts = timing || report.from_totals;
+        time = !by_frame &&
+               (report.table.name == "wall"_table || report.table.name == "wall.stuck"_table);
+        amount = report.table.name == "fact.counter"_table;
+        counts = !time && (timing || report.from_totals);
         bytes = counts && report.total.bytes + report.total.errors > 0;
     }
 
@@ -61,6 +69,7 @@ struct Layout {
         std::vector<Columns::Column> columns{{children ? "Children" : "Overhead", kRight}};
         if (children) columns.push_back({"Self", kRight, 8});
         if (samples) columns.push_back({"Samples", kRight, 12});
+        if (time || amount) columns.push_back({time ? "Time" : "Growth", kRight});
         if (counts) columns.push_back({"Count", kRight});
         if (timing)
             columns.insert(columns.end(),
@@ -75,6 +84,7 @@ struct Layout {
         if (children) cells.push_back(fmt::format("{:.2f}%", percent(row.children, total)));
         cells.push_back(fmt::format("{:.2f}%", percent(self.sum, total)));
         if (samples) cells.push_back(std::to_string(self.samples ? self.samples : self.count));
+        if (time || amount) cells.push_back(time ? time_of(self.sum) : std::to_string(self.sum));
         if (counts) cells.push_back(std::to_string(self.count));
         if (timing)
             for (const uint64_t ns : {static_cast<uint64_t>(self.mean()), self.quantile(0.5),

@@ -51,7 +51,7 @@ std::string cap_text(const v1::HookCap& hooks) {
     const bool over = hooks.cpu_share() > hooks.cap();
     return fmt::format("All hooks lately took {:.3g}%, {} the --hook-cap of {:g}%{}\n",
                        100 * hooks.cpu_share(), over ? "OVER" : "under", 100 * hooks.cap(),
-                       over ? ". cpu and block never rest: if this lasts, raise it" : "");
+                       over ? ". cpu, block and wall never rest: if this lasts, raise it" : "");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/render/time_chart_text.h"
 #include "cli/tui/terminal.h"
 
 namespace iolens {
@@ -34,6 +35,11 @@ StatusOr<Snapshot> fetch(Hosts& hosts, Notes& notes, const Request& request) {
     Snapshot snapshot;
     ASSIGN_OR_RETURN(Profile profile, hosts.query(request.selection, request.range));
     snapshot.profile = std::make_shared<const Profile>(std::move(profile));
+    if (request.chart) {
+        ASSIGN_OR_RETURN(auto steps,
+                         hosts.query_steps({{"wall"_table}}, *request.chart, kChartColumns));
+        snapshot.steps = std::make_shared<const std::vector<Profile>>(std::move(steps));
+    }
     if (request.baselines) snapshot.baselines = load_lock_baselines(hosts);
     if (request.alerts) snapshot.alerts = alerts_until(hosts, request.range.until);
     const std::scoped_lock lock(notes.mutex);
@@ -56,6 +62,11 @@ Status browse_fleet(const ProfileSource& source, const ReportOptions& report, Ti
             request.selection.where = hosts;
             ASSIGN_OR_RETURN(Profile profile, fleet.query(request.selection, request.range));
             Snapshot snapshot{std::make_shared<const Profile>(std::move(profile))};
+            if (request.chart) {
+                ASSIGN_OR_RETURN(auto steps, fleet.query_steps(request.selection, *request.chart,
+                                                               kChartColumns));
+                snapshot.steps = std::make_shared<const std::vector<Profile>>(std::move(steps));
+            }
             if (request.alerts)
                 snapshot.note = "a fleet store has no alerts: ask a daemon, or Alertmanager";
             return snapshot;
@@ -85,7 +96,7 @@ Status browse(const ProfileSource& source, const ReportOptions& report, bool liv
 
     const auto notes = std::make_shared<Notes>();
     ASSIGN_OR_RETURN(Hosts connected,
-                     connect(source, kDefaultAddress, [notes](std::string_view text) {
+                     connect(source, default_host(), [notes](std::string_view text) {
                          const std::scoped_lock lock(notes->mutex);
                          notes->last = text;
                      }));

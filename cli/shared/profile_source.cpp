@@ -3,6 +3,7 @@
 #include "cli/source/profile_file.h"
 #include "lib/base/text.h"
 #include "lib/fleet/schema.h"
+#include "lib/profile/merge.h"
 
 namespace iolens {
 namespace {
@@ -56,6 +57,21 @@ Status name_from_debug_files(const ProfileSource& source, Profile& profile) {
     return {};
 }
 
+StatusOr<Profile> load_by_time(const ProfileSource& source, Selection selection) {
+    constexpr uint32_t kMostTimes = 120;
+    // A fleet's hosts may have a static label of that name.
+    if (!source.asks_fleet()) std::erase(selection.keys, "time"_label);
+    selection.keys.emplace_back("host"_label);  // no keys at all would ask for every stack
+    ASSIGN_OR_RETURN(std::vector<Profile> steps, load_steps(source, selection, kMostTimes));
+    Profile all;
+    for (Profile& step : steps) {
+        add_time_key(step);
+        merge(all, step);
+        all.coverage.unanswered = step.coverage.unanswered;
+    }
+    return all;
+}
+
 constexpr const char* kConnection = "Connection";
 
 /// Not CLI11's envname(), with which a command that is not chosen overrides the flag.
@@ -68,7 +84,8 @@ void add_file(Flags& flags, const std::string& name, const std::string& help, co
 void declare_connection(Flags& flags, ProfileSource& source) {
     flags
         .add("--host", "ADDR",
-             "unix:PATH or HOST:PORT; may be repeated; by default the local daemon", source.hosts)
+             "unix:PATH or HOST:PORT; may be repeated; by default $IOLENS_HOST or the local daemon",
+             source.hosts)
         .in_group(kConnection);
     add_file(flags, "--tls-ca", "The authority that signs daemons' certificates", "IOLENS_TLS_CA",
              source.tls.ca);
@@ -126,6 +143,11 @@ void ProfileSource::declare_range(Flags& flags, const std::string& default_start
     flags.add("--until", "TIME", "The same; by default now", until);
 }
 
+std::string default_host() {
+    const char* host = std::getenv("IOLENS_HOST");
+    return host && *host ? host : kDefaultAddress;
+}
+
 StatusOr<Hosts> connect(const ProfileSource& source, const std::string& otherwise,
                         const std::function<void(std::string_view)>& notes) {
     return Hosts::create(source.hosts.empty() ? std::vector{otherwise} : source.hosts,
@@ -137,6 +159,7 @@ StatusOr<TimeRange> time_range(const ProfileSource& source) {
 }
 
 StatusOr<Profile> load_profile(const ProfileSource& source, const Selection& selection) {
+    if (std::ranges::count(selection.keys, "time"_label)) return load_by_time(source, selection);
     if (!wants_debug_names(source)) return load_as_stored(source, selection);
     // A daemon cannot filter by a name that it does not have.
     Selection wider = selection;
@@ -156,17 +179,17 @@ StatusOr<std::vector<Condition>> conditions_on_hosts(const ProfileSource& source
     return fleet.on_hosts(where, range);
 }
 
-StatusOr<EachHost> load_each_host(const ProfileSource& source,
-                                  const std::vector<Condition>& where) {
+StatusOr<EachHost> load_each_host(const ProfileSource& source, const std::vector<Condition>& where,
+                                  const std::vector<std::string>& events) {
     EachHost each;
     ASSIGN_OR_RETURN(const TimeRange range, time_range(source));
     if (source.asks_fleet()) {
         ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(source.fleet));
         ASSIGN_OR_RETURN(const std::vector<Condition> hosts, conditions_on_hosts(source, where));
-        ASSIGN_OR_RETURN(each.profiles, fleet.query_each({.where = hosts}, range));
+        ASSIGN_OR_RETURN(each.profiles, fleet.query_each({events, hosts}, range));
     } else if (source.input.empty()) {
         ASSIGN_OR_RETURN(Hosts hosts, connect(source));
-        ASSIGN_OR_RETURN(each.profiles, hosts.query_each({}, range));
+        ASSIGN_OR_RETURN(each.profiles, hosts.query_each({events}, range));
         each.unanswered = hosts.unanswered();
     } else {
         ASSIGN_OR_RETURN(each.profiles.emplace_back(), load_as_stored(source, {}));
@@ -177,26 +200,33 @@ StatusOr<EachHost> load_each_host(const ProfileSource& source,
     return each;
 }
 
-StatusOr<Heatmap> load_heatmap(const ProfileSource& source, const ReportSpec& spec,
-                               uint32_t steps) {
+StatusOr<std::vector<Profile>> load_steps(const ProfileSource& source, const Selection& selection,
+                                          uint32_t steps) {
     ASSIGN_OR_RETURN(const TimeRange range, time_range(source));
-    Heatmap heatmap;
+    std::vector<Profile> profiles;
     if (source.asks_fleet()) {
         ASSIGN_OR_RETURN(const Fleet fleet, Fleet::create(source.fleet));
-        ASSIGN_OR_RETURN(const std::vector<Profile> profiles,
-                         fleet.query_steps(spec.selection(), range, steps));
-        for (const Profile& step : profiles) RETURN_IF_ERROR(heatmap.add(step, spec));
-        return heatmap;
+        ASSIGN_OR_RETURN(profiles, fleet.query_steps(selection, range, steps));
+    } else if (source.input.empty()) {
+        ASSIGN_OR_RETURN(Hosts hosts, connect(source));
+        ASSIGN_OR_RETURN(profiles, hosts.query_steps(selection, range, steps));
+    } else {
+        ASSIGN_OR_RETURN(profiles.emplace_back(), load_as_stored(source, selection));
     }
-    ASSIGN_OR_RETURN(Hosts hosts, connect(source));
-    std::mutex mutex;
-    RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
-        return client.query(spec.selection(), range, steps, [&](const Profile& step) {
-            const std::scoped_lock lock(mutex);
-            return heatmap.add(step, spec);
-        });
-    }));
-    heatmap.coverage.unanswered = hosts.unanswered();
+    if (wants_debug_names(source))
+        for (Profile& profile : profiles) RETURN_IF_ERROR(name_from_debug_files(source, profile));
+    return profiles;
+}
+
+StatusOr<Heatmap> load_heatmap(const ProfileSource& source, const ReportSpec& spec,
+                               uint32_t steps) {
+    ASSIGN_OR_RETURN(const std::vector<Profile> profiles,
+                     load_steps(source, spec.selection(), steps));
+    Heatmap heatmap;
+    for (const Profile& step : profiles) {
+        RETURN_IF_ERROR(heatmap.add(step, spec));
+        heatmap.coverage.unanswered = step.coverage.unanswered;
+    }
     return heatmap;
 }
 

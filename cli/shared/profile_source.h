@@ -29,8 +29,11 @@ struct ProfileSource {
     bool asks_fleet() const { return input.empty() && !fleet.url.empty(); }
 };
 
+/// $IOLENS_HOST, or else the local daemon.
+std::string default_host();
+
 /// Those of --host, or else `otherwise`.
-StatusOr<Hosts> connect(const ProfileSource& source, const std::string& otherwise = kDefaultAddress,
+StatusOr<Hosts> connect(const ProfileSource& source, const std::string& otherwise = default_host(),
                         const std::function<void(std::string_view)>& notes = note);
 
 StatusOr<TimeRange> time_range(const ProfileSource& source);
@@ -47,8 +50,14 @@ struct EachHost {
     std::vector<std::string> unanswered;
 };
 
-/// Every row, with the hosts kept apart. The conditions can leave out hosts of a fleet.
-StatusOr<EachHost> load_each_host(const ProfileSource& source, const std::vector<Condition>& where);
+/// Every row of the events, with the hosts kept apart. The conditions can leave out hosts of a
+/// fleet.
+StatusOr<EachHost> load_each_host(const ProfileSource& source, const std::vector<Condition>& where,
+                                  const std::vector<std::string>& events = {});
+
+/// The range in about so many profiles, in order of time. A file is one.
+StatusOr<std::vector<Profile>> load_steps(const ProfileSource& source, const Selection& selection,
+                                          uint32_t steps);
 
 StatusOr<Heatmap> load_heatmap(const ProfileSource& source, const ReportSpec& spec, uint32_t steps);
 

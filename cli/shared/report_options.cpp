@@ -10,15 +10,6 @@
 namespace iolens {
 namespace {
 
-StatusOr<std::vector<std::string>> parse_keys(const std::string& text) {
-    std::vector<std::string> keys = absl::StrSplit(text, ',', absl::SkipWhitespace());
-    for (std::string& key : keys) {
-        ASSIGN_OR_RETURN(key, parse_key(key));
-    }
-    if (keys.empty()) return error(Code::kInvalidArgument, "needs a key, such as comm or symbol");
-    return keys;
-}
-
 bool wants_colour() {
     const char* no_colour = std::getenv("NO_COLOR");
     const char* terminal = std::getenv("TERM");
@@ -27,6 +18,15 @@ bool wants_colour() {
 }
 
 }  // namespace
+
+StatusOr<std::vector<std::string>> parse_keys(const std::string& text) {
+    std::vector<std::string> keys = absl::StrSplit(text, ',', absl::SkipWhitespace());
+    for (std::string& key : keys) {
+        ASSIGN_OR_RETURN(key, parse_key(key));
+    }
+    if (keys.empty()) return error(Code::kInvalidArgument, "needs a key, such as comm or symbol");
+    return keys;
+}
 
 void declare_where(Flags& flags, std::vector<Condition>& where) {
     flags.parsed("--where", "LABEL=VALUE", "Only these rows; may be repeated", parse_condition,
@@ -69,7 +69,7 @@ void ReportOptions::declare_samples(Flags& flags, const std::string& comms_flag)
 
 void ReportOptions::declare_rows(Flags& flags, const std::string& comms_flag) {
     flags.each("-s,--sort", "KEY,KEY",
-               fmt::format("Group by labels, dso, symbol or layer; by default {}",
+               fmt::format("Group by labels, time, dso, symbol or layer; by default {}",
                            fmt::join(spec.keys, ",")),
                [this](const std::string& text) -> Status {
                    ASSIGN_OR_RETURN(spec.keys, parse_keys(text));
@@ -104,6 +104,14 @@ void ReportOptions::declare_tree(Flags& flags) {
         .each("--percent-limit", "PERCENT", "Leave out rows and branches under this share",
               take_limit)
         .from_to(0.0, 100.0);
+}
+
+Selection ReportOptions::selection() const {
+    ReportSpec suited = spec;
+    if (!keys_given) suited.keys = default_keys(spec.event, spec.keys);
+    Selection selection = suited.selection();
+    if (suited.keys != spec.keys) selection.keys.emplace_back("symbol"_label);  // for the graphs
+    return selection;
 }
 
 ReportSpec ReportOptions::spec_for(const Profile& profile) const {

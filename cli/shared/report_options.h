@@ -6,6 +6,7 @@
 
 namespace iolens {
 
+StatusOr<std::vector<std::string>> parse_keys(const std::string& text);
 void declare_where(Flags& flags, std::vector<Condition>& where);
 void declare_call_graph(Flags& flags, CallGraphOptions& options);
 
@@ -18,6 +19,8 @@ struct ReportOptions {
     void declare_rows(Flags& flags, const std::string& comms_flag = "-c,--comms");
     void declare_tree(Flags& flags);
 
+    /// The rows that spec_for() will need.
+    Selection selection() const;
     /// With default keys that suit the profile.
     ReportSpec spec_for(const Profile& profile) const;
 };

@@ -7,6 +7,7 @@
 #include "lib/base/pid_namespace.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/waits.h"
 
 namespace iolens {
 namespace {
@@ -93,6 +94,7 @@ class StreamedRecording : public Recording {
         // Its drains have become one profile.
         if (!profile_.coverage.spans.empty())
             profile_.coverage.resolution = profile_.coverage.extent().length();
+        join_waits(profile_);
         merge(profile, profile_);
         return result_;
     }

@@ -52,6 +52,24 @@ StatusOr<std::vector<Profile>> Hosts::query_each(const Selection& selection, Tim
     return answers;
 }
 
+StatusOr<std::vector<Profile>> Hosts::query_steps(const Selection& selection, TimeRange range,
+                                                  uint32_t steps) {
+    std::map<Time, Profile> by_start;
+    std::mutex mutex;
+    RETURN_IF_ERROR(ask_each([&](const DaemonClient& client, size_t) {
+        return client.query(selection, range, steps, [&](const Profile& step) {
+            const Time start = step.coverage.spans.empty() ? Time() : step.coverage.extent().start;
+            const std::scoped_lock lock(mutex);
+            merge(by_start[size() > 1 ? nearest_second(start) : start], step);
+            return Status();
+        });
+    }));
+    std::vector<Profile> profiles;
+    for (auto& [start, step] : by_start)
+        profiles.emplace_back(std::move(step)).coverage.unanswered = unanswered_;
+    return profiles;
+}
+
 StatusOr<Profile> Hosts::query(const Selection& selection, TimeRange range) {
     ASSIGN_OR_RETURN(std::vector<Profile> answers, query_each(selection, range));
     Profile merged = std::move(answers.front());

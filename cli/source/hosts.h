@@ -22,6 +22,10 @@ class Hosts {
     /// Their merge.
     StatusOr<Profile> query(const Selection& selection, TimeRange range);
 
+    /// In order of time. The hosts' steps that start together are merged.
+    StatusOr<std::vector<Profile>> query_steps(const Selection& selection, TimeRange range,
+                                               uint32_t steps);
+
     /// Gives `take` each interval, merged over the hosts, until it fails. A lost connection is
     /// resumed where it stopped.
     Status watch(const WatchSpec& spec, const TakeProfile& take);

@@ -10,6 +10,7 @@ using Tone = Line::Tone;
 
 constexpr size_t kHeaderLines = 3;
 constexpr size_t kSideStep = 20;
+constexpr Duration kLeastChart = absl::Minutes(2);
 constexpr Duration kWindows[] = {absl::Seconds(5), absl::Minutes(1), absl::Minutes(5),
                                  absl::Hours(1), absl::Hours(24)};
 
@@ -38,7 +39,8 @@ Browser Browser::of_daemons(const ReportSpec& spec, bool keys_given, std::option
     browser.keys_given_ = keys_given;
     browser.fixed_ = fixed;
     if (fixed) browser.window_ = fixed->length();
-    browser.add_tabs({{"CPU", Kind::kTree, "cpu"_table},
+    browser.add_tabs({{"Threads", Kind::kThreads, "wall"_table},
+                      {"CPU", Kind::kTree, "cpu"_table},
                       {"I/O", Kind::kLatency, "block"_table},
                       {"Off-CPU", Kind::kTree, "offcpu"_table},
                       {"Locks", Kind::kLocks, "lock"_table},
@@ -55,7 +57,9 @@ Browser Browser::of_file(const ReportSpec& spec, bool keys_given, const std::str
     std::vector<Tab> tabs;
     for (const Table& table : profile.tables) {
         const bool ours = table.labels.contains("host"_label);
-        if (ours && table.name == "block"_table)
+        if (ours && table.name == "wall"_table)
+            tabs.push_back({"Threads", Kind::kThreads, table.name});
+        else if (ours && table.name == "block"_table)
             tabs.push_back({"I/O", Kind::kLatency, table.name});
         else if (ours && table.name == "lock"_table)
             tabs.push_back({"Locks", Kind::kLocks, table.name});
@@ -89,6 +93,11 @@ ReportSpec Browser::spec_for(const Tab& tab) const {
         if (!check_keys({.keys = spec.keys}, {*table}).ok()) spec.keys = ReportSpec().keys;
     }
     if (!keys_given_ || tab.event != spec_.event) {
+        // Every sleep ends in the same functions, so they make poor rows.
+        if (const Table* table = profile.find(tab.event);
+            table && table->name == "offcpu"_table && spec.keys == ReportSpec().keys)
+            spec.keys = {"comm"_label,
+                         table->labels.contains("wait"_label) ? "wait"_label : "syscall"_label};
         spec.keys = keys_with_values(profile, tab.event, spec.keys);
         if (narrow_ && spec.has_key("symbol"_label)) std::erase(spec.keys, "dso"_label);
     }
@@ -103,7 +112,7 @@ Request Browser::request() const {
     request.selection =
         tab.kind == Kind::kLocks     ? lock_selection()
         : tab.kind == Kind::kLatency ? Selection{latency_events()}
-        : tab.kind == Kind::kTree
+        : tab.kind == Kind::kTree || tab.kind == Kind::kThreads
             ? Selection{{tab.event}}
             : Selection{.events = {"block"_table, "lock"_table}, .keys = {"host"_label}};
     // Just inside its edges, so as to take in no interval next to it.
@@ -111,6 +120,11 @@ Request Browser::request() const {
     if (fixed_)
         request.range = {absl::ToUnixNanos(fixed_->start + margin),
                          absl::ToUnixNanos(fixed_->end - margin)};
+    if (tab.kind == Kind::kThreads) {
+        request.chart = request.range;
+        request.chart->since -=
+            absl::ToInt64Nanoseconds(std::max(kLeastChart - window_, Duration()));
+    }
     return request;
 }
 
@@ -130,6 +144,9 @@ void Browser::rebuild() {
     const Tab& tab = tabs_[tab_];
     const Profile& profile = *snapshot_->profile;
     switch (tab.kind) {
+        case Kind::kThreads:
+            view_ = threads_view(*snapshot_, spec_for(tab));
+            break;
         case Kind::kTree:
             view_ = tree_view(profile, spec_for(tab));
             break;

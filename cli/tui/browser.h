@@ -10,6 +10,7 @@ struct Request {
     TimeRange range;
     bool alerts = false;
     bool baselines = false;
+    std::optional<TimeRange> chart;  // of wall, in steps
 };
 
 /// The state of `top` and `report --tui`: keys and profiles go in, and lines come out.
@@ -57,7 +58,7 @@ class Browser {
     Screen draw(size_t width, size_t height);
 
   private:
-    enum class Kind { kTree, kLatency, kLocks, kAlerts };
+    enum class Kind { kThreads, kTree, kLatency, kLocks, kAlerts };
 
     struct Tab {
         std::string title;

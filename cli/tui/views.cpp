@@ -8,6 +8,8 @@
 #include "cli/render/locks_text.h"
 #include "cli/render/phrases.h"
 #include "cli/render/report_text.h"
+#include "cli/render/threads_text.h"
+#include "cli/render/time_chart_text.h"
 #include "lib/base/text.h"
 
 namespace iolens {
@@ -91,7 +93,8 @@ std::vector<Line> lines_of(const std::string& text, const std::string& search = 
     for (std::string& line :
          std::vector<std::string>(absl::StrSplit(absl::StripTrailingAsciiWhitespace(text), '\n')))
         if (!line.starts_with("# Host") && !line.starts_with("# Time") && contains(line, search))
-            lines.push_back({line, line.starts_with('#') ? Tone::kDim : Tone::kPlain});
+            lines.push_back(
+                {line, line.starts_with("# ") || line == "#" ? Tone::kDim : Tone::kPlain});
     return lines;
 }
 
@@ -108,6 +111,32 @@ void append(std::vector<Line> more, const std::string& indent, const std::string
 
 View text_view(const std::string& text) {
     return {"", [text](const Folds&, const std::string& search) { return lines_of(text, search); }};
+}
+
+View threads_view(const Snapshot& snapshot, const ReportSpec& spec) {
+    constexpr size_t kChartHeight = 6;
+    constexpr size_t kMostThreads = 200;
+    const StatusOr<ThreadView> threads =
+        make_thread_view({snapshot.profile.get(), 1}, spec.where, {});
+    if (!threads.ok()) return text_view(printable(message(threads.status())));
+    std::string text;
+    if (snapshot.steps)
+        if (const StatusOr<TimeChart> chart = make_time_chart(
+                *snapshot.steps, ReportSpec::flat(spec.event, spec.where, chart_keys(spec.event)));
+            chart.ok())
+            text = time_chart_text(*chart, kChartHeight);
+    std::vector<Line> all = lines_of(text + threads_text(*threads, kMostThreads));
+    for (Line& line : all)
+        for (const ThreadTime& thread : threads->threads | std::views::take(kMostThreads))
+            if (line.text.find(" " + thread.tid + " ") < line.text.find('|') &&
+                line.text.find('|') != std::string::npos)
+                line.zooms = {{"comm"_label, thread.comm}};
+    return {"", [all](const Folds&, const std::string& search) {
+                std::vector<Line> lines;
+                std::ranges::copy_if(all, std::back_inserter(lines),
+                                     [&](const Line& line) { return contains(line.text, search); });
+                return lines;
+            }};
 }
 
 View tree_view(const Profile& profile, const ReportSpec& spec) {

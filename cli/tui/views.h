@@ -12,6 +12,7 @@ struct Snapshot {
     std::vector<Alert> alerts;
     std::vector<LockBaselines> baselines;
     std::string note;
+    std::shared_ptr<const std::vector<Profile>> steps;  // for Request::chart
 };
 
 /// Made once for each snapshot; drawing it again, with other lines open, is cheap.
@@ -20,6 +21,7 @@ struct View {
     std::function<std::vector<Line>(const Folds&, const std::string& search)> lines;
 };
 
+View threads_view(const Snapshot& snapshot, const ReportSpec& spec);
 View tree_view(const Profile& profile, const ReportSpec& spec);
 View latency_view(const Profile& profile, const ReportSpec& spec);
 View locks_view(const Snapshot& snapshot, const ReportSpec& spec);

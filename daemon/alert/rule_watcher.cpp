@@ -43,7 +43,9 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
         if (statistic.per_second || row.self.count >= rule_.least_count ||
             (known != series_.end() && known->second.firing))
             rows.emplace_back(statistic.of(row.self) / seconds, key);
-        if (statistic.name == "total" && report->table.unit == "ns")
+        // A long wait whose time is all here stands for the intervals that it took.
+        if (statistic.name == "total" && report->table.unit == "ns" &&
+            row.self.max <= row.self.sum && row.self.unended == 0)
             if (const int64_t lasted = absl::Nanoseconds(row.self.max) / last_covered_; lasted > 1)
                 reading.intervals[key] = std::min<int64_t>(lasted, rule_.intervals);
     }

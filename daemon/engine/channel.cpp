@@ -4,13 +4,14 @@
 #include <cstring>
 
 #include "lib/base/text.h"
+#include "lib/profile/fold.h"
 
 namespace iolens {
 namespace {
 
 constexpr const char* kLossNames[abi::LOSS_CAUSES] = {
     "totals_full",    "samples_full", "stacks_full", "stack_failed",
-    "in_flight_full", "untimed",      "untracked"};
+    "in_flight_full", "untimed",      "untracked",   "folded"};
 
 constexpr const char* kKinds[] = {"user", "kernel", "io-worker"};
 
@@ -19,14 +20,21 @@ Measure to_measure(const abi::measure& measure) {
             .sum = measure.sum,
             .max = measure.max,
             .bytes = measure.bytes,
-            .errors = measure.errors};
+            .errors = measure.errors,
+            .unended = measure.unended};
 }
 
-void describe_task(const abi::origin& task, CgroupNames& cgroups, RowLabels& labels) {
+std::string id_text(uint32_t id) {
+    return id == abi::FOLDED_ID ? std::string(kOther) : std::to_string(id);
+}
+
+void describe_task(const abi::origin& task, Assembly& assembly, RowLabels& labels) {
     labels.emplace_back("comm"_label, task.pid == 0 ? "swapper" : from_buffer(task.comm));
-    labels.emplace_back("pid"_label, std::to_string(task.pid));
+    labels.emplace_back("pid"_label, id_text(task.pid));
+    labels.emplace_back("tid"_label, id_text(task.tid));
+    labels.emplace_back("title"_label, assembly.titles.of(task));
     labels.emplace_back("kind"_label, kKinds[task.kind]);
-    const CgroupNames::Cgroup& cgroup = cgroups.find(task.cgroup);
+    const CgroupNames::Cgroup& cgroup = assembly.cgroups.find(task.cgroup);
     labels.insert(labels.end(), {{"cgroup"_label, cgroup.path},
                                  {"unit"_label, cgroup.unit},
                                  {"container"_label, cgroup.container}});
@@ -35,8 +43,9 @@ void describe_task(const abi::origin& task, CgroupNames& cgroups, RowLabels& lab
 
 }  // namespace
 
-Channel::Channel(std::unique_ptr<Source> source, Names events, const SourceSettings& settings)
-    : source_(std::move(source)), events_(std::move(events)), settings_(settings) {
+Channel::Channel(std::unique_ptr<Source> source, const SourcePlan& plan,
+                 const SourceSettings& settings)
+    : source_(std::move(source)), events_(plan.events), served_(plan.served), settings_(settings) {
     source_->probe().control().stack_quota = settings.stack_rate;
 }
 
@@ -55,6 +64,10 @@ Losses Channel::losses(const std::string& event) const {
 
 void Channel::give_up(const Names& events) {
     for (const std::string& event : events) events_.erase(event);
+}
+
+void Channel::stop_serving(const Names& events) {
+    for (const std::string& event : events) served_.erase(event);
 }
 
 void Channel::mark_trees(const std::list<abi::tree>& trees) {
@@ -87,7 +100,7 @@ void Channel::advance_epoch(uint32_t stack_limit) {
     control.epoch = control.epoch + 1;
 }
 
-void Channel::harvest(const KernelSymbols& symbols,
+void Channel::harvest(const KernelSymbols& symbols, Titles& titles,
                       std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
     ++drains_;
     harvest_ = source_->probe().harvest();
@@ -102,6 +115,7 @@ void Channel::harvest(const KernelSymbols& symbols,
             wanted[ProcessKey::of(origin.task.space)].push_back(&origin.user);
     };
     for (Origin& origin : harvest_.origins) {
+        titles.learn(origin.task);
         KnownOrigin& known = origins_[origin.task.id];
         known.origin = std::move(origin);
         use(known);
@@ -119,7 +133,7 @@ void Channel::publish(Assembly& assembly) {
             losses_[described.event][cause] += count;
         Table& rows = assembly.profile.add_table(described);
         add_rows(table, rows, assembly);
-        source_->finish(rows, assembly.profile.dictionary);
+        source_->finish(rows, assembly.profile.dictionary, assembly.host);
     }
     harvest_ = {};
     forget_unused_origins();
@@ -150,7 +164,8 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
     };
 
     for (const abi::meter& meter : harvest_.meters) {
-        if (meter.series.table != table || (meter.measure.count == 0 && meter.measure.bytes == 0))
+        if (meter.series.table != table ||
+            (meter.measure.count | meter.measure.sum | meter.measure.bytes) == 0)
             continue;
         Measure measure = to_measure(meter.measure);
         for (uint32_t bucket = 0; spec.has_histogram && bucket < abi::HISTOGRAM_BUCKETS; ++bucket)
@@ -159,17 +174,19 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
     }
 
     // The kernel has a slot for each bucket of a row.
-    absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint32_t, uint16_t>, RowKey> keys;
+    absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t, uint32_t, uint16_t>, RowKey> keys;
     for (const abi::sample_row& sample : harvest_.samples) {
         const abi::series& series = sample.series;
         if (series.table != table) continue;
-        const auto [key, fresh] =
-            keys.try_emplace({sample.origin, series.subject, series.detail, series.op});
+        const auto [key, fresh] = keys.try_emplace(
+            {sample.origin, sample.began, series.subject, series.detail, series.op});
         if (fresh) {
             RowLabels labels = labels_of(series);
             if (const auto known = origins_.find(sample.origin); known != origins_.end()) {
                 const auto& [task, note, kernel, user] = known->second.origin;
-                describe_task(task, assembly.cgroups, labels);
+                describe_task(task, assembly, labels);
+                if (sample.began)
+                    labels.emplace_back("began"_label, fmt::format("{:x}", sample.began));
                 key->second.stack =
                     assembly.stacks.build({ProcessKey::of(task.space), kernel, user,
                                            task.interrupted != 0, task.truncated != 0});
@@ -180,15 +197,17 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
         }
         Measure measure = to_measure(sample.measure);
         measure.samples = sample.taken;
-        if (spec.has_histogram) measure.histogram.add(sample.bucket, measure.count);
+        if (spec.has_histogram && measure.count)
+            measure.histogram.add(sample.bucket, measure.count);
         rows.samples[key->second].merge(measure);
     }
 }
 
-/// Marks what tickets refer to in one drain and sweeps in the next, by when the samples of the
+/// Marks what tickets refer to in one drain and sweeps a few later, by when the samples of the
 /// tickets that the marking just missed have been published.
 void Channel::forget_unused_origins() {
     if (marked_in_drain_) {
+        if (drains_ - marked_in_drain_ < kDrainsAnOriginLasts) return;
         absl::erase_if(origins_, [&](const auto& entry) {
             return entry.second.last_drain < marked_in_drain_;
         });

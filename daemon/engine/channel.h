@@ -7,6 +7,7 @@
 #include "daemon/engine/shift.h"
 #include "daemon/engine/source.h"
 #include "daemon/naming/cgroup_names.h"
+#include "daemon/naming/titles.h"
 #include "daemon/symbols/symbolizer.h"
 
 namespace iolens {
@@ -16,6 +17,7 @@ struct Assembly {
     Profile& profile;
     StackBuilder& stacks;
     CgroupNames& cgroups;
+    Titles& titles;
     const std::string& host;
 };
 
@@ -23,9 +25,10 @@ struct Assembly {
 /// period, harvest() and publish().
 class Channel {
   public:
-    Channel(std::unique_ptr<Source> source, Names events, const SourceSettings& settings);
+    Channel(std::unique_ptr<Source> source, const SourcePlan& plan, const SourceSettings& settings);
 
     const Names& events() const { return events_; }
+    const Names& served() const { return served_; }
     std::string detail(const std::string& event) const { return source_->detail(event); }
     std::vector<TableHeader> tables() const;
     Losses losses(const std::string& event) const;
@@ -35,7 +38,10 @@ class Channel {
 
     /// Stops publishing those of its events.
     void give_up(const Names& events);
+    void stop_serving(const Names& events);
     void mark_trees(const std::list<abi::tree>& trees);
+    void survey(bool thorough) { source_->survey(thorough); }
+    void book_ongoing() { source_->book_ongoing(); }
     void flip();
 
     struct Spent {
@@ -48,7 +54,8 @@ class Channel {
     void advance_epoch(uint32_t stack_limit);
 
     /// Adds the user stacks that publish() will name to `wanted`.
-    void harvest(const KernelSymbols& symbols, std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
+    void harvest(const KernelSymbols& symbols, Titles& titles,
+                 std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
     void publish(Assembly& assembly);
 
   private:
@@ -64,6 +71,7 @@ class Channel {
     std::unique_ptr<Source> source_;
     Shift shift_{source_->probe()};
     Names events_;
+    Names served_;
     SourceSettings settings_;
     std::map<std::string, Losses> losses_;  // by event, since the start
 

@@ -9,6 +9,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
+#include "daemon/engine/wall_rows.h"
 #include "daemon/kernel/privileges.h"
 #include "lib/base/pid_namespace.h"
 
@@ -28,11 +29,12 @@ StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_n
     RETURN_IF_ERROR(check_privileges());
     ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
     ASSIGN_OR_RETURN(auto unwind, UnwindMaps::create());
+    ASSIGN_OR_RETURN(auto news, NewsMaps::create());
     utsname names{};
     uname(&names);
     return std::unique_ptr<Collector>(
         new Collector({host_name.empty() ? names.nodename : host_name, names.release}, planner,
-                      std::move(grace), std::move(unwind)));
+                      std::move(grace), std::move(unwind), std::move(news)));
 }
 
 StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& events,
@@ -48,20 +50,32 @@ StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& ev
     ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(settings.function_hooks));
     Started started;
     for (const SourcePlan& plan : plans) {
-        StartedSource source = plan.start({plan.events, settings, kernel, *unwind_});
+        StartedSource source =
+            plan.start({plan.events, settings, kernel, *unwind_, *news_, plan.served});
+        for (const std::string& event : plan.events)
+            if (const Status refusal = source.ok() ? (*source)->refusal(event) : source.status();
+                !refusal.ok())
+                started.refused[event] = refusal;
         if (source.ok())
             started.channels.push_back(
-                std::make_shared<Channel>(*std::move(source), plan.events, settings));
-        else
-            for (const std::string& event : plan.events) started.refused[event] = source.status();
+                std::make_shared<Channel>(*std::move(source), plan, settings));
+        else  // which would silently miss a part
+            for (const std::string& event : plan.served)
+                started.refused.emplace(event, source.status());
     }
+    Names refused;
+    for (const auto& [event, reason] : started.refused) refused.insert(event);
+    for (const auto& channel : started.channels) channel->give_up(refused);
     return started;
 }
 
 /// Whoever had one of their events before leaves it to them, so that nothing is counted twice.
 void Collector::enlist(const Channels& newcomers) {
     for (const auto& newcomer : newcomers) {
-        for (const auto& channel : channels_) channel->give_up(newcomer->events());
+        for (const auto& channel : channels_) {
+            channel->give_up(newcomer->events());
+            channel->stop_serving(newcomer->served());
+        }
         newcomer->mark_trees(trees_);
         channels_.push_back(newcomer);
     }
@@ -70,11 +84,12 @@ void Collector::enlist(const Channels& newcomers) {
 /// A source's programs stay attached until the result goes.
 Collector::Channels Collector::retire_unwanted() {
     Channels retired;
+    const auto any_leased = [&](const Names& events) {
+        return std::ranges::any_of(events, [&](const auto& one) { return leased_.contains(one); });
+    };
     for (auto& channel : std::exchange(channels_, {})) {
         const bool wanted = std::ranges::count(standing_.channels, channel) > 0 ||
-                            std::ranges::any_of(channel->events(), [&](const std::string& event) {
-                                return leased_.contains(event);
-                            });
+                            any_leased(channel->events()) || any_leased(channel->served());
         (wanted ? channels_ : retired).push_back(std::move(channel));
     }
     return retired;
@@ -88,8 +103,10 @@ Status Collector::configure(const std::vector<std::string>& events,
     ASSIGN_OR_RETURN(Started started, start(events, settings, 0));
     for (const auto& [event, reason] : started.refused)
         if (reason.code() == Code::kInvalidArgument) return in_context(event, reason);
+    const bool all_off = std::ranges::all_of(
+        started.channels, [](const auto& channel) { return channel->events().empty(); });
     for (const auto& [event, reason] : started.refused)
-        if (started.channels.empty()) return in_context(event, reason);
+        if (all_off) return in_context(event, reason);
     settings_ = settings;
 
     const std::scoped_lock lock(mutex_);
@@ -193,15 +210,18 @@ HookCost Collector::hook_cost() {
     return hook_cap_.cost();
 }
 
-Profile Collector::drain() {
+Profile Collector::drain(bool thorough) {
     const std::scoped_lock lock(mutex_);
     const Channels channels = channels_;
     std::optional<Started> incoming = std::exchange(incoming_, std::nullopt);
     const Channels newcomers = incoming ? incoming->channels : Channels{};
     const std::optional<Duration> capacity = end_epoch();
     if (capacity) hook_cap_.advance(channels, *capacity);
-    for (const auto& channel : channels) channel->flip();
-    for (const auto& channel : newcomers) channel->flip();
+    Channels all = channels;
+    all.insert(all.end(), newcomers.begin(), newcomers.end());
+    for (const auto& channel : all) channel->survey(thorough);
+    for (const auto& channel : all) channel->book_ongoing();
+    for (const auto& channel : all) channel->flip();
 
     // Spans join up, unless the wall clock has been stepped: then this one keeps its true length.
     const Time now = wall_time();
@@ -217,15 +237,16 @@ Profile Collector::drain() {
 
     symbols_.kernel.refresh();
     std::map<ProcessKey, AddressSpaces::Stacks> wanted;
-    for (const auto& channel : channels) channel->harvest(symbols_.kernel, wanted);
-    for (const auto& channel : newcomers) channel->harvest(symbols_.kernel, wanted);
+    titles_.advance(now_monotonic);
+    for (const auto& channel : all) channel->harvest(symbols_.kernel, titles_, wanted);
     if (capacity) govern_stacks(channels, *capacity);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     symbols_.binaries->wait_for_new(kPatienceForSymbols);
     StackBuilder stacks(symbols_, profile.dictionary);
-    Assembly assembly{profile, stacks, cgroups_, host_.name};
+    Assembly assembly{profile, stacks, cgroups_, titles_, host_.name};
     for (const auto& channel : channels) channel->publish(assembly);
+    add_running_stacks(profile);
     // What newcomers have seen so far is not published: the sources that they replace saw it too.
     if (incoming) take_over(*std::move(incoming));
     user_stacks_.add(profile);

@@ -43,8 +43,8 @@ class Collector {
     /// Labels the rows of a process and its descendants with tree=RESULT. See abi::tree.
     StatusOr<uint32_t> mark_tree(uint32_t root, uint32_t pid_namespace, Lease& lease);
 
-    /// All that has happened since the last drain.
-    Profile drain();
+    /// All that has happened since the last drain. For `thorough`, see Source::survey().
+    Profile drain(bool thorough);
 
     /// Of the built-in events, the running ones, and the configured ones that were refused.
     std::vector<EventState> states();
@@ -66,11 +66,12 @@ class Collector {
     };
 
     Collector(Host host, SourcePlanner planner, GracePeriod grace,
-              std::shared_ptr<const UnwindMaps> unwind)
+              std::shared_ptr<const UnwindMaps> unwind, std::shared_ptr<NewsMaps> news)
         : grace_(std::move(grace)),
           host_(std::move(host)),
           planner_(planner),
-          unwind_(std::move(unwind)) {}
+          unwind_(std::move(unwind)),
+          news_(std::move(news)) {}
     StatusOr<Started> start(const std::vector<std::string>& events, const SourceSettings& settings,
                             size_t running) const;
     void enlist(const Channels& newcomers);
@@ -83,6 +84,7 @@ class Collector {
     const Host host_;
     const SourcePlanner planner_;
     const std::shared_ptr<const UnwindMaps> unwind_;
+    const std::shared_ptr<NewsMaps> news_;
 
     std::mutex starting_;  // held while programs load, which must not hold up a drain
     SourceSettings settings_;
@@ -100,6 +102,7 @@ class Collector {
     HookCap hook_cap_;
     Duration epoch_started_ = monotonic_time();
     CgroupNames cgroups_;
+    Titles titles_;
     Time drained_at_ = wall_time();
     Duration drained_at_monotonic_ = monotonic_time();
 };

@@ -12,7 +12,7 @@ Time next_multiple(Time time, Duration step) {
 
 }  // namespace
 
-DrainLoop::DrainLoop(Duration period, Duration interval, std::function<Profile()> drain,
+DrainLoop::DrainLoop(Duration period, Duration interval, std::function<Profile(bool)> drain,
                      std::function<void(Slice)> deliver)
     : period_(period),
       interval_(interval),
@@ -57,10 +57,11 @@ void DrainLoop::run() {
         wait_until(std::min(due, drained + kLeastSpacing), [&] { return stopping_; });
         wait_until(due, [&] { return stopping_ || wanted_ > begun_; });
         last = stopping_;
+        const bool thorough = last || wanted_ > begun_ || due == interval_end;
         ++begun_;
         lock.unlock();
 
-        Slice slice{drain_()};
+        Slice slice{drain_(thorough)};
         const Span span = slice.profile.coverage.extent();
         slice.ends_interval = last || span.end >= interval_end;
         drained = span.end;

@@ -16,10 +16,10 @@ struct Slice {
 };
 
 /// The thread that drains: at each multiple of `period`, of `interval` and of a second (for
-/// watchers), and when asked to.
+/// watchers), and when asked to. A drain is `thorough` if it was, or ends an interval.
 class DrainLoop {
   public:
-    DrainLoop(Duration period, Duration interval, std::function<Profile()> drain,
+    DrainLoop(Duration period, Duration interval, std::function<Profile(bool thorough)> drain,
               std::function<void(Slice)> deliver);
 
     ~DrainLoop() { stop(); }
@@ -38,7 +38,7 @@ class DrainLoop {
 
     Duration period_;
     Duration interval_;
-    const std::function<Profile()> drain_;
+    const std::function<Profile(bool thorough)> drain_;
     const std::function<void(Slice)> deliver_;
 
     std::mutex mutex_;

@@ -11,6 +11,7 @@ constexpr uint32_t kSecondsToLinger = 10;
 void scale(abi::measure& measure, uint32_t weight) {
     for (auto* field : {&measure.count, &measure.sum, &measure.bytes, &measure.errors})
         *field *= weight;
+    measure.unended *= weight;
 }
 
 }  // namespace

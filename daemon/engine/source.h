@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "daemon/kernel/kernel_features.h"
+#include "daemon/kernel/news_maps.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/kernel/unwind_maps.h"
 #include "daemon/options/sources.h"
@@ -18,17 +19,24 @@ struct SourceRequest {
     const SourceSettings& settings;
     const KernelFeatures& kernel;
     const UnwindMaps& unwind;
+    NewsMaps& news;
+    Names served;  // see SourcePlan
 
     template <typename Skeleton>
     StatusOr<BpfObject> open() const {
         StatusOr<BpfObject> object = BpfObject::open<Skeleton>();
-        if (object.ok()) unwind.share_with(*object);
+        if (!object.ok()) return object;
+        unwind.share_with(*object);
+        news.share_with(*object);
         return object;
     }
 
     /// For a source that offers one.
     const std::string& event() const { return *events.begin(); }
 };
+
+/// An origin that no ticket refers to is known for at least so many drains after its last sample.
+inline constexpr uint32_t kDrainsAnOriginLasts = 4;
 
 /// A sample whose origin is known.
 struct Sampled {
@@ -65,10 +73,18 @@ class Source {
     /// For `status`: how the event is measured, and what is missing from it.
     virtual std::string detail(const std::string& /*event*/) const { return detail_; }
 
+    /// Why it cannot measure one of its events, though it runs.
+    virtual Status refusal(const std::string& /*event*/) const { return {}; }
+
     /// False if its rate of stacks is fixed.
     virtual bool has_budget() const { return true; }
     /// Whether the hook cap may rest it. If so, its hooks must heed control.resting.
     virtual bool may_rest() const { return true; }
+
+    // Called just before a drain flips the tables: every source's first, and then their second.
+    // The drain is `thorough` if it ends an interval, or a client may see it.
+    virtual void survey(bool /*thorough*/) {}
+    virtual void book_ongoing() {}
 
     /// Called once per drain, before describe(): the place to follow hardware that comes and goes.
     virtual void update(Harvest& /*harvest*/, const KernelSymbols& /*symbols*/) {}
@@ -76,7 +92,8 @@ class Source {
     virtual void describe(const abi::series& /*series*/, RowLabels& /*labels*/) {}
     virtual void describe_sample(const Sampled& /*sample*/, RowLabels& /*labels*/) {}
     /// Called with each table once it has the drain's rows.
-    virtual void finish(Table& /*table*/, const Dictionary& /*dictionary*/) {}
+    virtual void finish(Table& /*table*/, Dictionary& /*dictionary*/, const std::string& /*host*/) {
+    }
 
   private:
     Probe probe_;
@@ -89,6 +106,7 @@ using StartedSource = StatusOr<std::unique_ptr<Source>>;
 struct SourcePlan {
     Names events;
     StartedSource (*start)(const SourceRequest&);
+    Names served;  // other sources' events that need this one to run
 };
 
 using SourcePlanner = std::vector<SourcePlan> (*)(const std::vector<std::string>& events);

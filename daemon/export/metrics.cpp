@@ -55,7 +55,7 @@ class Exposition {
 /// By powers of two, from 2 us to 34 s: our own buckets have edges there, so no count is a guess.
 prometheus::ClientMetric::Histogram to_histogram(const Measure& measure) {
     prometheus::ClientMetric::Histogram histogram{measure.count,
-                                                  static_cast<double>(measure.sum) / 1e9};
+                                                  static_cast<double>(measure.counted_sum()) / 1e9};
     auto bucket = measure.histogram.buckets().begin();
     uint64_t below = 0;
     for (uint64_t edge = 1 << 11; edge <= uint64_t{1} << 35; edge *= 2) {

@@ -115,6 +115,19 @@ Status BpfObject::run(const std::string& program) {
     return {};
 }
 
+Status BpfObject::iterate(const Link& link) {
+    const UniqueFd pass(bpf_iter_create(bpf_link__fd(link.get())));
+    if (!pass) return errno_error("the kernel refused to start an iterator");
+    // Ours print nothing, so a read ends only with the last object, or after a million.
+    for (char nothing = 0; read(pass.get(), &nothing, 1) < 0;)
+        if (errno != EAGAIN) return errno_error("an iterator failed");
+    return {};
+}
+
+int BpfObject::program_fd(const std::string& program) const {
+    return bpf_program__fd(find_program(object_.get(), program));
+}
+
 StatusOr<Link> BpfObject::attach_to_perf_event(const std::string& name, int fd) {
     const LibbpfLog log;
     const bpf_program* program = find_program(object_.get(), name);

@@ -54,6 +54,11 @@ class BpfObject {
     /// Runs a raw_tp program once, on this thread.
     Status run(const std::string& program);
 
+    /// Runs an attached iterator program over all its objects, on this thread.
+    static Status iterate(const Link& link);
+
+    int program_fd(const std::string& program) const;
+
     /// The link owns the descriptor, if this succeeds.
     StatusOr<Link> attach_to_perf_event(const std::string& program, int fd);
 

@@ -88,11 +88,11 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
 Status Probe::attach() {
     std::ranges::fill(tickets_, abi::ticket_slot{});
     control_->attached_at = absl::ToInt64Nanoseconds(monotonic_time());
-    std::vector<Link> links;
+    decltype(links_) links;
     for (const Hook& hook : hooks_) {
         if (hook.on_demand) continue;
         ASSIGN_OR_RETURN(Link link, object_.attach(hook.program));
-        links.push_back(std::move(link));
+        links.emplace_back(hook.program, std::move(link));
     }
     links_ = std::move(links);
     attached_ = true;
@@ -102,6 +102,12 @@ Status Probe::attach() {
 void Probe::detach() {
     links_.clear();
     attached_ = false;
+}
+
+Status Probe::visit_threads() {
+    for (const auto& [program, link] : links_)
+        if (program == "visit_thread") return BpfObject::iterate(link);
+    return {};
 }
 
 Duration Probe::run_time() const {

@@ -57,6 +57,9 @@ class Probe {
     /// Forgets the operations in flight: their ends may have been missed.
     Status attach();
 
+    /// Runs the hook visit_thread on every thread, unless the hooks are detached.
+    Status visit_threads();
+
     /// Of all the hooks, while programs were being timed.
     Duration run_time() const;
 
@@ -76,7 +79,7 @@ class Probe {
 
     BpfObject object_;
     std::vector<Hook> hooks_;
-    std::vector<Link> links_;
+    std::vector<std::pair<std::string, Link>> links_;
     bool attached_ = false;
     volatile abi::control* control_ = nullptr;
     std::span<abi::ticket_slot> tickets_;

@@ -63,15 +63,20 @@ void DiskNames::read(Disk& disk) const {
     disk.read_at = now_;
 }
 
+const std::string& DiskNames::name(uint64_t diskseq) {
+    Disk& disk = disks_[diskseq];
+    if (now_ - disk.read_at > kFreshFor) read(disk);
+    return disk.name;
+}
+
 void DiskNames::describe(uint64_t diskseq, uint32_t partition, RowLabels& labels) {
     const auto known = disks_.find(diskseq);
     if (known == disks_.end() || known->second.kernel_name.empty()) {
         labels.emplace_back("device"_label, fmt::format("diskseq:{}", diskseq));
         return;
     }
-    Disk& disk = known->second;
-    if (now_ - disk.read_at > kFreshFor) read(disk);
-    labels.emplace_back("device"_label, disk.name);
+    const Disk& disk = known->second;
+    labels.emplace_back("device"_label, name(diskseq));
     labels.emplace_back("kname"_label, disk.kernel_name);
     if (disk.level) labels.emplace_back("level"_label, std::to_string(disk.level));
     if (disk.multipath) labels.emplace_back("multipath"_label, "dm");

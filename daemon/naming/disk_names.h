@@ -16,6 +16,9 @@ class DiskNames {
     void advance();
     void learn(uint64_t diskseq, const std::string& kernel_name);
 
+    /// The label `device` of a disk that has been learnt.
+    const std::string& name(uint64_t diskseq);
+
     /// Adds `device`, and `kname`, `partition`, `level` and `multipath` where they say more.
     void describe(uint64_t diskseq, uint32_t partition, RowLabels& labels);
 

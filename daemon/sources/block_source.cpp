@@ -60,12 +60,17 @@ class BlockSource : public Source {
           settings_(settings),
           stuck_after_(request.settings.stuck_after),
           function_hooks_(request.kernel.function_hooks()),
-          zone_append_(request.kernel.enumerator("REQ_OP_ZONE_APPEND")) {}
+          zone_append_(request.kernel.enumerator("REQ_OP_ZONE_APPEND")),
+          news_(request.news) {}
 
     Status start() {
         ASSIGN_OR_RETURN(const std::span<std::byte> state, probe().object().share(".data.state"));
         state_ = reinterpret_cast<abi::block_state*>(state.data());
         ASSIGN_OR_RETURN(scanner_, DiskScanner::create(probe().object()));
+        if (settings_.stages && !function_hooks_.ok()) {
+            ASSIGN_OR_RETURN(following_, news_.follow_switches(abi::FOLLOW_SUBMITTERS,
+                                                               probe().object(), "on_io_switch"));
+        }
         const std::vector<ScannedDisk> disks = scanner_.disks(probe().object());
         follow_bio_devices(disks);
         follow_nvme_heads(disks);
@@ -89,12 +94,17 @@ class BlockSource : public Source {
 
     bool may_rest() const override { return false; }
 
+    void book_ongoing() override {
+        if (settings_.stages && news_.has_deep_sleepers()) visiting_ = probe().visit_threads();
+    }
+
     void update(Harvest& harvest, const KernelSymbols& symbols) override {
         if (settings_.stages && !std::exchange(located_waits_, true)) locate_waits(symbols);
         const Duration now = monotonic_time();
         const DiskScan scan =
             scanner_.scan(probe().object(), now - stuck_after_, !bio_links_.empty());
         failure_ = scan.failure;
+        failure_.Update(visiting_);
 
         names_.advance();
         for (const ScannedDisk& disk : scan.disks) names_.learn(disk.diskseq, disk.name);
@@ -189,6 +199,9 @@ class BlockSource : public Source {
     const Duration stuck_after_;
     const Status function_hooks_;
     const std::optional<uint32_t> zone_append_;
+    NewsMaps& news_;
+    std::shared_ptr<void> following_;
+    Status visiting_;
     Status failure_;
     abi::block_state* state_ = nullptr;
     bool located_waits_ = false;
@@ -214,8 +227,11 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
         for (const char* program : {"on_back_merge", "on_front_merge", "on_split", "on_requeue"})
             hooks.push_back({program, abi::BLOCK_ACTION, true});
         hooks.push_back({"on_issue", abi::BLOCK_STAGE});
-        hooks.push_back(
-            {kernel.function_hooks().ok() ? "on_io_sleep" : "on_io_switch", abi::BLOCK_STAGE});
+        const bool follows = !kernel.function_hooks().ok();
+        hooks.push_back({.program = follows ? "on_io_switch" : "on_io_sleep",
+                         .table = abi::BLOCK_STAGE,
+                         .on_demand = follows});
+        hooks.push_back({.program = "visit_thread"});
     }
     hooks.push_back({"on_request"});
     if (settings.parking)

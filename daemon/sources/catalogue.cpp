@@ -17,7 +17,9 @@ const SourcePlan kBuiltIn[] = {
     {{"block"_event, "block.stage"_event}, start_block},
     {{"aio"_event}, start_aio},
     {{"uring"_event}, start_uring},
-    {{"offcpu"_event, "futex"_event}, start_offcpu},
+    {{"wall"_event, "offcpu"_event, "futex"_event},
+     start_sched,
+     {"block.stage"_event, "lock"_event}},
     {{"lock"_event}, start_lock},
 };
 
@@ -30,7 +32,9 @@ std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {
         SourcePlan plan{.start = source.start};
         for (const std::string& event : source.events)
             if (left.erase(event)) plan.events.insert(event);
-        if (!plan.events.empty()) plans.push_back(std::move(plan));
+        for (const std::string& event : source.served)
+            if (std::ranges::count(events, event)) plan.served.insert(event);
+        if (!plan.events.empty() || !plan.served.empty()) plans.push_back(std::move(plan));
     }
     for (const std::string& event : events)
         if (left.erase(event)) plans.push_back({{event}, start_named});

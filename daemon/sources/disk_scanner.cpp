@@ -13,9 +13,7 @@ StatusOr<DiskScanner> DiskScanner::create(BpfObject& object) {
     ASSIGN_OR_RETURN(const std::span<std::byte> memory, object.share(".data.scan"));
     DiskScanner scanner;
     scanner.memory_ = reinterpret_cast<abi::block_scan*>(memory.data());
-    timespec jiffy{};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
-    scanner.memory_->jiffy_ns = jiffy.tv_nsec;
+    scanner.memory_->jiffy_ns = absl::ToInt64Nanoseconds(jiffy());
     return scanner;
 }
 

@@ -67,7 +67,7 @@ void fit_spins_to_totals(Harvest& harvest) {
 class LockSource : public Source {
   public:
     LockSource(Probe probe, abi::lock_patterns& patterns, const SourceRequest& request,
-               std::string detail)
+               std::string detail, std::shared_ptr<void> following)
         : Source(std::move(probe), tables_of({"lock"_table, "lock.holder"_table}),
                  std::move(detail)),
           patterns_(patterns, request.kernel),
@@ -75,7 +75,9 @@ class LockSource : public Source {
                   .config = PERF_COUNT_SW_CPU_CLOCK,
                   .sample_freq = request.settings.frequency,
                   .freq = 1},
-                 "on_tick") {
+                 "on_tick"),
+          news_(request.news),
+          following_(std::move(following)) {
         ticking_ = ticks_.follow_online_cpus(Source::probe().object());
     }
 
@@ -84,7 +86,11 @@ class LockSource : public Source {
         if (symbols_ && !symbols_->has_locks())
             text += "; global locks are named by caller, because kallsyms lists no data";
         if (!ticking_.ok()) text += "; running holders are not sampled: " + message(ticking_);
-        return text;
+        return visiting_.ok() ? text : text + "; " + message(visiting_);
+    }
+
+    void book_ongoing() override {
+        if (news_.has_deep_sleepers()) visiting_ = probe().visit_threads();
     }
 
     void update(Harvest& harvest, const KernelSymbols& symbols) override {
@@ -130,7 +136,10 @@ class LockSource : public Source {
 
     LockPatterns patterns_;
     PerfSampler ticks_;
+    const NewsMaps& news_;
+    const std::shared_ptr<void> following_;
     Status ticking_;
+    Status visiting_;
     const KernelSymbols* symbols_ = nullptr;
     Duration now_;
     LockPlaces places_;
@@ -171,7 +180,8 @@ StatusOr<std::string> add_wait_hooks(const SourceRequest& request, BpfObject& ob
 StartedSource start_lock(const SourceRequest& request) {
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::lock_bpf>());
     std::vector<Hook> hooks = {
-        {"on_switch", abi::LOCK_HOLDERS},
+        {.program = "on_switch", .table = abi::LOCK_HOLDERS, .on_demand = true},
+        {.program = "visit_thread"},
         {.program = "on_tick", .table = abi::LOCK_HOLDERS, .on_demand = true}};
     ASSIGN_OR_RETURN(std::string detail, add_wait_hooks(request, object, hooks));
     ASSIGN_OR_RETURN(
@@ -179,9 +189,12 @@ StartedSource start_lock(const SourceRequest& request) {
         Probe::start(std::move(object), Probe::limits_for(2 * request.settings.stack_limit(), 16),
                      hooks));
     ASSIGN_OR_RETURN(const std::span<std::byte> patterns, probe.object().share(".data.patterns"));
+    ASSIGN_OR_RETURN(
+        std::shared_ptr<void> following,
+        request.news.follow_switches(abi::FOLLOW_HOLDERS, probe.object(), "on_switch"));
     return std::make_unique<LockSource>(std::move(probe),
                                         *reinterpret_cast<abi::lock_patterns*>(patterns.data()),
-                                        request, std::move(detail));
+                                        request, std::move(detail), std::move(following));
 }
 
 }  // namespace iolens

@@ -30,7 +30,7 @@ class SamplingSource : public Source {
     bool may_rest() const override { return false; }
     void update(Harvest&, const KernelSymbols&) override { failure_ = attach(); }
 
-    void finish(Table& table, const Dictionary& dictionary) override {
+    void finish(Table& table, Dictionary& dictionary, const std::string& /*host*/) override {
         if (clock_) clock_->add_time(table, dictionary, charged_time());
     }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/profile/waits.h"
+
 namespace iolens {
 namespace {
 
@@ -32,6 +34,19 @@ StatusOr<std::vector<Entry>> merge_into_steps(const History::Reading& stored,
     return damaged;
 }
 
+/// Without the conditions that the earlier parts of a wait would fail until they are joined.
+Selection with_unended_waits(Selection selection) {
+    const bool of_sleeps =
+        !selection.events.empty() && std::ranges::all_of(selection.events, [](const auto& event) {
+            return event == "wall"_table || event == "offcpu"_table || event == "futex"_table;
+        });
+    if (of_sleeps && std::erase_if(selection.where, [](const Condition& condition) {
+            return is_known_at_the_end(condition.label);
+        }))
+        selection.keys.clear();
+    return selection;
+}
+
 }  // namespace
 
 StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, uint32_t steps,
@@ -40,10 +55,11 @@ StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, 
     const std::vector<PiecePtr> recent = timeline_.intervals(span);
     std::map<int64_t, Profile> by_step;
     Coverage lost;
+    const Selection wider = with_unended_waits(selection);
     const auto reader = [&](const History::Reading& stored) {
         lost = {};
         for (const Span& part : stored.lost) lost.add(part);
-        return merge_into_steps(stored, recent, selection, steps, most_rows, by_step);
+        return merge_into_steps(stored, recent, wider, steps, most_rows, by_step);
     };
 
     Answer answer;
@@ -63,7 +79,13 @@ StatusOr<Archive::Answer> Archive::query(Span span, const Selection& selection, 
     if (!state.mishap.empty() && span.start < state.oldest.value_or(absl::InfiniteFuture()))
         answer.warnings.push_back("earlier history may be missing: " + state.mishap);
 
-    for (auto& [step, profile] : by_step) answer.steps.push_back(std::move(profile));
+    for (auto& [step, profile] : by_step) {
+        join_waits(profile);
+        if (wider.where == selection.where)
+            answer.steps.push_back(std::move(profile));
+        else
+            merge_selected(answer.steps.emplace_back(), std::exchange(profile, {}), selection);
+    }
     if (answer.steps.empty()) answer.steps.emplace_back();
     // Steps are told apart by their times, and what is between them is a gap already.
     if (steps == 1)

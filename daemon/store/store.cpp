@@ -8,6 +8,7 @@
 
 #include "lib/profile/fold.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/waits.h"
 
 namespace iolens {
 namespace {
@@ -285,6 +286,7 @@ Status Store::roll_up(size_t tier, const std::vector<Entry>& parts) {
     for (const Entry& part : parts)
         entry.span = {std::min(entry.span.start, part.span.start),
                       std::max(entry.span.end, part.span.end)};
+    join_waits(merged);
     merged.coverage.add_missing(entry.span);
     merged.coverage.resolution = entry.span.length();
     return insert(entry, std::move(merged), kRowsPerRollUp);

@@ -4,6 +4,7 @@
 
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/waits.h"
 
 namespace iolens {
 namespace {
@@ -66,7 +67,10 @@ void Timeline::add(const Profile& slice, bool ends_interval) {
 }
 
 void Timeline::close_interval() {
-    intervals_.push(std::make_shared<Piece>(open_first_, cursor_, open_));
+    join_waits(open_);
+    Profile interval;  // without the labels of the parts
+    merge(interval, open_);
+    intervals_.push(std::make_shared<Piece>(open_first_, cursor_, interval));
     intervals_.trim(interval_bytes_);
     open_first_ = cursor_.position + 1;
     open_ = {};
@@ -96,6 +100,11 @@ void Timeline::mark_durable(uint64_t position) {
 void Timeline::want_slices() const {
     const std::scoped_lock lock(mutex_);
     slices_wanted_at_ = monotonic_time();
+}
+
+bool Timeline::keeps_slices() const {
+    const std::scoped_lock lock(mutex_);
+    return monotonic_time() - slices_wanted_at_ < kSlicesKeptFor;
 }
 
 PiecePtr Timeline::next(Grain grain, uint64_t position, Duration patience) const {

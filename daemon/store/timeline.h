@@ -53,6 +53,7 @@ class Timeline {
 
     /// Slices are packed and kept only for a while after this, and after the start.
     void want_slices() const;
+    bool keeps_slices() const;
 
     /// The first piece that ends past `position`; null if none comes within `patience`.
     PiecePtr next(Grain grain, uint64_t position, Duration patience = {}) const;

@@ -43,6 +43,13 @@ std::optional<KernelSymbols::Location> KernelSymbols::find(uint64_t address) {
     return nearest;
 }
 
+std::pair<uint64_t, uint32_t> KernelSymbols::locate_section(const std::string& name) const {
+    const auto start = section_edges_.find("__" + name + "_text_start");
+    const auto end = section_edges_.find("__" + name + "_text_end");
+    if (start == section_edges_.end() || end == section_edges_.end()) return {};
+    return {start->second, end->second - start->second};
+}
+
 std::string KernelSymbols::find_lock(uint64_t address) const {
     const auto lock = locks_.find(address);
     return lock == locks_.end() ? "" : lock->second;
@@ -88,6 +95,8 @@ void KernelSymbols::read() {
         if (!std::strchr("tTwW", rest[1])) continue;
         if (name == "_stext") text_start_ = address;
         if (name == "_etext") text_end_ = address;
+        if (name.ends_with("_text_start") || name.ends_with("_text_end"))
+            section_edges_[std::string(name)] = address;
         if (name.starts_with("__pfx_")) continue;  // padding before a function
         SymbolTable& table = tab == text.npos ? core_ : modules_[std::string(text.substr(tab + 1))];
         table.add(address, 0, name);

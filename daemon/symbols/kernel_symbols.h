@@ -24,6 +24,9 @@ class KernelSymbols {
     /// See SymbolTable::locate(). Modules are not searched.
     std::pair<uint64_t, uint32_t> locate(std::string_view name) const { return core_.locate(name); }
 
+    /// The same of a section of the text, such as irqentry.
+    std::pair<uint64_t, uint32_t> locate_section(const std::string& name) const;
+
     /// The global lock at an address, or nothing.
     std::string find_lock(uint64_t address) const;
     /// False without CONFIG_KALLSYMS_ALL.
@@ -44,6 +47,7 @@ class KernelSymbols {
     SymbolTable core_;
     std::map<std::string, SymbolTable, std::less<>> modules_;
     absl::flat_hash_map<uint64_t, std::string> locks_;
+    std::map<std::string, uint64_t> section_edges_;
     uint64_t text_start_ = 0;
     uint64_t text_end_ = 0;
     std::string module_list_;

@@ -24,7 +24,7 @@ ORDER BY (toStartOfHour(minute), host, start_ns);
 -- sums and the time that they cover from the same shipments. In a header, `total` is that time,
 -- `events` those uncounted, `samples` the time thinned, `bytes` the time capped, `errors` the time
 -- for which cycles had their time, and `largest` the table's place. In a row of cycles, `bytes` is
--- their time in nanoseconds.
+-- their time in nanoseconds. The count of bucket 65535 is a row's `unended`, as two's complement.
 CREATE TABLE IF NOT EXISTS measures
 (
     minute DateTime,

@@ -17,6 +17,12 @@ Duration monotonic_time() {
     return absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
 }
 
+Duration jiffy() {
+    timespec length{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &length);
+    return absl::DurationFromTimespec(length);
+}
+
 StatusOr<Duration> parse_duration(const std::string& text) {
     constexpr Duration kLongest = absl::Hours(24 * 365 * 50);
     Duration duration;

@@ -18,6 +18,13 @@ Time wall_time();
 /// CLOCK_MONOTONIC, which the kernel stamps requests with.
 Duration monotonic_time();
 
+/// The length of the kernel's tick.
+Duration jiffy();
+
+inline Time nearest_second(Time time) {
+    return absl::FromUnixSeconds(absl::ToUnixSeconds(time + absl::Milliseconds(500)));
+}
+
 /// A positive duration: 500ms, 10s, 1h30m, 7d, or a number of seconds.
 StatusOr<Duration> parse_duration(const std::string& text);
 

@@ -127,11 +127,6 @@ const Profile& all_of(std::span<const Profile> parts, Profile& storage) {
     return storage;
 }
 
-bool is_chosen(const std::string& host, const std::vector<Condition>& where) {
-    return std::ranges::count(where, "host"_label, &Condition::label) == 0 ||
-           std::ranges::count(where, Condition{"host"_label, host}) > 0;
-}
-
 /// What one host's findings may have missed. `measured` has the events of all hosts.
 std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
     std::vector<std::string> gaps;
@@ -221,7 +216,7 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
 
     for (const Profile& part : hosts)
         for (const std::string& host : part.coverage.host_names()) {
-            if (!is_chosen(host, where)) continue;
+            if (!allows(where, "host"_label, host)) continue;
             std::vector<std::string> caveats = gaps_in(part, profile);
             for (Finding& finding : findings_on(host, part, previous, where)) {
                 diagnosis.has_doubts |= !finding.doubt.empty();

@@ -66,6 +66,8 @@ std::string advice_for(const std::string& lock_class, bool spinning) {
         return "Allocate the file beforehand, so that writes neither extend it nor fill holes; use "
                "aligned direct I/O, or spread the work over more files";
     if (lock_class.starts_with("kioctx")) return "Give each thread an AIO context of its own";
+    if (lock_class == "sb_writers")
+        return "The file system is frozen, as for a snapshot: end that, or run fsfreeze --unfreeze";
     if (lock_class == "mmap_lock")
         return "Map and unmap less often, or read with pread instead of faulting pages in";
     if (lock_class.starts_with("deadline_data") || lock_class.starts_with("bfq_data"))

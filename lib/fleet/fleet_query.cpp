@@ -125,8 +125,10 @@ Status Answer::take_measure(RowReader& row) {
     double sum = 0;
     row.get(measure.count, measure.sum, measure.max, measure.samples, measure.bytes, measure.errors,
             buckets, counts, sum);
-    for (size_t i = 0; i < std::min(buckets.size(), counts.size()); ++i)
+    for (size_t i = 0; i < std::min(buckets.size(), counts.size()); ++i) {
         if (buckets[i] < Histogram::kBuckets) measure.histogram.add(buckets[i], counts[i]);
+        if (buckets[i] == kUnendedBucket) measure.unended = static_cast<int64_t>(counts[i]);
+    }
 
     if (!row.whole() || !spans_.contains(key)) return {};  // shipped since the spans were read
     Piece& piece = pieces_[key];
@@ -265,9 +267,7 @@ StatusOr<Names> find_static_labels(const ClickHouse& server, const Selection& se
     RETURN_IF_ERROR(server.select(static_labels_sql(asked, span), [&](RowReader& row) {
         Condition label;
         row.get(label.label, label.value);
-        if (std::ranges::count(selection.where, label.label, &Condition::label) == 0 ||
-            std::ranges::count(selection.where, label) > 0)
-            found.insert(label.label);
+        if (allows(selection.where, label.label, label.value)) found.insert(label.label);
     }));
     return found;
 }

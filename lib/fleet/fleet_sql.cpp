@@ -1,5 +1,7 @@
 #include "lib/fleet/fleet_sql.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "lib/fleet/schema.h"
 
 namespace iolens {
@@ -16,15 +18,20 @@ std::string value_of(const std::string& label) {
                : fmt::format("label_values[indexOf(label_names, {})]", sql_text(label));
 }
 
+std::string comparison_with(const std::string& value) {
+    if (value.find('*') == std::string::npos) return " = " + sql_text(value);
+    return " LIKE " + sql_text(absl::StrReplaceAll(
+                          value, {{"\\", "\\\\"}, {"%", "\\%"}, {"_", "\\_"}, {"*", "%"}}));
+}
+
 /// Conditions on one label are alternatives. Frames are not here to be tested.
 std::string matches(const FleetQuery& query, bool of_hosts) {
-    std::map<std::string, std::vector<std::string>> values;
+    std::map<std::string, std::vector<std::string>> tests;
     for (const auto& [label, value] : query.selection.where)
         if (!is_frame_key(label) && is_host_label(label, query.static_labels) == of_hosts)
-            values[label].push_back(sql_text(value));
+            tests[label].push_back(value_of(label) + comparison_with(value));
     std::string sql = "1";
-    for (const auto& [label, allowed] : values)
-        sql += fmt::format(" AND {} IN ({})", value_of(label), fmt::join(allowed, ", "));
+    for (const auto& [label, any] : tests) sql += fmt::format(" AND ({})", fmt::join(any, " OR "));
     return sql;
 }
 

@@ -10,6 +10,10 @@ namespace iolens {
 
 enum class Part : int8_t { kHeader, kLoss, kTotal, kSample };
 
+/// Measure::unended has no column. It is the count of this bucket, which no histogram has, and
+/// adds up modulo 2^64.
+inline constexpr uint16_t kUnendedBucket = UINT16_MAX;
+
 /// Any other label is in label_names and label_values.
 inline bool has_column(std::string_view label) {
     const schema::Label* declared = find_declared(schema::kLabels, label);

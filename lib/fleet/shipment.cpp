@@ -127,10 +127,13 @@ void Shipment::add(const Profile& profile, const StaticLabels& labels) {
             measures_.put(minute, batch, table.event, table.name, table.unit, part, detail,
                           stack_ids[key.stack], measure.count, measure.sum, measure.max,
                           measure.samples, measure.bytes + measure.time, measure.errors);
-            measures_.put_array(measure.histogram.buckets(), [](const Histogram::Bucket& bucket) {
+            std::vector<Histogram::Bucket> buckets = measure.histogram.buckets();
+            if (measure.unended)
+                buckets.push_back({kUnendedBucket, static_cast<uint64_t>(measure.unended)});
+            measures_.put_array(buckets, [](const Histogram::Bucket& bucket) {
                 return static_cast<uint16_t>(bucket.index);
             });
-            measures_.put_array(measure.histogram.buckets(), &Histogram::Bucket::count);
+            measures_.put_array(buckets, &Histogram::Bucket::count);
             measures_.append(columns[key.labels]);
         };
         put(Part::kHeader, describe(table, host, host_labels), {},

@@ -54,6 +54,7 @@ void encode_row(RowKey key, const Measure& measure, v1::Row& out, auto& number) 
     out.set_bytes(measure.bytes);
     out.set_errors(measure.errors);
     out.set_time_ns(measure.time);
+    out.set_unended(measure.unended);
     out.mutable_buckets()->Reserve(static_cast<int>(measure.histogram.buckets().size()));
     out.mutable_bucket_counts()->Reserve(static_cast<int>(measure.histogram.buckets().size()));
     for (const auto& bucket : measure.histogram.buckets()) {
@@ -175,7 +176,7 @@ class Part {
     void add(int table, bool totals, RowKey key, const Measure& measure) {
         v1::Table& out = *message->mutable_tables(table);
         encode_row(key, measure, totals ? *out.add_totals() : *out.add_samples(), *this);
-        bytes += 80 + 12 * measure.histogram.buckets().size();
+        bytes += 92 + 12 * measure.histogram.buckets().size();
     }
 
     uint32_t operator()(StringId id) { return number(strings_, from_.strings, id, 1); }
@@ -346,7 +347,8 @@ void Decoder::add_rows(const auto& messages, Rows& rows) {
                    row.bytes(),
                    row.errors(),
                    std::move(measure.histogram),
-                   row.time_ns()};
+                   row.time_ns(),
+                   row.unended()};
         measure.histogram.clear();
         for (int i = 0; i < row.buckets_size(); ++i)
             measure.histogram.add(row.buckets(i), row.bucket_counts(i));

@@ -97,6 +97,9 @@ struct Dictionary {
         return intern(Labels(labels.begin(), labels.end()));
     }
 
+    /// The set with that value instead of any that it has; an empty one takes the label away.
+    LabelSetId relabel(LabelSetId set, LabelName name, std::string_view value);
+
     /// Empty if the set has no such label.
     const std::string& label(LabelSetId set, std::string_view key) const;
     /// A name in the code is written "comm"_label, which is checked.

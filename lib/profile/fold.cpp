@@ -1,6 +1,7 @@
 #include "lib/profile/fold.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "lib/profile/merge.h"
 
@@ -9,21 +10,51 @@ namespace {
 
 using schema::Folds;
 
-Rows fold(const Rows& rare, Folds when, Dictionary& dictionary) {
+/// Without a `stack`, each row keeps its own.
+Rows fold(const Rows& rare, Folds when, std::optional<StackId> stack, Dictionary& dictionary) {
     const std::vector<std::string> names =
         schema::labels_where([&](const schema::Label& label) { return label.folds == when; });
     const Names blanked(names.begin(), names.end());
     const StringId other = dictionary.intern(kOther);
-    const StackId stack =
-        dictionary.stacks.intern({dictionary.frames.intern({.module = other, .symbol = other})});
     Rows folded;
     for (const auto& [key, measure] : rare) {
         LabelSet labels = dictionary.label_sets[key.labels];
         for (auto& [name, value] : labels)
             if (blanked.contains(dictionary.strings[name])) value = other;
-        folded[{stack, dictionary.intern(std::move(labels))}].merge(measure);
+        folded[{stack.value_or(key.stack), dictionary.intern(std::move(labels))}].merge(measure);
     }
     return folded;
+}
+
+/// Takes all but the heaviest out.
+Rows take_rare(Rows& rows, size_t kept, const Dictionary& dictionary) {
+    constexpr uint64_t kIdleDiscount = 1000;  // or threads that do nothing would outweigh all
+    std::vector<std::pair<uint64_t, RowKey>> weights;
+    weights.reserve(rows.size());
+    for (const auto& [key, measure] : rows) {
+        const bool idle = dictionary.label(key.labels, "state"_label) == "idle";
+        weights.emplace_back(measure.sum / (idle ? kIdleDiscount : 1), key);
+    }
+    const auto first_rare = weights.begin() + static_cast<ptrdiff_t>(std::min(kept, rows.size()));
+    std::ranges::nth_element(weights, first_rare, std::greater{});
+    Rows rare;
+    for (auto row = first_rare; row != weights.end(); ++row) rare.insert(rows.extract(row->second));
+    return rare;
+}
+
+void fold_rare_rows(Rows& rows, size_t most, Dictionary& dictionary) {
+    const auto put_back = [&](const Rows& folded) {
+        for (const auto& [key, measure] : folded) rows[key].merge(measure);
+    };
+    put_back(fold(take_rare(rows, most / 2, dictionary), Folds::kBeforeStacks, {}, dictionary));
+    if (rows.size() <= most) return;
+
+    const StringId other = dictionary.intern(kOther);
+    const StackId stack =
+        dictionary.stacks.intern({dictionary.frames.intern({.module = other, .symbol = other})});
+    Rows folded = fold(take_rare(rows, most, dictionary), Folds::kBeforeStacks, stack, dictionary);
+    folded = fold(folded, Folds::kFirst, stack, dictionary);
+    put_back(folded.size() > most ? fold(folded, Folds::kIfNeeded, stack, dictionary) : folded);
 }
 
 }  // namespace
@@ -33,18 +64,7 @@ void fold_rare_rows(Profile& profile, size_t most) {
     for (Table& table : profile.tables) {
         if (table.samples.size() <= most) continue;
         changed = true;
-        std::vector<std::pair<uint64_t, RowKey>> weights;
-        weights.reserve(table.samples.size());
-        for (const auto& [key, measure] : table.samples) weights.emplace_back(measure.sum, key);
-        const auto first_rare = weights.begin() + static_cast<ptrdiff_t>(most);
-        std::ranges::nth_element(weights, first_rare, std::greater{});
-
-        Rows rare;
-        for (auto row = first_rare; row != weights.end(); ++row)
-            rare.insert(table.samples.extract(row->second));
-        Rows folded = fold(rare, Folds::kFirst, profile.dictionary);
-        if (folded.size() > most) folded = fold(folded, Folds::kIfNeeded, profile.dictionary);
-        for (const auto& [key, measure] : folded) table.samples[key].merge(measure);
+        fold_rare_rows(table.samples, most, profile.dictionary);
     }
 
     // A dictionary never forgets, so a profile that is folded again and again needs a new one.

@@ -6,7 +6,8 @@ namespace iolens {
 
 inline constexpr std::string_view kOther = "[other]";
 
-/// Keeps each table's `most` heaviest sampled rows. The rest are merged into rows whose stack is
+/// Keeps each table's `most` heaviest sampled rows. First the lighter half lose the labels that
+/// fold before stacks. Any that are then still too many are merged into rows whose stack is
 /// "[other]", as are the labels that fold first and, if there would still be more than `most`,
 /// those that fold if needed. Totals, and every sum and histogram over a table's samples, stay as
 /// they were. IDs may change.

@@ -12,6 +12,7 @@ void Measure::merge(const Measure& other) {
     bytes += other.bytes;
     errors += other.errors;
     time += other.time;
+    unended += other.unended;
     histogram.merge(other.histogram);
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
@@ -23,11 +24,14 @@ struct Measure {
     uint64_t errors = 0;
     Histogram histogram;
     uint64_t time = 0;  // nanoseconds, where `sum` is cycles
+    int64_t unended = 0;
 
     void merge(const Measure& other);
     uint64_t quantile(double share) const { return std::min(histogram.quantile(share), max); }
+    /// Of the events that are counted: without waits that go on, and with all of those that ended.
+    uint64_t counted_sum() const { return std::cmp_greater(unended, sum) ? 0 : sum - unended; }
     double mean() const {
-        return count ? static_cast<double>(sum) / static_cast<double>(count) : 0;
+        return count ? static_cast<double>(counted_sum()) / static_cast<double>(count) : 0;
     }
     bool operator==(const Measure&) const = default;
 };

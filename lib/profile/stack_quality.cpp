@@ -1,7 +1,5 @@
 #include "lib/profile/stack_quality.h"
 
-#include "lib/profile/fold.h"
-
 namespace iolens {
 
 void StackQuality::add(const Dictionary& dictionary, StackId stack, uint64_t samples) {
@@ -15,7 +13,8 @@ void StackQuality::add(const Dictionary& dictionary, StackId stack, uint64_t sam
         user += !frame.kernel;
         with_names += !frame.kernel && frame.symbol != StringId{};
     }
-    if (user == 0 || outermost == kOther) return;
+    const bool stands_in = ids.size() == 1 && outermost.starts_with('[');  // as [other] does
+    if (user == 0 || stands_in) return;
     stacks += samples;
     whole += cut ? 0 : samples;
     named += with_names == user ? samples : 0;
@@ -25,7 +24,8 @@ void StackQuality::add(const Dictionary& dictionary, StackId stack, uint64_t sam
 
 void StackQuality::add(const Profile& profile) {
     for (const Table& table : profile.tables)
-        if (table.name != "block.stage"_table)  // which has block's stacks again
+        // These have other tables' stacks again.
+        if (table.name != "block.stage"_table && table.name != "wall"_table)
             for (const auto& [key, measure] : table.samples)
                 add(profile.dictionary, key.stack, measure.samples);
 }

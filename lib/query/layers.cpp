@@ -1,33 +1,11 @@
 #include "lib/query/layers.h"
 
-#include <absl/strings/str_split.h>
-
 #include "lib/profile/stack_quality.h"
+#include "lib/query/prefixes.h"
 #include "lib/query/selection.h"
 
 namespace iolens {
 namespace {
-
-/// Words with spaces between. Each is the start of a name, or a whole one if it ends with '$'.
-/// Underscores that lead a name are ignored.
-class Prefixes {
-  public:
-    explicit Prefixes(const char* words) : words_(absl::StrSplit(words, ' ', absl::SkipEmpty())) {}
-
-    bool match(std::string_view name) const {
-        name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
-        const std::string_view whole = name.substr(0, name.find('.'));  // without .isra.0
-        return std::ranges::any_of(words_, [&](std::string_view word) {
-            return word.ends_with('$') ? whole == word.substr(0, word.size() - 1)
-                                       : name.starts_with(word);
-        });
-    }
-
-    const std::vector<std::string>& words() const { return words_; }
-
-  private:
-    std::vector<std::string> words_;
-};
 
 struct LayerRule {
     Layer layer;
@@ -207,19 +185,22 @@ bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack) {
     return false;
 }
 
+Wait wait_of(std::string_view function) {
+    const auto* rule = std::ranges::find_if(
+        kWaits, [&](const WaitRule& one) { return one.functions.match(function); });
+    return rule == std::end(kWaits) ? Wait::kOther : rule->wait;
+}
+
 Wait wait_in(const Dictionary& dictionary, StackId stack) {
     Wait vague = Wait::kOther;
     for (const FrameId id : dictionary.stacks[stack]) {
         const Frame& frame = dictionary.frames[id];
         if (!frame.kernel) break;
-        const auto* rule = std::ranges::find_if(kWaits, [&](const WaitRule& one) {
-            return one.functions.match(dictionary.strings[frame.symbol]);
-        });
-        if (rule == std::end(kWaits)) continue;
-        if (rule->wait == Wait::kReclaim && has_kernel_frame(dictionary, stack, kProactiveReclaim))
-            break;
-        if (rule->wait < Wait::kDirectIo) return rule->wait;
-        if (vague == Wait::kOther) vague = rule->wait;
+        const Wait wait = wait_of(dictionary.strings[frame.symbol]);
+        if (wait == Wait::kOther) continue;
+        if (wait == Wait::kReclaim && has_kernel_frame(dictionary, stack, kProactiveReclaim)) break;
+        if (wait < Wait::kDirectIo) return wait;
+        if (vague == Wait::kOther) vague = wait;
     }
     return vague;
 }

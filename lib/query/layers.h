@@ -1,4 +1,4 @@
-// What is known about kernel functions from their names. Nothing else in lib/ names one.
+// What is known about kernel functions from their names. Only wait_reason.cpp also names any.
 #pragma once
 
 #include "lib/profile/profile.h"
@@ -36,6 +36,7 @@ bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack);
 /// What a task is waiting for, or doing instead of its own work.
 enum class Wait { kOther, kLock, kTag, kQos, kDirty, kJournal, kReclaim, kDirectIo, kPageCache };
 
+Wait wait_of(std::string_view function);
 /// The most specific that a stack shows.
 Wait wait_in(const Dictionary& dictionary, StackId stack);
 /// To follow "waiting for".

@@ -206,7 +206,10 @@ class Grouper {
                    : from_root_    ? tallies_[row].longest_chain
                                    : -tallies_[row].longest_chain;
         };
+        const bool by_time = !spec_.keys.empty() && spec_.keys.front() == "time"_label;
         std::ranges::sort(order, [&](uint32_t a, uint32_t b) {
+            if (by_time && rows[a].keys[0] != rows[b].keys[0])
+                return rows[a].keys[0] < rows[b].keys[0];
             if (rows[a].children != rows[b].children) return rows[a].children > rows[b].children;
             if (report_.pasted()) return a < b;
             return std::forward_as_tuple(height(b), rows[b].self.sum, rows[a].keys, a) <
@@ -274,6 +277,7 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
                   {},
                   samples.has_upper_layers,
                   spec.relative ? 0 : samples.hidden};
+    report.idle = samples.idle;
     // Other tools' stacks, and ours from before this label, do not say whether they are whole.
     const bool marks_truncation = samples.table.labels.contains("container"_label);
     for (const Samples::Row& row : samples.rows) {
@@ -287,11 +291,19 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
     return report;
 }
 
+std::vector<std::string> default_keys(std::string_view event, std::vector<std::string> otherwise) {
+    const schema::Table* declared = find_declared(schema::kTables, event);
+    if (!declared || std::ranges::empty(declared->default_keys) || otherwise != ReportSpec().keys)
+        return otherwise;
+    return {declared->default_keys.begin(), declared->default_keys.end()};
+}
+
 std::vector<std::string> keys_with_values(const Profile& profile, const std::string& event,
                                           std::vector<std::string> keys) {
     const Table* table =
         event.empty() && !profile.tables.empty() ? profile.tables.data() : profile.find(event);
-    if (!table || table->labels.contains("host"_label)) return keys;
+    if (!table) return keys;
+    if (table->labels.contains("host"_label)) return default_keys(table->name, std::move(keys));
     std::erase_if(keys, [&](const std::string& key) {
         if (!is_frame_key(key)) return !table->labels.contains(key);
         const auto field = key == "dso"_label ? &Frame::module : &Frame::symbol;

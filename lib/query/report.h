@@ -26,6 +26,7 @@ struct Report {
     std::vector<ReportRow> rows;         // heaviest first
     std::vector<std::string> functions;  // the names that call graphs refer to
 
+    uint64_t idle = 0;  // the time of that state, where it is left out
     StackQuality user_stacks;
     bool graphs_cut_short = false;  // they were too large, so the lighter rows have none
 
@@ -49,7 +50,11 @@ std::optional<std::string> describe_absence(const TableHeader& table, const Cove
 /// Fails on an event or key that the profile does not have, naming those that it has.
 StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec);
 
-/// The keys, without those that a file has no values for.
+/// The event's own keys in place of perf's, if it has some.
+std::vector<std::string> default_keys(std::string_view event, std::vector<std::string> otherwise);
+
+/// The keys of a report that names none: the table's own, or else these, without those that a file
+/// has no values for.
 std::vector<std::string> keys_with_values(const Profile& profile, const std::string& event,
                                           std::vector<std::string> keys);
 

@@ -40,10 +40,18 @@ struct ReportSpec {
 
     bool has_key(std::string_view key) const { return std::ranges::count(keys, key) > 0; }
 
+    /// Of `wall`, where it would drown the rest.
+    bool asks_for_idle_time() const {
+        return has_key("state"_label) || std::ranges::any_of(where, [](const Condition& one) {
+                   return one.label == "state"_label || one.label == "wait"_label;
+               });
+    }
+
     /// The rows that the report needs.
     Selection selection() const {
         Selection selection{.where = where, .keys = keys};
         if (!event.empty()) selection.events = {event};
+        if (event == "wall"_table) selection.keys.emplace_back("state"_label);
         for (const Condition& condition : only) selection.keys.push_back(condition.label);
         if (!focus.empty() || !ignore.empty()) selection.keys.emplace_back("symbol"_label);
         std::ranges::sort(selection.keys);

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include "lib/query/wait_reason.h"
+
 namespace iolens {
 namespace {
 
@@ -22,6 +24,21 @@ StatusOr<const Table*> choose_table(const Profile& profile, const std::string& e
             "'{}' was measured in {}, which do not add up: ask for one host or a shorter time",
             name, fmt::join(units, " and in "));
     return profile.find(name);
+}
+
+/// A misspelt state or wait must not read as a thread that never was in it.
+Status check_wall_values(const std::vector<Condition>& where) {
+    for (const Condition& condition : where) {
+        if (condition.label != "state"_label && condition.label != "wait"_label) continue;
+        const std::vector<std::string> names =
+            condition.label == "wait"_label
+                ? wait_names()
+                : std::vector<std::string>{"running", "runnable", "blocked", "idle"};
+        if (std::ranges::none_of(names, [&](const auto& name) { return condition.matches(name); }))
+            return error(Code::kInvalidArgument, "wall has no {} '{}'; they are {}",
+                         condition.label, condition.value, fmt::join(names, ", "));
+    }
+    return {};
 }
 
 /// Whether a stack has a frame whose symbol or shared object matches.
@@ -82,6 +99,14 @@ StatusOr<Samples> select_samples(const Profile& profile, const ReportSpec& spec)
     for (const auto& [key, measure] : rows)
         if (where(key) && focus.is_in(key.stack, true) && !ignore.is_in(key.stack, false))
             samples.rows.push_back({key, &measure, false});
+    if (table->name == "wall"_table && samples.rows.empty())
+        RETURN_IF_ERROR(check_wall_values(spec.where));
+    if (table->name == "wall"_table && !spec.asks_for_idle_time())
+        std::erase_if(samples.rows, [&](const Samples::Row& row) {
+            if (dictionary.label(row.key.labels, "state"_label) != "idle") return false;
+            samples.idle += row.measure->sum;
+            return true;
+        });
     // For the same answer every time, and to walk the dictionary in order.
     std::ranges::sort(samples.rows, {}, &Samples::Row::key);
 

@@ -20,6 +20,7 @@ struct Samples {
     std::vector<Row> rows;
     bool has_upper_layers = false;
     uint64_t hidden = 0;  // the sum of what ReportSpec::only left out
+    uint64_t idle = 0;    // and of the idle time that was not asked for
 
     std::span<const FrameId> stack(const Row& row) const {
         const Stack& whole = dictionary.stacks[row.key.stack];

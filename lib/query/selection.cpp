@@ -21,6 +21,28 @@ bool totals_can_filter(const TableHeader& table, const std::vector<Condition>& w
 
 }  // namespace
 
+bool Condition::matches(std::string_view text) const {
+    std::string_view pattern = value;
+    const size_t star = pattern.find('*');
+    if (star == pattern.npos) return text == pattern;
+    if (!text.starts_with(pattern.substr(0, star))) return false;
+    text.remove_prefix(star);
+    pattern.remove_prefix(star + 1);
+    for (size_t next = 0; (next = pattern.find('*')) != pattern.npos;
+         pattern.remove_prefix(next + 1)) {
+        const size_t found = text.find(pattern.substr(0, next));
+        if (found == text.npos) return false;
+        text.remove_prefix(found + next);
+    }
+    return text.ends_with(pattern);
+}
+
+bool allows(const std::vector<Condition>& where, std::string_view label, std::string_view text) {
+    auto own = where | std::views::filter([&](const Condition& one) { return one.label == label; });
+    return own.empty() ||
+           std::ranges::any_of(own, [&](const Condition& one) { return one.matches(text); });
+}
+
 bool Selection::includes(const TableHeader& table) const {
     return events.empty() || std::ranges::any_of(events, [&](const std::string& event) {
                return event == table.name || event == table.event;
@@ -100,8 +122,8 @@ RowFilter::RowFilter(const Dictionary& dictionary, const std::vector<Condition>&
       depth_(frames == Frames::kLeaf ? 1 : INT32_MAX),
       label_verdicts_(dictionary.label_sets.size()),
       stack_verdicts_(dictionary.stacks.size()) {
-    for (const auto& [label, value] : where)
-        (is_frame_key(label) ? frames_ : labels_)[label].insert(value);
+    for (const Condition& condition : where)
+        (is_frame_key(condition.label) ? frames_ : labels_)[condition.label].push_back(condition);
 }
 
 bool RowFilter::operator()(RowKey key) {
@@ -116,7 +138,7 @@ bool RowFilter::operator()(RowKey key) {
 
 bool RowFilter::passes(LabelSetId labels) const {
     return std::ranges::all_of(labels_, [&](const auto& allowed) {
-        return allowed.second.contains(dictionary_.label(labels, allowed.first));
+        return allows(allowed.second, allowed.first, dictionary_.label(labels, allowed.first));
     });
 }
 
@@ -124,10 +146,24 @@ bool RowFilter::passes(StackId stack) const {
     return std::ranges::all_of(frames_, [&](const auto& allowed) {
         return std::ranges::any_of(
             dictionary_.stacks[stack] | std::views::take(depth_), [&](FrameId frame) {
-                return allowed.second.contains(
-                    frame_value(dictionary_, dictionary_.frames[frame], allowed.first));
+                return allows(allowed.second, allowed.first,
+                              frame_value(dictionary_, dictionary_.frames[frame], allowed.first));
             });
     });
+}
+
+void add_time_key(Profile& profile) {
+    if (profile.coverage.spans.empty()) return;
+    // To the second, which joins the intervals of several hosts.
+    const std::string start = format_rfc3339(nearest_second(profile.coverage.extent().start));
+    for (Table& table : profile.tables) {
+        if (!table.labels.emplace("time"_label).second) continue;  // a host's static label
+        if (!table.total_labels.empty()) table.total_labels.emplace("time"_label);
+        for (Rows* rows : {&table.totals, &table.samples})
+            for (auto& [key, measure] : std::exchange(*rows, {}))
+                (*rows)[{key.stack, profile.dictionary.relabel(key.labels, "time"_label, start)}] =
+                    std::move(measure);
+    }
 }
 
 Status check_size(const Profile& profile, size_t most_rows) {

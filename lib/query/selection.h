@@ -13,6 +13,8 @@ struct Condition {
     std::string label;
     std::string value;
 
+    /// In `value`, a star stands for any text.
+    bool matches(std::string_view text) const;
     bool operator==(const Condition&) const = default;
 };
 
@@ -42,6 +44,9 @@ StatusOr<std::string> parse_key(const std::string& text);
 bool is_frame_key(std::string_view key);
 std::string frame_value(const Dictionary& dictionary, const Frame& frame, std::string_view key);
 
+/// Whether the text matches one of the conditions on that label, or there is none.
+bool allows(const std::vector<Condition>& where, std::string_view label, std::string_view text);
+
 /// Without those on labels that the table lacks.
 std::vector<Condition> conditions_on(const TableHeader& table, std::vector<Condition> where);
 
@@ -63,7 +68,7 @@ class RowFilter {
 
   private:
     enum class Verdict : uint8_t { kUnknown, kPass, kFail };
-    using Allowed = std::map<std::string, Names>;
+    using Allowed = std::map<std::string, std::vector<Condition>>;
 
     bool passes(LabelSetId labels) const;
     bool passes(StackId stack) const;
@@ -75,6 +80,9 @@ class RowFilter {
     std::vector<Verdict> label_verdicts_;
     std::vector<Verdict> stack_verdicts_;
 };
+
+/// Gives every row the label `time`: the profile's start.
+void add_time_key(Profile& profile);
 
 /// Fails if a merge has grown past the rows that a query may hold.
 Status check_size(const Profile& profile, size_t most_rows);

@@ -13,12 +13,13 @@ enum class Scope {
     kTask,    // in every sample
     kRecord,  // in the samples of a command that is being recorded
     kEvent,   // in the tables that list it
+    kQuery,   // in no stored row: a client adds it when it is a key
     kFrame,   // no label, but a key that comes from the stack
 };
 
 /// When rare rows are folded and its values become "[other]". Any label whose values have no bound
 /// must fold: see fold_rare_rows().
-enum class Folds { kNever, kFirst, kIfNeeded };
+enum class Folds { kNever, kBeforeStacks, kFirst, kIfNeeded };
 
 /// Where the fleet store keeps it. The columns are those of the released schema.sql, so a new
 /// label goes in the arrays, and a host's static label may have its name.
@@ -37,7 +38,9 @@ inline constexpr Label kLabels[] = {
 
     {"comm", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
     {"pid", Scope::kTask, Folds::kFirst, Stored::kInColumn},
+    {"tid", Scope::kTask, Folds::kBeforeStacks},
     {"kind", Scope::kTask, Folds::kNever},
+    {"title", Scope::kTask, Folds::kIfNeeded},
     {"cgroup", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
     {"unit", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
     {"container", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
@@ -62,6 +65,15 @@ inline constexpr Label kLabels[] = {
     {"class", Scope::kEvent, Folds::kNever, Stored::kInColumn},
     {"caller", Scope::kEvent, Folds::kNever, Stored::kInColumn},
     {"holder", Scope::kEvent, Folds::kIfNeeded, Stored::kInColumn},
+    {"wait", Scope::kEvent, Folds::kNever},
+    {"waker", Scope::kEvent, Folds::kFirst},
+    {"waker_tid", Scope::kEvent, Folds::kBeforeStacks},
+    {"holder_tid", Scope::kEvent, Folds::kBeforeStacks},
+    {"began", Scope::kEvent, Folds::kBeforeStacks},  // joins the parts of one wait; no key
+    {"fact", Scope::kEvent, Folds::kNever},
+    {"value", Scope::kEvent, Folds::kIfNeeded},
+    {"mount", Scope::kEvent, Folds::kIfNeeded},
+    {"time", Scope::kQuery, Folds::kNever},
 
     {"dso", Scope::kFrame, Folds::kNever},
     {"symbol", Scope::kFrame, Folds::kNever},

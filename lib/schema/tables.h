@@ -29,6 +29,7 @@ struct Table {
     bool has_totals = false;
     bool has_histogram = false;
     ShortList<Metric, 3> metrics;
+    LabelList default_keys;  // of a report, if not perf's
 };
 
 inline constexpr LabelList kDeviceLabels = {"device"_label, "kname"_label,     "partition"_label,
@@ -123,12 +124,42 @@ inline constexpr Table kTables[] = {
      .event = "offcpu",
      .unit = "ns",
      .labels = {"state"_label, "syscall"_label},
+     .sample_labels = {"wait"_label},
      .has_totals = true,
      .has_histogram = true,
      .metrics = {{"offcpu_seconds_total",
                   Metric::kSeconds,
                   {"state"_label, "syscall"_label},
                   "Time that threads were blocked."}}},
+
+    {.name = "wall",
+     .event = "wall",
+     .unit = "ns",
+     .labels = {"state"_label},
+     .sample_labels = {"wait"_label, "syscall"_label, "device"_label, "waker"_label,
+                       "waker_tid"_label, "holder"_label, "holder_tid"_label},
+     .has_totals = true,
+     .metrics = {{"wall_seconds_total",
+                  Metric::kSeconds,
+                  {"state"_label, "wait"_label},
+                  "Threads' time. Each state's is exact, and its division by wait estimated."}},
+     .default_keys = {"comm"_label, "wait"_label}},
+    {.name = "wall.stuck",
+     .event = "wall",
+     .unit = "ns",
+     .labels = {"since"_label, "wait"_label, "syscall"_label, "holder"_label, "holder_tid"_label},
+     .default_keys = {"comm"_label, "tid"_label, "wait"_label, "since"_label}},
+    {.name = "fact.counter",
+     .event = "wall",
+     .unit = "events",
+     .labels = {"fact"_label},
+     .default_keys = {"fact"_label, "cgroup"_label}},
+    {.name = "fact.setting",
+     .event = "wall",
+     .unit = "ns",
+     .labels = {"fact"_label, "value"_label, "device"_label, "mount"_label},
+     .default_keys = {"fact"_label, "cgroup"_label, "pid"_label, "device"_label, "mount"_label,
+                      "value"_label}},
 
     {.name = "lock",
      .event = "lock",

@@ -6,6 +6,7 @@
 #include "daemon/store/store.h"
 #include "lib/base/text.h"
 #include "lib/fleet/shipment.h"
+#include "lib/profile/table_spec.h"
 #include "tests/support/clickhouse.h"
 #include "tests/support/disks.h"
 #include "tests/support/generated_host.h"
@@ -147,6 +148,59 @@ TEST(HostFleet, TwoShardsEqualTheDaemonsOwnReportsThoughKilledInMidInsert) {
                             shard);
         }
     expect_same();
+}
+
+TEST(HostFleet, AHangAndItsMeanAreTheSameAsTheDaemonHasThem) {
+    const FleetStore store(1);
+    const Time start = minute_before(absl::Hours(3));
+    const Span past{start, start + absl::Minutes(3)};
+    const TempDir history;
+    {
+        Store stored = must(Store::open(history.path(), 1 << 30));
+        constexpr int64_t kMinute = 60'000'000'000;
+        for (uint64_t minute = 0; minute < 3; ++minute) {
+            const Time from = start + absl::Minutes(minute);
+            Profile profile{
+                {{{from, from + absl::Minutes(1)}}, {{"db1", "6.12"}}, absl::Minutes(1)}};
+            const auto add = [&](const char* table, const char* comm, const Measure& measure) {
+                Table& rows = profile.add_table(table_named(table).header);
+                rows.covered = absl::Minutes(1);
+                rows.samples[{.labels =
+                                  profile.dictionary.intern({{"host", "db1"},
+                                                             {"comm", comm},
+                                                             {"tid", comm},
+                                                             {"state", "blocked"},
+                                                             {"wait", "nfs"},
+                                                             {"since", format_rfc3339(start)}})}] =
+                    measure;
+            };
+            for (const char* comm : {"a_%", "abc"})
+                add("wall", comm, {.sum = kMinute, .samples = 1});
+            add("wall.stuck", "abc", {.sum = kMinute, .max = (minute + 1) * kMinute, .samples = 1});
+            // It ends in the second minute, which the range below starts with.
+            add("offcpu", "abc",
+                {.count = minute == 1,
+                 .sum = minute < 2 ? uint64_t{kMinute} : 0,
+                 .samples = 1,
+                 .unended = minute == 0   ? kMinute
+                            : minute == 1 ? -kMinute
+                                          : 0});
+            ASSERT_EQ(stored.append(std::move(profile), minute + 1, {1, minute + 1}), Status());
+            ASSERT_EQ(stored.tidy(), Status());
+        }
+    }
+    const Daemon daemon(fmt::format("--events uring --host-name db1 --data-dir {} {}",
+                                    history.path(), store.flags()));
+    await_shipped(daemon, past.end);
+    const std::string fleet = store.flags() + range_of(past),
+                      own = " --host " + daemon.address() + range_of(past);
+    expect_same_report("-e wall --sort time,comm,wait", fleet, own);
+    EXPECT_EQ(row(ask("report -e wall --sort comm --where 'comm=a_*'" + fleet))["comm"], "a_%");
+    EXPECT_EQ(ask("timeline" + fleet)["columns"], ask("timeline" + own)["columns"]);
+    EXPECT_NEAR(ask("threads" + fleet)["blocked"].at(0)["age"].get<double>(), 180e9, 1e9);
+    EXPECT_THAT(sh("iolens diff -e offcpu --sort comm --baseline-where comm=abc" + store.flags() +
+                   range_of({start + absl::Minutes(1), past.end})),
+                HasSubstr("120 s"));
 }
 
 TEST(HostFleet, LabelsAndKernelsAreKeysOfEveryCommandAndOldDaysExpire) {

@@ -71,7 +71,10 @@ TEST_F(HostTerminal, TopShowsEachTabTravelsAndOutlivesItsDaemon) {
     const Job load(scene.inode_load("one", 120));
     const Job reads(other.fio("--rate_iops=50 --time_based --runtime=120"));
     const Terminal terminal(daemon.cli("top"), 180, 70);
-    terminal.await_text("LIVE");
+    terminal.await_text("Threads, on average, by wait");
+    terminal.await_text("kernel-lock");
+    terminal.press("2");
+    terminal.await_text("Children");
     terminal.press("/ Space f i o Space Enter");
     terminal.await_text("[k] ext4_file_read_iter");
     terminal.press("p");
@@ -79,13 +82,13 @@ TEST_F(HostTerminal, TopShowsEachTabTravelsAndOutlivesItsDaemon) {
     terminal.press("u u");
     terminal.await_text("comm=fio", false);
 
-    terminal.press("2");
+    terminal.press("3");
     terminal.await_text(other.name() + " ");
     terminal.press(fmt::format("/ {} Enter d u", scene.disk.name()));
     EXPECT_THAT(terminal.await_text("device=" + scene.disk.name()), Not(HasSubstr(other.name())));
-    terminal.press("u 3");
-    terminal.await_text("rwsem_down_read_slowpath");
-    terminal.press("4");
+    terminal.press("u 4");
+    EXPECT_THAT(terminal.await_text("kernel-lock"), Not(HasSubstr("__schedule")));
+    terminal.press("5");
     terminal.await_text(scene.inode_lock());
     terminal.press("Enter");
     terminal.await_text("Holders");
@@ -95,7 +98,7 @@ TEST_F(HostTerminal, TopShowsEachTabTravelsAndOutlivesItsDaemon) {
     terminal.press(
         "[ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [ [");
     terminal.await_text("nothing was measured");
-    terminal.press("Space 5");
+    terminal.press("Space 6");
     terminal.await_text("No alerts");
 
     daemon.job().process().signal(SIGKILL);

@@ -120,9 +120,7 @@ void ScsiDisk::misbehave(const std::string& script) {
 }
 
 Filesystem::Filesystem(const Disk& disk, const std::string& type) {
-    if (unshare(CLONE_NEWNS) != 0 ||
-        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
-        throw std::runtime_error("cannot enter a private mount namespace");
+    enter_private_mounts();
     const char* options =
         type == "ext4" ? "-F -b 4096 -E lazy_itable_init=0,lazy_journal_init=0,nodiscard" : "-f -K";
     sh(fmt::format("mkfs.{0} -q {1} {2}; mount -t {0} {2} {3}", type, options, disk.path(),

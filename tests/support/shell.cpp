@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 
 #include "lib/base/file.h"
 #include "lib/base/time.h"
@@ -70,6 +71,12 @@ void enter_private_network() {
 
 bool in_guest() {
     return std::getenv("IOLENS_GUEST") != nullptr;
+}
+
+void enter_private_mounts() {
+    if (unshare(CLONE_NEWNS) != 0 ||
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+        throw std::runtime_error("cannot enter a private mount namespace");
 }
 
 TempDir::TempDir() {

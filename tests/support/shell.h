@@ -56,6 +56,9 @@ bool in_guest();
 /// Moves the test into a network of its own, where every port is free.
 void enter_private_network();
 
+/// The same for mounts, which then go with the test.
+void enter_private_mounts();
+
 class TempDir {
   public:
     TempDir();

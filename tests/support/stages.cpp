@@ -19,6 +19,16 @@ Cgroup::~Cgroup() {
     attempt(fmt::format("rmdir {}", fmt::join(directories_, " ")));
 }
 
+void Cgroup::limit(const std::string& controller, const std::string& version1,
+                   const std::string& version2) {
+    if (version1_)
+        sh("mkdir " +
+           *directories_.insert(directories_.begin(), "/sys/fs/cgroup/" + controller + name_));
+    else
+        sh("echo +" + controller + " >/sys/fs/cgroup/cgroup.subtree_control");
+    sh("cd " + directories_.front() + "; " + (version1_ ? version1 : version2));
+}
+
 std::string Cgroup::enter() const {
     return fmt::format("for group in {}; do echo $$ >$group/cgroup.procs; done; ",
                        fmt::join(directories_, " "));

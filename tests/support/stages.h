@@ -15,6 +15,9 @@ class Cgroup {
 
     const std::string& name() const { return name_; }
     void limit_reads(const Disk& disk, int iops) const;
+    /// Runs one of the scripts among the controller's files, and gives it a twin there if need be.
+    void limit(const std::string& controller, const std::string& version1,
+               const std::string& version2);
 
     /// The start of a script that runs in it.
     std::string enter() const;

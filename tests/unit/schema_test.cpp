@@ -56,7 +56,9 @@ TEST(Schema, EveryLabelThatIsDeclaredToFoldDoes) {
             table.samples[{.labels = profile.dictionary.intern({{name, std::to_string(value)}})}] =
                 {.count = 1, .sum = 1};
         fold_rare_rows(profile, 10);
-        EXPECT_EQ(profile.tables.front().samples.size(), 11U) << name;
+        const bool early =
+            find_declared(schema::kLabels, name)->folds == schema::Folds::kBeforeStacks;
+        EXPECT_EQ(profile.tables.front().samples.size(), early ? 6U : 11U) << name;
     }
 }
 

@@ -1,0 +1,76 @@
+/* Before a drain: books the submitters' waits that go on. */
+#pragma once
+
+#include "waits.h"
+
+/* The disk and operation, if that is a bio on its way to a request. Otherwise 0. */
+__noinline int read_waiting_bio(u64 address, struct series* series) {
+    struct bio* bio = (void*)address;
+    struct block_device* bdev = BPF_CORE_READ(bio, bi_bdev);
+    struct gendisk* disk = BPF_CORE_READ(bdev, bd_disk);
+    if (!series || !disk || BPF_CORE_READ(disk, part0, bd_disk) != disk ||
+        !BPF_CORE_READ(disk, queue, mq_ops) || !BPF_CORE_READ(bio, bi_end_io) ||
+        BPF_CORE_READ(bio, __bi_cnt.counter) != 1)
+        return 0;
+    u32 op = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
+    series->subject = BPF_CORE_READ(disk, diskseq);
+    series->op = op == REQ_OP_WRITE && !BPF_CORE_READ(bio, bi_iter.bi_size) ? REQ_OP_FLUSH : op;
+    return 1;
+}
+
+/*
+ * No hook sees the bio before the sleep, but the frames inside submit_bio hold it. They can hold a
+ * stale one too, so all that are found must agree.
+ */
+__noinline int find_waiting_bio(u64 innermost, u64 outermost, struct series* series) {
+    enum { MOST_WORDS = 192 };
+    if (!series) return false;
+    for (u32 i = 0; i < MOST_WORDS && innermost + i * WORD < outermost; i++) {
+        struct series found = {};
+        if (!read_waiting_bio((u64)pointer_at((void*)innermost, i), &found)) continue;
+        if (series->subject && (series->subject != found.subject || series->op != found.op))
+            return false;
+        series->subject = found.subject;
+        series->op = found.op;
+    }
+    return series->subject != 0;
+}
+
+/* The stage that the task sleeps in: of those that it has slept in, the last to begin. */
+__noinline u32 current_stage(u64 task, u64 switches) {
+    u32 latest = SLEEPING_STAGES;
+    u64 started = 0;
+    for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) {
+        struct ticket* wait = find_ticket((void*)task, OF_SLEEP + stage);
+        if (!wait || switches - wait->mark > 1 || wait->started < started) continue;
+        started = wait->started;
+        latest = stage;
+    }
+    return latest;
+}
+
+SEC("iter/task")
+int visit_thread(struct bpf_iter__task* ctx) {
+    struct task_struct* task = ctx->task;
+    if (!task || !may_have_ticket(task) || !task->bio_list || is_on_cpu(task)) return 0;
+    u64 address = address_of(task);
+    u32 stage = current_stage(address, task->nvcsw);
+    struct ticket* wait =
+        stage < SLEEPING_STAGES ? find_ticket((void*)address, OF_SLEEP + stage) : NULL;
+    if (!wait) return 0;
+    u64 seen = *booked_until(wait), now = bpf_ktime_get_ns();
+    struct ticket ticket = {.series = {.detail = stage << BLOCK_KIND_SHIFT, .table = BLOCK_STAGE},
+                            .started = wait->started};
+    if (time_between(ticket.started, now) < LEAST_ONGOING_NS ||
+        !find_waiting_bio(saved_stack_pointer(task), (u64)BPF_CORE_READ(task, bio_list),
+                          &ticket.series))
+        return 0;
+    u64 time = claim_ongoing(booked_until(wait), seen, now);
+    if (!time) return 0;
+    ticket.origin = capture_origin(
+        ctx,
+        (struct capture_request){
+            .table = BLOCK_STAGE, .scratch_slot = PASS_SCRATCH, .other = task, .unbudgeted = true});
+    add_ongoing_wait(&ticket, time);
+    return 0;
+}

@@ -1,0 +1,50 @@
+#include "lib/profile/waits.h"
+
+#include "lib/profile/fold.h"
+
+namespace iolens {
+namespace {
+
+void join_waits(Rows& rows, Dictionary& dictionary) {
+    using Wait = std::array<std::string_view, 3>;
+    absl::flat_hash_map<Wait, std::vector<RowKey>> waits;
+    for (const auto& [key, measure] : rows)
+        if (const std::string& began = dictionary.label(key.labels, "began"_label);
+            !began.empty() && began != kOther)
+            waits[{dictionary.label(key.labels, "host"_label),
+                   dictionary.label(key.labels, "tid"_label), began}]
+                .push_back(key);
+
+    for (const auto& [wait, parts] : waits) {
+        const auto last =
+            std::ranges::find_if(parts, [&](RowKey key) { return rows.at(key).count > 0; });
+        if (last == parts.end()) continue;
+        Measure whole;
+        for (const RowKey part : parts) whole.merge(rows.extract(part).mapped());
+        RowKey key = *last;
+        // A lock's holder is the other way round: only a wait that goes on has one.
+        for (const LabelName name : {"holder"_label, "holder_tid"_label})
+            for (const RowKey part : parts)
+                if (dictionary.label(key.labels, name).empty())
+                    key.labels =
+                        dictionary.relabel(key.labels, name, dictionary.label(part.labels, name));
+        if (whole.unended == 0) key.labels = dictionary.relabel(key.labels, "began"_label, "");
+        rows[key].merge(whole);
+    }
+}
+
+}  // namespace
+
+void join_waits(Profile& profile) {
+    for (Table& table : profile.tables)
+        if (table.unit == "ns") join_waits(table.samples, profile.dictionary);
+}
+
+bool is_known_at_the_end(std::string_view key) {
+    return schema::has_scope(key, schema::Scope::kFrame) ||
+           std::ranges::count(std::array{"waker"_label, "waker_tid"_label, "device"_label,
+                                         "wait"_label, "caller"_label, "class"_label},
+                              key) > 0;
+}
+
+}  // namespace iolens

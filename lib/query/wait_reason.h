@@ -1,0 +1,23 @@
+// The label `wait`: why a thread sleeps.
+#pragma once
+
+#include "lib/profile/profile.h"
+
+namespace iolens {
+
+struct Sleep {
+    StackId stack{};
+    std::string_view syscall;
+    bool idle = false;
+    // The stack of a sleep that goes on lacks the frames of the locks' own code.
+    bool awaits_lock = false;
+    bool awaits_percpu_reading = false;
+    bool io_limited = false;  // a limit held back I/O of its cgroup meanwhile
+};
+
+std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep);
+
+/// Every value of `wait`.
+std::vector<std::string> wait_names();
+
+}  // namespace iolens
