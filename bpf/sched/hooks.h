@@ -54,13 +54,18 @@ static __always_inline void take_sample(void* ctx, struct thread* thread, struct
     add_sleep_samples(thread, capture_origin(ctx, request));
 }
 
-/* A short sleep and a long wait for a CPU must be as likely to be sampled as a long sleep. */
+/*
+ * A short sleep and a long wait for a CPU must be as likely to be sampled as a long sleep. Which
+ * draw counts must not depend on the first: that one makes a sleep some microseconds longer.
+ */
 static __always_inline u32 weigh_time_away(struct thread* thread, struct task_struct* task,
                                            u64 now) {
-    u64 away = time_between(thread->since, now);
-    bool mostly_asleep = 2 * time_between(thread->since, thread->woken_at) >= away;
-    if (mostly_asleep || !settings.wake_hook) return thread->weight;
-    return weigh_sleep(thread, task, size_of_wait(away));
+    enum { LEAST_QUEUED_NS = 200000 };
+    u64 queued = time_between(thread->woken_at, now);
+    if (!settings.wake_hook ||
+        queued < LEAST_QUEUED_NS + time_between(thread->since, thread->woken_at))
+        return thread->weight;
+    return weigh_sleep(thread, task, size_of_wait(time_between(thread->since, now)));
 }
 
 static __always_inline void resume(struct thread* thread, struct task_struct* task, u64 now) {
