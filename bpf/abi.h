@@ -15,6 +15,7 @@ enum {
     COMM_SIZE = 16,
     NAME_SIZE = 32,
     TITLE_SIZE = 48,
+    FILE_PATH_BYTES = 384,
     HISTOGRAM_BUCKETS = 304, /* up to 2^40: 18 minutes in nanoseconds */
 };
 
@@ -97,9 +98,30 @@ struct sample_row {
 enum task_kind { TASK_USER, TASK_KERNEL, TASK_IO_WORKER };
 enum { FOLDED_ID = 0x7fffffff }; /* stands for several threads, or processes */
 
+enum file_kind {
+    NO_FILE,
+    FILE_AS_SEEN,    /* the path starts at the root of a process */
+    FILE_WITHIN,     /* it starts at the root of the file system */
+    FILE_SYSTEM_OWN, /* metadata, or the journal */
+};
+
+struct file_name {
+    __u64 inode;
+    __u32 device; /* the file system's */
+    __u32 dirtier_pid;
+    char dirtier[COMM_SIZE]; /* of what another thread writes back */
+    char type[10];
+    __u16 used;
+    __u16 mount_at; /* where the names of the mount point start */
+    __u8 kind;
+    __u8 whole : 1;              /* the path reaches that root */
+    __u8 mounted_whole : 1;      /* the mount shows all of the file system */
+    char names[FILE_PATH_BYTES]; /* from the file upwards; each ends with a NUL */
+};
+
 /*
- * Who did it, and from where. In the log it is followed by the source's note, if it has one, and
- * the kernel and then the user frames.
+ * Who did it, and from where. In the log it is followed by the source's note, if it has one, the
+ * kernel and then the user frames, and as much of a file_name as is used.
  */
 struct origin {
     __u64 id; /* a hash of everything after it, frames included */
@@ -114,7 +136,8 @@ struct origin {
     __u8 kernel_frames;
     __u8 user_frames;
     __u16 note_bytes;
-    __u16 kind;
+    __u8 file_words;
+    __u8 kind;
     __u8 interrupted; /* taken by a sampling interrupt, not by a hook */
     __u8 truncated;   /* the user stack does not reach its start */
 };
@@ -125,8 +148,9 @@ struct origin_log {
 };
 
 enum {
-    MAX_NOTE_BYTES = 320,
-    MAX_ORIGIN_BYTES = sizeof(struct origin) + MAX_NOTE_BYTES + 2 * MAX_FRAMES * sizeof(__u64)
+    MAX_NOTE_BYTES = 80,
+    MAX_ORIGIN_BYTES = sizeof(struct origin) + MAX_NOTE_BYTES + 2 * MAX_FRAMES * sizeof(__u64) +
+                       sizeof(struct file_name)
 };
 
 struct losses {
@@ -153,6 +177,25 @@ struct ticket_slot {
     struct ticket ticket;
 } __attribute__((aligned(64)));
 
+enum { SLOW_GROUPS = 8, SLOWEST_KEPT = 10 };
+
+struct slow_operation {
+    struct series series;
+    __u64 origin; /* 0 if it was not sampled */
+    __u64 started;
+    __s64 offset; /* negative if it has none */
+    __u32 bytes;
+    __u32 failed;
+    struct file_name file; /* if there is no origin */
+};
+
+/* The slowest of a group of series, in one generation. */
+struct slowest {
+    __u64 floor; /* the least of the next */
+    __u64 duration[SLOWEST_KEPT];
+    struct slow_operation operation[SLOWEST_KEPT];
+} __attribute__((aligned(64)));
+
 /* Eight buckets per power of two, so a bucket's middle is within 6.25% of all that it holds. */
 static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value) {
     __u32 shift = 0;
@@ -165,7 +208,15 @@ static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value)
 
 /* block: the subject is the disk's sequence number, and the detail a partition and a kind. */
 
-enum block_table { BLOCK_LATENCY, BLOCK_STUCK, BLOCK_STAGE, BLOCK_SIZES, BLOCK_ACTION };
+enum block_table {
+    BLOCK_LATENCY,
+    BLOCK_STUCK,
+    BLOCK_STAGE,
+    BLOCK_SIZES,
+    BLOCK_ACTION,
+    BLOCK_SLOW,
+    CACHE_READS
+};
 enum block_stage {
     /* The submitter sleeps in these. */
     STAGE_TAG,
@@ -193,7 +244,8 @@ struct block_settings {
     __u32 rqf_io_stat;
     __u32 bio_trace_completion;
     __u32 stages;
-    __u32 parking; /* whether bios that a cgroup limit holds back are followed */
+    __u32 parking;        /* whether bios that a cgroup limit holds back are followed */
+    __u32 eviction_slots; /* a power of two, or 0 without the event cache */
 };
 
 struct block_state {
@@ -219,6 +271,14 @@ struct block_scan {
     struct ticket stuck[MAX_STUCK]; /* `mark` tells them apart; `started` is 0 if it is not known */
 };
 
+/* cache: the detail is whether the pages had been evicted. */
+
+/* fsync: the subject is a mount's id, and the detail a sync_sight. */
+
+enum sync_table { SYNC_CALLS, SYNC_SLOW };
+enum sync_op { SYNC_ALL, SYNC_DATA, NO_SYNC };
+enum sync_sight { SEEN_WHOLE, SEEN_TO_START };
+
 /* aio and uring: the detail is whether the operation was punted to a worker. */
 
 enum file_op { FILE_READ, FILE_WRITE, FILE_FSYNC, FILE_FALLOCATE, FILE_OPS };
@@ -234,12 +294,7 @@ enum lock_flag {
     LOCK_MUTEX = 32
 };
 enum holder_state { HOLDER_RUNNING, HOLDER_PREEMPTED, HOLDER_BLOCKED };
-enum {
-    MAX_LOCK_PATTERNS = 40,
-    NO_OFFSET = 0x7fffffff,
-    LOCK_PATH_BYTES = 224,
-    LOCK_NAME_BYTES = 96
-};
+enum { MAX_LOCK_PATTERNS = 40, NO_OFFSET = 0x7fffffff };
 
 /* A lock in a structure. All are offsets from the structure's start, but for via[1]. */
 struct lock_pattern {
@@ -293,13 +348,9 @@ struct last_completion {
 
 struct lock_note {
     __u64 address; /* of a global lock, or a sleeping one that fits no pattern */
-    __u64 inode;
-    __u32 device;
-    __u16 pattern; /* its index plus one, or 0 */
-    __u16 path_is_whole;
+    __u64 pattern; /* its index plus one, or 0 */
     char holder[COMM_SIZE];
     char disk[NAME_SIZE];
-    char path[LOCK_PATH_BYTES]; /* from the file upwards; each name ends with a NUL */
 };
 
 #ifdef __cplusplus

@@ -2,25 +2,27 @@
 #include "operation.h"
 
 /* A submission that fails leaves its ticket, for the next one at that address to replace. */
-static __always_inline int submit(void* ctx, const void* request, enum file_op op) {
+static __always_inline int submit(void* ctx, const void* request, struct file** file,
+                                  enum file_op op) {
     if (control.resting) {
         cancel_ticket(request, 0);
         return 0;
     }
     struct ticket ticket = {.series.op = op};
-    maybe_capture(ctx, &ticket, 1, (struct capture_request){.scratch_slot = op});
+    ticket.weight = spend_budget(hash_series(&ticket.series), 1);
+    if (ticket.weight) ticket.origin = capture_with_file(ctx, op, pointer_at(file, 0));
     start_operation(request, 0, &ticket);
     return 0;
 }
 
 SEC("fentry/aio_read")
 int BPF_PROG(on_read, struct kiocb* request) {
-    return submit(ctx, request, FILE_READ);
+    return submit(ctx, request, &request->ki_filp, FILE_READ);
 }
 
 SEC("fentry/aio_write")
 int BPF_PROG(on_write, struct kiocb* request) {
-    return submit(ctx, request, FILE_WRITE);
+    return submit(ctx, request, &request->ki_filp, FILE_WRITE);
 }
 
 SEC("fentry/aio_complete_rw")
@@ -34,7 +36,7 @@ int BPF_PROG(on_complete, struct kiocb* request, long result) {
 
 SEC("fentry/aio_fsync")
 int BPF_PROG(on_fsync, struct fsync_iocb* request) {
-    return submit(ctx, &request->work, FILE_FSYNC);
+    return submit(ctx, &request->work, &request->file, FILE_FSYNC);
 }
 
 /* The request is freed before the work returns, so the worker takes its ticket over. */

@@ -4,12 +4,9 @@
  */
 #pragma once
 
+#include "files/path.h"
 #include "tree.h"
 #include "unwind.h"
-
-#ifndef SCRATCH_SLOTS
-#define SCRATCH_SLOTS 4
-#endif
 
 /* A source that defines this fills the note before each capture. */
 #ifndef NOTE_TYPE
@@ -20,9 +17,11 @@
 struct capture {
     struct origin origin;
     NOTE_TYPE note;
-    u64 frames[2 * MAX_FRAMES];
+    u64 frames[2 * MAX_FRAMES + sizeof(struct file_name) / sizeof(u64)]; /* and then that */
 };
 
+_Static_assert(sizeof((struct capture){}.note) % sizeof(u64) == 0,
+               "the frames must follow the note");
 _Static_assert(sizeof(struct capture) <= MAX_ORIGIN_BYTES, "the note is too large");
 
 struct {
@@ -53,8 +52,9 @@ struct {
 } samples SEC(".maps");
 
 static __always_inline u64 capture_size(const struct capture* capture) {
-    u64 frames = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
-    return sizeof(struct origin) + sizeof capture->note + frames * sizeof(u64);
+    const struct origin* origin = &capture->origin;
+    u64 words = (u64)origin->kernel_frames + origin->user_frames + origin->file_words;
+    return sizeof *origin + sizeof capture->note + words * sizeof(u64);
 }
 
 /* Global, as are the other loops, so that the verifier walks each way out of it only once. */
@@ -116,6 +116,20 @@ __noinline int add_user_stack(u32 scratch_slot, u32 may_ask) {
     return 0;
 }
 
+__noinline int add_file_name(u32 scratch_slot) {
+    struct capture* capture = element(&scratch, scratch_slot);
+    struct naming* naming = element(&namings, scratch_slot);
+    if (!capture || !naming) return 0;
+    u64 size = finish_name(naming);
+    u64 first = (u64)capture->origin.kernel_frames + capture->origin.user_frames;
+    barrier_var(size);
+    barrier_var(first);
+    if (size > sizeof naming->file || first > 2 * MAX_FRAMES) return 0;
+    bpf_probe_read_kernel(&capture->frames[first], size, &naming->file);
+    capture->origin.file_words = size / sizeof(u64);
+    return 0;
+}
+
 struct capture_request {
     u32 table;        /* where losses are counted */
     u32 scratch_slot; /* one per program: programs can interrupt each other */
@@ -124,7 +138,8 @@ struct capture_request {
         other; /* instead of the current task, one that is off its CPU: it has no user stack */
     bool unbudgeted; /* its cost is bounded in another way */
     bool no_stacks;
-    bool folded; /* with the other threads of a large process, or else with other processes */
+    bool names_file; /* the caller has left a name in the scratch slot, if only a blank one */
+    bool folded;     /* with the other threads of a large process, or else with other processes */
     bool interrupted;
     bool under_spinlock; /* any at all, so perhaps one of BPF's */
 };
@@ -172,6 +187,7 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
             bpf_probe_read_user_str(origin->title, TITLE_SIZE, (void*)task->mm->arg_start) > 0;
         add_user_stack(request.scratch_slot, !request.under_spinlock && !control.under_bpf_locks);
     }
+    if (request.names_file) add_file_name(request.scratch_slot);
     return log_origin(request.scratch_slot, request.table);
 }
 
@@ -221,5 +237,17 @@ __noinline int add_ongoing_wait(const struct ticket* seen, u64 time) {
     sample->taken = 1;
     __sync_fetch_and_add(&sample->measure.sum, time);
     __sync_fetch_and_add(&sample->measure.unended, time);
+    return 0;
+}
+
+/* Of events that have no duration, and so are in no bucket. */
+__noinline int add_amount(const struct ticket* seen, u64 count, u64 sum) {
+    struct sample_row* sample = seen ? claim_sample(seen, HISTOGRAM_BUCKETS, 0) : NULL;
+    if (!sample) return 0;
+    u64 weight = seen->weight;
+    __sync_fetch_and_add(&sample->taken, 1);
+    __sync_fetch_and_add(&sample->measure.count, weight * count);
+    __sync_fetch_and_add(&sample->measure.sum, weight * sum);
+    __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
     return 0;
 }

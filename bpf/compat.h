@@ -6,7 +6,10 @@
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
+#define PF_MEMALLOC 0x800
 #define PF_KTHREAD 0x200000
+#define IOCB_DIRECT (1 << 17)
+#define OVERLAYFS_MAGIC 0x794c7630
 #define REQ_OP_MASK 0xff
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
@@ -74,6 +77,10 @@ static __always_inline void* pointer_at(const void* array, u32 index) {
     void* pointer = NULL;
     bpf_probe_read_kernel(&pointer, sizeof pointer, array + (u64)index * sizeof pointer);
     return pointer;
+}
+
+static __always_inline u64 word_at(u64 address) {
+    return (u64)pointer_at((void*)address, 0);
 }
 
 static __always_inline struct blk_mq_hw_ctx* hardware_queue(struct request_queue* queue,
@@ -164,6 +171,81 @@ static __always_inline struct dentry* dentry_of_alias(void* alias) {
     if (bpf_core_field_exists(struct dentry___anonymous, d_alias))
         return alias - bpf_core_field_offset(struct dentry___anonymous, d_alias);
     return alias - bpf_core_field_offset(struct dentry, d_u.d_alias);
+}
+
+/* From Linux 6.7, the file under one of overlayfs has the path that its user knows here. */
+struct backing_file___user {
+    struct path user_path;
+} __attribute__((preserve_access_index));
+
+static __always_inline struct path* visible_path(struct file* file) {
+    enum { INTERNAL = -22 };
+    struct mount* mount =
+        (void*)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+    struct backing_file___user* backing = (void*)file;
+    if (bpf_core_field_exists(backing->user_path) &&
+        (s64)BPF_CORE_READ(mount, mnt_ns) == INTERNAL) {
+        struct path* path =
+            (void*)file + bpf_core_field_offset(struct backing_file___user, user_path);
+        if (BPF_CORE_READ(path, dentry, d_sb, s_magic) == OVERLAYFS_MAGIC) return path;
+    }
+    return (void*)file + bpf_core_field_offset(struct file, f_path);
+}
+
+/* A tail page's second word has its lowest bit set. The rest is the head or, in 7.3, can be a mask.
+ */
+static __always_inline struct folio* folio_of(u64 page) {
+    u64 link = word_at(page + WORD);
+    return (void*)(!(link & 1) ? page : link >> 32 == 0xffffffff ? page & link : link - 1);
+}
+
+/* The first word, whose type differs. */
+static __always_inline u64 flags_of(struct folio* folio) {
+    return word_at((u64)folio);
+}
+
+/* In a field of its own until Linux 6.6, and then in the second page's flags. */
+static __always_inline u8 order_of_large_folio(struct folio* folio) {
+    if (bpf_core_field_exists(folio->_folio_order)) return BPF_CORE_READ(folio, _folio_order);
+    return word_at((u64)folio + bpf_core_type_size(struct page));
+}
+
+/* Linux 7.3 has renamed bi_bvec_done. */
+struct bvec_iter___offset {
+    unsigned int bi_offset;
+} __attribute__((preserve_access_index));
+
+static __always_inline u32 done_of_segment(struct bio* bio) {
+    struct bvec_iter* iter = (void*)bio + bpf_core_field_offset(struct bio, bi_iter);
+    if (bpf_core_field_exists(iter->bi_bvec_done)) return BPF_CORE_READ(iter, bi_bvec_done);
+    return BPF_CORE_READ((struct bvec_iter___offset*)iter, bi_offset);
+}
+
+/* io_uring's registered files: an array of words until Linux 6.13, and then one of nodes. */
+struct io_rsrc_node___file {
+    unsigned long file_ptr;
+} __attribute__((preserve_access_index));
+
+struct io_file_table___nodes {
+    struct {
+        unsigned int nr;
+        struct io_rsrc_node___file** nodes;
+    } data;
+} __attribute__((preserve_access_index));
+
+static __always_inline struct file* registered_file(struct io_ring_ctx* ring, u32 index) {
+    enum { FLAG_BITS = 7 };
+    struct io_file_table* table =
+        (void*)ring + bpf_core_field_offset(struct io_ring_ctx, file_table);
+    struct io_file_table___nodes* newer = (void*)table;
+    u64 word = 0;
+    if (bpf_core_field_exists(newer->data.nodes)) {
+        struct io_rsrc_node___file* node = pointer_at(BPF_CORE_READ(newer, data.nodes), index);
+        if (index < BPF_CORE_READ(newer, data.nr)) word = BPF_CORE_READ(node, file_ptr);
+    } else if (index < BPF_CORE_READ(ring, nr_user_files)) {
+        word = (u64)pointer_at(BPF_CORE_READ(table, files), index);
+    }
+    return (void*)(word & ~(u64)FLAG_BITS);
 }
 
 static __always_inline bool is_spinning(u32 flags) {

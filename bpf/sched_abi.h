@@ -12,7 +12,7 @@ namespace iolens::abi {
  * wall_part. offcpu: the op is a sleep_state. futex: the op is a futex_kind, there is no detail,
  * and the subject of a sample is an address. The daemon makes the others.
  */
-enum sched_table { WALL, SLEEPS, FUTEX_WAITS, WALL_STUCK, FACT_COUNTERS, FACT_SETTINGS };
+enum sched_table { WALL, SLEEPS, FUTEX_WAITS, WALL_SLOW, WALL_STUCK, FACT_COUNTERS, FACT_SETTINGS };
 
 enum thread_state { RUNNING, RUNNABLE, CPU_LIMITED, BLOCKED, IDLE, THREAD_STATES };
 enum sleep_state { SLEEP_IO, SLEEP_UNINTERRUPTIBLE, SLEEP_INTERRUPTIBLE, NO_SLEEP };
@@ -39,6 +39,15 @@ enum call_class {
     CALL_SUBMITS, /* io_submit: offcpu has all its sleeps */
     CALL_REAPS,   /* blocks if the thread waits for its own AIO */
     CALL_URING,   /* idles, though it calls a wait for any request I/O, even on a socket */
+};
+
+/* What a system call's arguments are. These share a byte with its class. */
+enum call_flag {
+    CALL_CLASS_MASK = 0xf,
+    CALL_HAS_FILE = 0x10,    /* the first */
+    CALL_HAS_SIZE = 0x20,    /* the third */
+    CALL_HAS_OFFSET = 0x40,  /* the fourth */
+    CALL_AT_POSITION = 0x80, /* it has the file's own offset instead */
 };
 
 struct ledger_settings {
@@ -79,7 +88,7 @@ struct ledger_state {
 };
 
 struct waker {
-    __u64 id; /* a thread's, or a disk's sequence number */
+    __u32 id; /* a thread's, or a disk's sequence number */
     char name[NAME_SIZE];
 };
 
@@ -91,7 +100,7 @@ struct sleep_note {
     __u8 frozen : 1; /* by its cgroup */
     __u8 lock_type;
     __u8 io_limited; /* a limit held back I/O of its cgroup meanwhile */
-};
+} __attribute__((aligned(8)));
 
 #ifdef __cplusplus
 }  // namespace iolens::abi

@@ -50,7 +50,12 @@ static __always_inline int submit(void* ctx, struct io_kiocb* request) {
         return 0;
     }
     ticket.mark = flags & SQE_FIXED_FILE;
-    maybe_capture(ctx, &ticket, 1, (struct capture_request){});
+    ticket.weight = spend_budget(hash_series(&ticket.series), 1);
+    if (ticket.weight)
+        ticket.origin = capture_with_file(
+            ctx, 0,
+            ticket.mark ? registered_file(BPF_CORE_READ(request, ctx), request->cqe.fd)
+                        : open_file(request->cqe.fd));
     start_operation(request, 0, &ticket);
     return 0;
 }

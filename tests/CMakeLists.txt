@@ -48,18 +48,24 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit T
 # These count or time what the whole machine does, or need all its CPUs. The others run side by side.
 string(JOIN : alone Cpu.* Futex.* Lock.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
   HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
-  HostPressure.* HostUnwind.* Stages.* Wall.States* HostWall.Short* HostDatabase.Rocks* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
-gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${alone}
+  HostPressure.* HostUnwind.* Stages.* Wall.States* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
+# These take too long for every change, so scripts/matrix runs them.
+string(JOIN : long HostHookCap.* HostUnwind.Fio* HostPressure.AFork* HostPressure.AHundred* HostPressure.Stopped*
+  HostBounds.Watchers* ExplainOn.Xfs ExplainOn.Btrfs HostAlerts.AShared* HostHistory.Fifty* HostFleet.TwoShards*
+  HostFleet.EachFault*)
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${alone}-${long}
   PROPERTIES LABELS live TIMEOUT 300 RUN_SERIAL ON)
-gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}:${long}
   PROPERTIES LABELS live TIMEOUT 300)
+gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${long}
+  PROPERTIES LABELS long TIMEOUT 300 RUN_SERIAL ON)
 
 # Between them, these load every program, check each source against an independent truth, and classify
 # waits. The matrix runs the rest, but for suites named Host*, which need this machine's speed or tools
 # or do not depend on the kernel.
 string(JOIN : core Daemon.* Cpu.* Block.CountsEveryRead* Stages.EachDelay* StackedDevices.ADelay*
   AsyncIo.* Uring.* OffCpu.TimesASleep* Futex.* Lock.* Locks.* Tracepoint.* Functions.* Unwind.*
-  ExplainOn.Ext4 Wall.States*)
+  ExplainOn.Ext4 Wall.States* Files.Fsyncs*/ext4 Files.Refaults*/ext4)
 function(iolens_guest_test name label kernel filter)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -ec
     "$<TARGET_FILE:live_tests> --gtest_filter=${filter} && $<TARGET_FILE:guest_tests> --gtest_filter=${filter} ${ARGN}")

@@ -7,11 +7,17 @@ enum { WORD = 8, PLT_STUB_BYTES = 16, USER_CODE_SEGMENT_64 = 0x33 };
 /* Those who wait for an rwlock queue on a spinlock inside it, which is traced too. */
 enum { RWLOCK_QUEUE_OFFSET = 4 };
 
+enum { PAGE_BYTES = 4096, O_DIRECT = 040000, SYS_FSYNC = 74, SYS_FDATASYNC = 75 };
+
 struct registers {
     u64 pc;
     u64 sp;
     u64 fp;
 };
+
+static __always_inline bool is_kernel_address(u64 address) {
+    return address >> 56 == 0xff;
+}
 
 /* The kernel's image and its modules are in the last 2 GiB. */
 static __always_inline bool is_static_address(u64 address) {

@@ -11,6 +11,7 @@ int BPF_PROG(on_bio_queue, struct bio* bio) {
     struct gendisk* disk = bio->bi_bdev->bd_disk;
     if (disk->queue->mq_ops || is_nvme_head(disk)) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY),
+                            .mark = bio->bi_iter.bi_sector,
                             .bytes = bio->bi_iter.bi_size};
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, BIO_SCRATCH);
     start_operation(bio, OF_BIO, &ticket);
@@ -32,6 +33,8 @@ int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
     u64 latency = time_between(ticket.started, bpf_ktime_get_ns());
     ticket.failed = bio->bi_status != 0;
     finish_operation(&ticket, latency, queue->disk->disk_name);
+    if (is_slow(slow_group(ticket.series.subject), latency))
+        keep_slow_io(BIO_END_SCRATCH, &ticket, latency, address_of(bio), ticket.mark);
     if (!settings.stages) return 0;
 
     add_stage(&ticket, STAGE_DEVICE, latency);

@@ -1,9 +1,24 @@
 #pragma once
 
-#define SCRATCH_SLOTS 5
+/* Programs can interrupt each other, so each has its own. */
+enum {
+    REQUEST_SCRATCH,
+    BIO_SCRATCH,
+    PARKED_SCRATCH,
+    FAILURE_SCRATCH,
+    PASS_SCRATCH,
+    BACK_MERGE_SCRATCH,
+    FRONT_MERGE_SCRATCH,
+    REQUEST_END_SCRATCH,
+    BIO_END_SCRATCH,
+    BLOCK_SCRATCH_SLOTS
+};
+#define SCRATCH_SLOTS BLOCK_SCRATCH_SLOTS
 
 #include "../news.h"
 #include "../operation.h"
+#include "../slowest.h"
+#include "bio_files.h"
 
 const volatile struct block_settings settings SEC(".rodata.settings") = {};
 volatile struct block_state state SEC(".data.state") = {};
@@ -16,8 +31,6 @@ enum ticket_scope {
 };
 
 _Static_assert(OF_SLEEP + SLEEPING_STAGES <= TICKET_SCOPES, "too many scopes");
-
-enum { REQUEST_SCRATCH, BIO_SCRATCH, PARKED_SCRATCH, FAILURE_SCRATCH, PASS_SCRATCH };
 
 /*
  * Native NVMe multipath passes each bio whole from this disk to a path, where it is measured. No
@@ -50,14 +63,41 @@ static __always_inline u64 owning_cgroup(struct bio* bio) {
     return cgroup->root->hierarchy_id == 0 ? cgroup->kn->id : 0;
 }
 
+static __always_inline u64 capture_submitter(void* ctx, struct bio* bio, u32 table,
+                                             u32 scratch_slot) {
+    name_bio(scratch_slot, address_of(bio), bpf_get_current_task(),
+             (u64)file_in_first_argument(bpf_get_current_task_btf()));
+    return capture_origin(ctx, (struct capture_request){.table = table,
+                                                        .scratch_slot = scratch_slot,
+                                                        .cgroup = owning_cgroup(bio),
+                                                        .names_file = true});
+}
+
+/* A large one is likelier to be sampled, or a few of them among many small ones would make a guess
+ * of the bytes. */
+static __always_inline u64 size_of_bio(struct bio* bio) {
+    enum { BYTES_THAT_COUNT_AS_ONE_MORE = 32 << 10 };
+    return 1 + (bio->bi_io_vec ? bio->bi_iter.bi_size / BYTES_THAT_COUNT_AS_ONE_MORE : 0);
+}
+
 static __always_inline void maybe_capture_submitter(void* ctx, struct bio* bio,
                                                     struct ticket* ticket, u32 scratch_slot) {
-    ticket->weight = spend_budget(hash_series(&ticket->series), 1);
+    ticket->weight = spend_budget(hash_series(&ticket->series), size_of_bio(bio));
     if (ticket->weight)
-        ticket->origin =
-            capture_origin(ctx, (struct capture_request){.table = ticket->series.table,
-                                                         .scratch_slot = scratch_slot,
-                                                         .cgroup = owning_cgroup(bio)});
+        ticket->origin = capture_submitter(ctx, bio, ticket->series.table, scratch_slot);
+}
+
+/* At its end, when the bio still has its pages. `sector` is where it began. */
+__noinline int keep_slow_io(u32 scratch_slot, struct ticket* ticket, u64 latency, u64 bio,
+                            u64 sector) {
+    struct naming* naming = element(&namings, scratch_slot);
+    if (!ticket || !naming) return 0;
+    s64 offset = name_bio(scratch_slot, bio, 0, 0);
+    if (offset < 0 && ticket->bytes) offset = sector * 512;
+    ticket->series.table = BLOCK_SLOW;
+    keep_slow(slow_group(ticket->series.subject), ticket, latency, offset, &naming->file);
+    ticket->series.table = BLOCK_LATENCY;
+    return 0;
 }
 
 static __always_inline void add_stage(const struct ticket* ticket, enum block_stage stage,

@@ -7,9 +7,10 @@
  */
 #pragma once
 
+#include "cache.h"
 #include "waits.h"
 
-static __always_inline const void* ticketed_bio(struct request* rq) {
+static __always_inline void* ticketed_bio(struct request* rq) {
     if (rq->bio == rq->biotail) return rq->bio;
     return (void*)find_ticketed_bio((u64)BPF_CORE_READ(rq, bio));
 }
@@ -31,6 +32,7 @@ int BPF_PROG(on_request, struct bio* bio) {
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY)};
     if (settings.stages) end_submit_waits(ctx, bio);
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, REQUEST_SCRATCH);
+    note_cache_read(ctx, bio, ticket.origin, REQUEST_SCRATCH);
     if (!ticket.weight && queue_has_iostats(bio->bi_bdev->bd_disk->queue)) {
         cancel_ticket(bio, OF_REQUEST); /* one that a missed completion left at this address */
         return 0;
@@ -47,29 +49,45 @@ int BPF_PROG(on_issue, struct request* rq) {
     return 0;
 }
 
+/* Neighbours on the disk merge whoever's they are, so in samples each bio keeps its own bytes. */
+static __always_inline void sample_merged_bytes(struct ticket* ticket, u32 bytes) {
+    ticket->bytes = bytes;
+    if (ticket->weight) add_amount(ticket, 0, 0);
+}
+
 /* The absorbed request never completes. */
 SEC("tp_btf/block_rq_merge")
 int BPF_PROG(on_request_merge, struct request* absorbed) {
-    cancel_ticket(ticketed_bio(absorbed), OF_REQUEST);
+    struct bio* bio = ticketed_bio(absorbed);
+    struct ticket ticket;
+    if (redeem_ticket(bio, OF_REQUEST, &ticket))
+        sample_merged_bytes(&ticket, BPF_CORE_READ(bio, bi_iter.bi_size));
     if (settings.stages) count_action(absorbed->q->disk, absorbed->cmd_flags, ACTION_REQUEST_MERGE);
     return 0;
 }
 
-static __always_inline int merge_bio(struct bio* bio, enum block_action action) {
-    struct ticket unused = {};
-    end_parking(bio, &unused);
-    count_action(bio->bi_bdev->bd_disk, bio->bi_opf, action);
+static __always_inline int merge_bio(void* ctx, struct bio* bio, enum block_action action,
+                                     u32 scratch_slot) {
+    struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY)};
+    if (!end_parking(bio, &ticket)) {
+        ticket.weight =
+            spend_budget(mix(hash_series(&ticket.series), BLOCK_ACTION), size_of_bio(bio));
+        if (ticket.weight) ticket.origin = capture_submitter(ctx, bio, BLOCK_LATENCY, scratch_slot);
+    }
+    sample_merged_bytes(&ticket, bio->bi_iter.bi_size);
+    note_cache_read(ctx, bio, ticket.origin, scratch_slot);
+    if (settings.stages) count_action(bio->bi_bdev->bd_disk, bio->bi_opf, action);
     return 0;
 }
 
 SEC("tp_btf/block_bio_backmerge")
 int BPF_PROG(on_back_merge, struct bio* bio) {
-    return merge_bio(bio, ACTION_BACK_MERGE);
+    return merge_bio(ctx, bio, ACTION_BACK_MERGE, BACK_MERGE_SCRATCH);
 }
 
 SEC("tp_btf/block_bio_frontmerge")
 int BPF_PROG(on_front_merge, struct bio* bio) {
-    return merge_bio(bio, ACTION_FRONT_MERGE);
+    return merge_bio(ctx, bio, ACTION_FRONT_MERGE, FRONT_MERGE_SCRATCH);
 }
 
 SEC("tp_btf/block_split")
@@ -84,6 +102,14 @@ int BPF_PROG(on_requeue, struct request* rq) {
     return 0;
 }
 
+static __always_inline void keep_slow_request(struct request* rq, const struct ticket* ticket,
+                                              u64 started, u64 now) {
+    struct ticket slow = *ticket;
+    slow.started = started;
+    keep_slow_io(REQUEST_END_SCRATCH, &slow, time_between(started, now),
+                 (u64)BPF_CORE_READ(rq, bio), rq->__sector);
+}
+
 static __always_inline void meter_request(struct request* rq, struct meter* meter,
                                           const struct ticket* ticket, u64 now) {
     u64 started = rq->start_time_ns;
@@ -95,6 +121,8 @@ static __always_inline void meter_request(struct request* rq, struct meter* mete
     meter->measure.errors += ticket->failed;
     if (started) {
         meter_value(meter, time_between(started, now));
+        if (is_slow(slow_group(ticket->series.subject), time_between(started, now)))
+            keep_slow_request(rq, ticket, started, now);
     } else {
         meter->measure.count++;
         note_loss(BLOCK_LATENCY, LOSS_UNTIMED);
@@ -134,7 +162,8 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
         return 0;
     }
     struct ticket ticket = {};
-    redeem_ticket(ticketed_bio(rq), OF_REQUEST, &ticket);
+    struct bio* ticketed = ticketed_bio(rq);
+    redeem_ticket(ticketed, OF_REQUEST, &ticket);
     ticket.series =
         (struct series){disk->diskseq, partition_number(rq->bio->bi_bdev), op, BLOCK_LATENCY};
     ticket.bytes += bytes;
@@ -155,6 +184,8 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
         ticket.series.op = REQ_OP_FLUSH;
     else if (meter)
         meter_request(rq, meter, &ticket, now);
-    if (ticket.weight) sample_request(&ticket, now);
+    if (!ticket.weight) return 0;
+    if (rq->bio != rq->biotail) ticket.bytes = BPF_CORE_READ(ticketed, bi_iter.bi_size);
+    sample_request(&ticket, now);
     return 0;
 }

@@ -112,10 +112,11 @@ static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
         struct ticket wait = {.series = bio_series(bio, BLOCK_STAGE),
                               .started = waits->started[stage]};
         wait.series.detail |= stage << BLOCK_KIND_SHIFT;
-        maybe_capture(ctx, &wait, size_of_ended_wait(time, waits->booked[stage]),
-                      (struct capture_request){.scratch_slot = REQUEST_SCRATCH,
-                                               .cgroup = owning_cgroup(bio)});
-        if (wait.weight) add_ended_wait(&wait, time, waits->booked[stage]);
+        wait.weight =
+            spend_budget(hash_series(&wait.series), size_of_ended_wait(time, waits->booked[stage]));
+        if (!wait.weight) continue;
+        wait.origin = capture_submitter(ctx, bio, BLOCK_STAGE, REQUEST_SCRATCH);
+        add_ended_wait(&wait, time, waits->booked[stage]);
     }
 }
 

@@ -20,7 +20,3 @@ enum lock_program {
 
 #include "../news.h"
 #include "../timing.h"
-
-static __always_inline u64 word_at(u64 address) {
-    return (u64)pointer_at((void*)address, 0);
-}

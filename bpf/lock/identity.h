@@ -26,36 +26,13 @@ __noinline u32 find_pattern(u64 lock, u32 spins) {
     return 0;
 }
 
-/* Appends a name and its NUL. Returns the new length, or LOCK_PATH_BYTES if it did not fit. */
-__noinline u64 note_name(struct lock_note* note, u64 used, u64 name) {
-    barrier_var(used);
-    if (!note || used > LOCK_PATH_BYTES - LOCK_NAME_BYTES) return LOCK_PATH_BYTES;
-    long size = bpf_probe_read_kernel_str(note->path + used, LOCK_NAME_BYTES, (void*)name);
-    return size <= 1 || size == LOCK_NAME_BYTES ? LOCK_PATH_BYTES : used + size;
-}
-
-/* From the file up to its file system's root, which is the one dentry that is its own parent. */
-__noinline int note_path(struct lock_note* note, u64 inode) {
-    void* alias = BPF_CORE_READ((struct inode*)inode, i_dentry.first);
-    if (!note || !alias) return 0;
-    struct dentry* dentry = dentry_of_alias(alias);
-    u64 used = 0;
-    for (u32 depth = 0; depth < 16 && used < LOCK_PATH_BYTES; depth++) {
-        struct dentry* parent = BPF_CORE_READ(dentry, d_parent);
-        note->path_is_whole = parent == dentry;
-        if (parent == dentry) break;
-        used = note_name(note, used, (u64)BPF_CORE_READ(dentry, d_name.name));
-        dentry = parent;
-    }
-    return 0;
-}
-
 /* Fills a scratch slot's note, for the capture that follows. It reads, and takes no lock. */
 __noinline int note_lock(u32 scratch_slot, u64 lock, u32 spins) {
     struct capture* capture = element(&scratch, scratch_slot);
     if (!capture) return 0;
     struct lock_note* note = &capture->note;
     __builtin_memset(note, 0, sizeof *note);
+    struct file_name* file = blank_name(scratch_slot);
     u64 index = (note->pattern = find_pattern(lock, spins)) - 1ULL;
     /* Thousands of spinlocks can share a stack, and their addresses would log it once for each. */
     if (!note->pattern && (!spins || is_static_address(lock))) note->address = lock;
@@ -68,11 +45,11 @@ __noinline int note_lock(u32 scratch_slot, u64 lock, u32 spins) {
     if (pattern->inode == NO_OFFSET) return 0;
 
     struct inode* inode = (void*)(object + pattern->inode);
-    struct super_block* filesystem = BPF_CORE_READ(inode, i_sb);
-    note->inode = BPF_CORE_READ(inode, i_ino);
-    note->device = BPF_CORE_READ(filesystem, s_dev);
-    BPF_CORE_READ_STR_INTO(&note->disk, filesystem, s_id);
-    return note_path(note, (u64)inode);
+    BPF_CORE_READ_STR_INTO(&note->disk, inode, i_sb, s_id);
+    if (!file || name_within_file_system(scratch_slot, inode)) return 0;
+    file->kind = FILE_WITHIN;
+    file->inode = BPF_CORE_READ(inode, i_ino);
+    return 0;
 }
 
 /* As capture_origin(), with the lock's identity. `holder` is a comm, or NULL. */
@@ -83,6 +60,7 @@ static __always_inline void capture_lock(void* ctx, struct ticket* ticket, u64 l
     note_lock(request.scratch_slot, lock, is_spinning(ticket->series.op));
     if (holder) __builtin_memcpy(capture->note.holder, holder, COMM_SIZE);
     request.table = ticket->series.table;
+    request.names_file = true;
     ticket->origin = capture_origin(ctx, request);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../io_limits.h"
-#include "sleeps.h"
+#include "files.h"
 
 enum { WAKER_FRAMES = 48 };
 

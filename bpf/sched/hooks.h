@@ -51,7 +51,12 @@ static __always_inline void take_sample(void* ctx, struct thread* thread, struct
     note->frozen = thread->frozen;
     if (thread->waker_kind) note->waker = thread->waker;
     note_io_limit(note, thread, task, thread->resumed_at);
-    add_sleep_samples(thread, capture_origin(ctx, request));
+    request.names_file = !request.no_stacks;
+    if (request.names_file)
+        name_sleep(request.scratch_slot, thread->sleep, task, thread->awaited_inode);
+    u64 origin = capture_origin(ctx, request);
+    add_sleep_samples(thread, origin);
+    keep_if_slow(thread, task, origin);
 }
 
 /*
@@ -91,10 +96,11 @@ static __always_inline void resume(struct thread* thread, struct task_struct* ta
         booked += slept;
         if (thread->weight != 1) add_time(thread, thread->sleep.state, slept);
         bool counted = thread->sleep.kind != NO_SLEEP || thread->sleep.futex != NO_FUTEX;
-        if (thread->weight || counted) {
+        bool slow = is_slow_sleep(thread, time_between(thread->since, thread->woken_at));
+        if (thread->weight || counted || slow) {
             thread->booked = time_between(thread->since, time_of_mark(mark));
             thread->away_weight = counted ? weigh_time_away(thread, task, now) : 0;
-            thread->sample_due = thread->weight || thread->away_weight;
+            thread->sample_due = thread->weight || thread->away_weight || slow;
             count_sleep(thread);
         }
     }
@@ -116,12 +122,15 @@ static __always_inline void leave_cpu(void* ctx, struct task_struct* task, u32 t
     thread->since = now;
     thread->weight = thread->showing = thread->waker_kind = 0;
     if (asleep) classify_sleep(thread, task, task_state);
+    if (thread->awaited_inode) thread->awaited_inode = 0;
     if (settings.wants_wall) watch_quota(thread, task);
     if (!settings.wake_hook && asleep) {
         thread->origin = 0;
         thread->weight = weigh_sleep(thread, task, 1);
-        if (thread->weight && blank_note(SWITCH_SCRATCH))
-            thread->origin = capture_origin(ctx, (struct capture_request){});
+        if (thread->weight && blank_note(SWITCH_SCRATCH)) {
+            name_sleep(SWITCH_SCRATCH, thread->sleep, task, 0);
+            thread->origin = capture_origin(ctx, (struct capture_request){.names_file = true});
+        }
     }
     u64 mark = __sync_lock_test_and_set(&thread->mark, now | (asleep ? ASLEEP : QUEUED));
     add_time(thread, RUNNING, time_between(time_of_mark(mark), now));
@@ -135,10 +144,10 @@ static __always_inline void enter_cpu(void* ctx, struct task_struct* task, u64 n
     if (!thread) return;
     resume(thread, task, now);
     if (settings.wake_hook || !thread->sample_due) return;
-    if (thread->origin && thread->showing != SHOWN_FOLDED)
-        add_sleep_samples(thread, thread->origin);
-    else
-        take_sample(ctx, thread, task, (struct capture_request){.other = task});
+    if (!thread->origin || thread->showing == SHOWN_FOLDED)
+        return take_sample(ctx, thread, task, (struct capture_request){.other = task});
+    add_sleep_samples(thread, thread->origin);
+    keep_if_slow(thread, task, thread->origin);
 }
 
 /* For `status`. Reading the clock again costs too much to do it every time. */
@@ -171,9 +180,11 @@ int BPF_PROG(on_waking, struct task_struct* task) {
     thread->woken_at = now > thread->since ? now : thread->since;
     if (settings.wake_hook || thread->showing)
         thread->weight = weigh_sleep(thread, task, size_of_wait(time_between(thread->since, now)));
+    bool sampled = thread->weight || is_slow_sleep(thread, time_between(thread->since, now));
+    if (sampled) thread->awaited_inode = inode_awaited_by(task, WAKING_SCRATCH);
     if (!settings.wants_wall) return 0;
     watch_quota(thread, task);
-    if (thread->weight) {
+    if (sampled) {
         note_waker(ctx, thread);
         thread->woken_at = bpf_ktime_get_ns(); /* it has not been waiting for a CPU meanwhile */
     }

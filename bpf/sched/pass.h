@@ -44,12 +44,15 @@ static __always_inline bool show_sleep(void* ctx, struct thread* thread, struct 
         note_holder(note, task);
         note_io_limit(note, thread, task, now);
     }
+    if (blocked)
+        name_sleep(PASS_SCRATCH, thread->sleep, task, inode_awaited_by(task, PASS_SCRATCH));
     if (!own && !(dormant && task->flags & PF_KTHREAD)) note_loss(WALL, LOSS_FOLDED);
     thread->shown_origin =
         capture_origin(ctx, (struct capture_request){.scratch_slot = PASS_SCRATCH,
                                                      .other = task,
                                                      .unbudgeted = true,
                                                      .no_stacks = !own && !blocked,
+                                                     .names_file = blocked,
                                                      .folded = !own});
     return own;
 }

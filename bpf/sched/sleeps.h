@@ -28,7 +28,7 @@ enum {
 __noinline int holds_stored_data(u64 file) {
     struct inode* inode = BPF_CORE_READ((struct file*)file, f_inode);
     u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-    if (type != S_IFREG) return type == S_IFBLK;
+    if (type != S_IFREG && type != S_IFDIR) return type == S_IFBLK;
     u32 magic = BPF_CORE_READ(inode, i_sb, s_magic);
     return magic != PROC_MAGIC && magic != SYSFS_MAGIC && magic != DEBUGFS_MAGIC &&
            magic != TRACEFS_MAGIC;
@@ -40,11 +40,16 @@ static __always_inline bool awaits_own_io(struct task_struct* task, const struct
            task->ioac.read_bytes + task->ioac.write_bytes;
 }
 
-static __always_inline enum call_class class_of(const struct syscall* call) {
+/* Its call_class and call_flags. */
+static __always_inline u32 traits_of(const struct syscall* call) {
     u64 number = call->number;
     barrier_var(number);
     if (!call->native) return CALL_IDLES;
     return number < MAX_SYSCALLS ? settings.calls[number] : CALL_BLOCKS;
+}
+
+static __always_inline enum call_class class_of(const struct syscall* call) {
+    return traits_of(call) & CALL_CLASS_MASK;
 }
 
 /* A thread that keeps going back to one pipe or socket has it looked at once a millisecond. */

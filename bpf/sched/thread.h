@@ -17,7 +17,7 @@
 const volatile struct ledger_settings settings SEC(".rodata.settings") = {};
 volatile struct ledger_state state SEC(".data.state") = {};
 
-enum { SWITCH_SCRATCH, WAKE_SCRATCH, PASS_SCRATCH };
+enum { SWITCH_SCRATCH, WAKE_SCRATCH, PASS_SCRATCH, WAKING_SCRATCH };
 
 enum phase { ON_CPU, QUEUED, ASLEEP, PHASE_MASK = 3 };
 
@@ -49,13 +49,14 @@ struct thread {
 
     u64 argument; /* the first of the call that it sleeps in */
     u32 looked_at;
-    u32 frozen;
     u32 away_weight; /* for the tables that count its wait for a CPU too */
     u64 origin;      /* taken at the switch, where there is no wake hook */
     u64 shown_origin;
     u64 resumed_at;
-    u64 booked; /* of the sleep, when it resumed */
+    u64 booked;        /* of the sleep, when it resumed */
+    u64 awaited_inode; /* of the folio that it slept on */
     struct waker waker;
+    u32 frozen;
 } __attribute__((aligned(64)));
 
 struct {

@@ -10,6 +10,8 @@ extern const CommandSpec kReportCommand;
 extern const CommandSpec kExplainCommand;
 extern const CommandSpec kThreadsCommand;
 extern const CommandSpec kTimelineCommand;
+extern const CommandSpec kFilesCommand;
+extern const CommandSpec kSlowCommand;
 extern const CommandSpec kTopCommand;
 extern const CommandSpec kDiffCommand;
 extern const CommandSpec kExportCommand;
@@ -21,8 +23,8 @@ extern const CommandSpec kRecordCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kStatusCommand, &kReportCommand, &kExplainCommand, &kThreadsCommand, &kTimelineCommand,
-    &kTopCommand,    &kDiffCommand,   &kExportCommand,  &kWatchCommand,   &kLatencyCommand,
-    &kLocksCommand,  &kAlertsCommand, &kRecordCommand};
+    &kStatusCommand, &kReportCommand,  &kExplainCommand, &kThreadsCommand, &kTimelineCommand,
+    &kFilesCommand,  &kSlowCommand,    &kTopCommand,     &kDiffCommand,    &kExportCommand,
+    &kWatchCommand,  &kLatencyCommand, &kLocksCommand,   &kAlertsCommand,  &kRecordCommand};
 
 }  // namespace iolens

@@ -26,6 +26,8 @@ class RecordCommand : public Command {
         flags.add("-F,--freq", "HZ", "CPU samples a second", frequency_)
             .from_to(1, 10000)
             .excludes("--host");
+        flags.toggle("!--no-names", "Keep no file's name and no process's title", names_)
+            .excludes("--host");
         flags.parsed("--duration", "DURATION", "Stop after this long", parse_duration, duration_);
         flags.add("COMMAND", "", "To run and record; put -- before it", program_);
         declare_where(flags, where_);
@@ -99,6 +101,7 @@ class RecordCommand : public Command {
         std::vector<std::string> flags;
         if (!events_.empty()) flags.push_back(fmt::format("--events={}", fmt::join(events_, ",")));
         if (frequency_) flags.push_back(fmt::format("--frequency={}", *frequency_));
+        if (!names_) flags.emplace_back("--no-names");
         return flags;
     }
 
@@ -118,6 +121,7 @@ class RecordCommand : public Command {
     std::string output_;
     std::vector<std::string> events_;
     bool whole_host_ = false;
+    bool names_ = true;
     std::optional<uint32_t> frequency_;
     std::optional<Duration> duration_;
     std::vector<std::string> program_;

@@ -20,10 +20,10 @@ class TopCommand : public Command {
 
 }  // namespace
 
-const CommandSpec kTopCommand{"top",
-                              "Browse threads, CPU, I/O, blocked time, locks and alerts, live",
-                              "  iolens top\n"
-                              "  iolens top --host db1:7400 --where device=nvme0n1",
-                              make_command<TopCommand>};
+const CommandSpec kTopCommand{
+    "top", "Browse threads, CPU, I/O, blocked time, locks, alerts and files, live",
+    "  iolens top\n"
+    "  iolens top --host db1:7400 --where device=nvme0n1",
+    make_command<TopCommand>};
 
 }  // namespace iolens

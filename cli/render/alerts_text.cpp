@@ -67,6 +67,14 @@ std::string alert_text(const Alert& alert) {
                            : fmt::format("{} to {}  ", format_value(stack.before(), unit),
                                          format_value(stack.after(), unit))) +
                  chain(stack.frames()));
+    for (const v1::SlowOperation& one : alert.slowest()) {
+        std::string about = fmt::format("{} {}{}", time_of(one.duration_ns()), one.what(),
+                                        one.event() == "wall"_event ? " wait" : "");
+        for (const auto& [word, name] :
+             {std::pair(" of ", one.file()), {" on ", one.device()}, {" by ", one.comm()}})
+            if (!name.empty()) about += word + name;
+        line(&one == &alert.slowest(0) ? "Slowest" : "", about);
+    }
     for (const v1::AlertFinding& finding : alert.findings())
         line("Finding", finding.cause() + ": " + finding.summary());
     line("See", alert.command());

@@ -1,8 +1,8 @@
 #include "cli/render/json.h"
 
 #include <absl/strings/numbers.h>
-#include <nlohmann/json.hpp>
 
+#include "cli/render/json_parts.h"
 #include "cli/render/phrases.h"
 #include "iolens/v1/status.pb.h"
 #include "lib/alerts/alert.h"
@@ -10,30 +10,6 @@
 
 namespace iolens {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-void add_coverage(const Coverage& coverage, Json& out) {
-    out["hosts"] = coverage.host_names();
-    out["unanswered"] = coverage.unanswered;
-    if (coverage.spans.empty()) return;
-    out["start"] = format_rfc3339(coverage.extent().start);
-    out["end"] = format_rfc3339(coverage.extent().end);
-    out["resolution_ns"] = absl::ToInt64Nanoseconds(coverage.resolution);
-    out["gaps"] = Json::array();
-    for (const Span& gap : coverage.gaps())
-        out["gaps"].push_back(
-            {{"start", format_rfc3339(gap.start)}, {"end", format_rfc3339(gap.end)}});
-}
-
-void add_timing(const Measure& measure, Json& out) {
-    out["p50"] = measure.quantile(0.5);
-    out["p99"] = measure.quantile(0.99);
-    out["p999"] = measure.quantile(0.999);
-    out["max"] = measure.max;
-    out["bytes"] = measure.bytes;
-    out["errors"] = measure.errors;
-}
 
 Json histogram_json(const Histogram& histogram) {
     Json out = Json::array();
@@ -83,34 +59,12 @@ Json history_json(const v1::HistoryStatus& history) {
             {"lost_ns", history.lost_ns()}};
 }
 
-Json thread_json(const Thread& thread) {
-    return {{"host", thread.host}, {"comm", thread.comm},   {"pid", thread.pid},
-            {"tid", thread.tid},   {"title", thread.title}, {"cgroup", thread.cgroup}};
-}
-
 Json stacks_json(const StackQuality& quality) {
     return {{"stacks", quality.stacks},
             {"whole", quality.whole},
             {"named", quality.named},
             {"frames", quality.frames},
             {"named_frames", quality.named_frames}};
-}
-
-Json value_json(uint64_t sum, const TableHeader& table) {
-    return table.scale == 1 ? Json(sum) : Json(static_cast<double>(sum) / table.scale);
-}
-
-Json row_json(const Report& report, const ReportRow& row) {
-    const Measure& self = row.self;
-    Json out;
-    for (size_t i = 0; i < row.keys.size(); ++i) out[report.spec.keys[i]] = row.keys[i];
-    out["count"] = self.count;
-    out["self"] = value_json(self.sum, report.table);
-    out["children"] = value_json(row.children, report.table);
-    if (!report.from_totals) out["samples"] = self.samples;
-    if (report.table.timed > Duration()) out["time_ns"] = self.time;
-    if (!report.total.histogram.empty() || !self.histogram.empty()) add_timing(self, out);
-    return out;
 }
 
 /// A row at a time: as a tree, one takes ten times the room of its text.
@@ -136,19 +90,6 @@ Json waits_json(Json out, const Measure& waits) {
     return out;
 }
 
-Json graph_json(const Report& report, const CallNode& node) {
-    Json branches = Json::array();
-    for (const CallNode& branch : node.branches) {
-        Json functions = Json::array();
-        for (const uint32_t function : branch.functions)
-            functions.push_back(report.functions[function]);
-        branches.push_back({{"functions", functions},
-                            {"total", branch.weight},
-                            {"branches", graph_json(report, branch)}});
-    }
-    return branches;
-}
-
 }  // namespace
 
 std::string report_json(const Report& report) {
@@ -168,6 +109,7 @@ std::string report_json(const Report& report) {
         out["time_ns"] = report.total.time;
         out["timed_ns"] = absl::ToInt64Nanoseconds(report.coverage.per_host(report.table.timed));
     }
+    if (report.has_sleeps_alone) out["only_sleeps_of_some"] = true;
     if (report.user_stacks.stacks) out["user_stacks"] = stacks_json(report.user_stacks);
     out["covered_ns"] = absl::ToInt64Nanoseconds(report.covered());
     add_coverage(report.coverage, out);
@@ -238,6 +180,8 @@ std::string threads_json(const ThreadView& view) {
                      {"syscall", one.syscall},
                      {"since", format_rfc3339(one.since)},
                      {"age", absl::ToInt64Nanoseconds(one.age)},
+                     {"file", one.file},
+                     {"mount", one.mount},
                      {"holder", one.holder},
                      {"holder_tid", one.holder_tid},
                      {"stack", one.stack}});

@@ -4,8 +4,10 @@
 #include "lib/diagnose/diagnose.h"
 #include "lib/fleet/fleet_query.h"
 #include "lib/query/diff.h"
+#include "lib/query/files.h"
 #include "lib/query/latency.h"
 #include "lib/query/locks.h"
+#include "lib/query/slow.h"
 #include "lib/query/time_chart.h"
 
 namespace iolens {
@@ -21,6 +23,8 @@ std::string heatmap_json(const Heatmap& heatmap);
 std::string threads_json(const ThreadView& view);
 /// `flat` gives each value a row of its own, for CSV.
 std::string time_chart_json(const TimeChart& chart, bool flat);
+std::string files_json(const FileView& view, const std::vector<Report>& stacks);
+std::string slow_json(const SlowView& view);
 std::string explain_json(const Diagnosis& diagnosis);
 std::string diff_json(const Diff& diff);
 std::string locks_json(const LockView& view, const std::vector<Report>& stacks);

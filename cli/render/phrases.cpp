@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/render/stacking.h"
 #include "iolens/v1/status.pb.h"
 #include "lib/base/text.h"
 
@@ -53,6 +54,10 @@ std::string describe_accuracy(const Report& report) {
     if (!report.from_totals && report.total.samples == 0 && report.total.sum > 0)
         return "From a file that does not say how many samples it has";
     if (report.table.name.starts_with("fact.")) return "Read from /proc and /sys, once an interval";
+    if (report.has_sleeps_alone)
+        return "Of some calls only the sleeps could be seen, which have no percentiles: --sort "
+               "seen,mount";
+    if (report.table.name.ends_with(".slow")) return "Only the slowest operations are kept";
     if (report.exact()) return "Exact: every event was counted";
     const char* capped = report.table.capped > Duration() ? ", under --hook-cap" : "";
     if (report.from_totals && report.table.uncounted == 0) return fmt::format("Estimate{}", capped);
@@ -81,6 +86,22 @@ StackQuality quality_of(const v1::UserStacks& stacks) {
 std::string describe_frames(const std::vector<std::string>& frames, size_t most) {
     return fmt::format("{}{}", fmt::join(frames | std::views::take(most), " < "),
                        frames.size() > most ? " < ..." : "");
+}
+
+std::string stack_text(const std::vector<std::string>& stack, size_t margin, size_t most_lines) {
+    const std::string indent(margin, ' ');
+    std::string text, line;
+    size_t lines = 0;
+    for (const std::string& frame : stack) {
+        const std::string item = (&frame == stack.data() ? "" : "< ") + printable(frame) + ' ';
+        if (!line.empty() && margin + display_width(line + item) > kScreenWidth + 1) {
+            if (++lines == most_lines) break;
+            line.pop_back();
+            text += indent + std::exchange(line, "") + '\n';
+        }
+        line += item;
+    }
+    return line.empty() ? text : text + indent + line.substr(0, line.size() - 1) + '\n';
 }
 
 double percent(uint64_t part, uint64_t whole) {

@@ -33,6 +33,9 @@ std::string time_of(auto nanoseconds) {
 /// "leaf < caller < ...", with at most so many frames.
 std::string describe_frames(const std::vector<std::string>& frames, size_t most);
 
+/// The same on whole lines, as many frames as fit.
+std::string stack_text(const std::vector<std::string>& stack, size_t margin, size_t most_lines);
+
 double percent(uint64_t part, uint64_t whole);
 
 }  // namespace iolens

@@ -47,6 +47,7 @@ struct Layout {
     bool samples;
     bool time;
     bool amount;
+    bool read;
     bool counts;
     bool timing;
     bool bytes;
@@ -59,9 +60,12 @@ struct Layout {
         samples = style.samples;
         timing = !by_frame && !report.total.histogram.empty();
         time = !by_frame &&
-               (report.table.name == "wall"_table || report.table.name == "wall.stuck"_table);
+               ((report.table.event == "wall"_event && !report.table.name.starts_with("fact.")) ||
+                report.table.name.ends_with(".slow") || report.has_sleeps_alone);
         amount = report.table.name == "fact.counter"_table;
-        counts = !time && (timing || report.from_totals);
+        counts = report.has_sleeps_alone || (!time && (timing || report.from_totals));
+        read = !by_frame && report.table.name == "cache"_table;
+        counts &= !read;
         bytes = counts && report.total.bytes + report.total.errors > 0;
     }
 
@@ -70,6 +74,7 @@ struct Layout {
         if (children) columns.push_back({"Self", kRight, 8});
         if (samples) columns.push_back({"Samples", kRight, 12});
         if (time || amount) columns.push_back({time ? "Time" : "Growth", kRight});
+        if (read) columns.insert(columns.end(), {{"Read", kRight}, {"Pages", kRight}});
         if (counts) columns.push_back({"Count", kRight});
         if (timing)
             columns.insert(columns.end(),
@@ -85,11 +90,14 @@ struct Layout {
         cells.push_back(fmt::format("{:.2f}%", percent(self.sum, total)));
         if (samples) cells.push_back(std::to_string(self.samples ? self.samples : self.count));
         if (time || amount) cells.push_back(time ? time_of(self.sum) : std::to_string(self.sum));
+        if (read)
+            cells.insert(cells.end(),
+                         {format(static_cast<double>(self.sum)), std::to_string(self.count)});
         if (counts) cells.push_back(std::to_string(self.count));
         if (timing)
             for (const uint64_t ns : {static_cast<uint64_t>(self.mean()), self.quantile(0.5),
                                       self.quantile(0.99), self.max})
-                cells.push_back(format(static_cast<double>(ns)));
+                cells.push_back(self.histogram.empty() ? "-" : format(static_cast<double>(ns)));
         if (bytes)
             cells.insert(cells.end(), {format_bytes(static_cast<double>(self.bytes)),
                                        std::to_string(self.errors)});

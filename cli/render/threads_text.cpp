@@ -11,28 +11,11 @@ namespace {
 constexpr size_t kBarLength = 20;
 constexpr size_t kNameWidth = 24;
 constexpr size_t kIndent = 10;
-constexpr size_t kStackLines = 2;
 
 /// The title, where that says more than the name.
 std::string name_of(const Thread& thread, bool many_hosts) {
     const bool tells = thread.pid == thread.tid && thread.title.find(' ') != std::string::npos;
     return printable((many_hosts ? thread.host + ":" : "") + (tells ? thread.title : thread.comm));
-}
-
-std::string stack_text(const std::vector<std::string>& stack) {
-    const std::string indent(kIndent, ' ');
-    std::string text, line;
-    size_t lines = 0;
-    for (const std::string& frame : stack) {
-        const std::string item = (&frame == stack.data() ? "" : "< ") + printable(frame) + ' ';
-        if (!line.empty() && kIndent + display_width(line + item) > kScreenWidth + 1) {
-            if (++lines == kStackLines) break;
-            line.pop_back();
-            text += indent + std::exchange(line, "") + '\n';
-        }
-        line += item;
-    }
-    return line.empty() ? text : text + indent + line.substr(0, line.size() - 1) + '\n';
 }
 
 /// Threads that wait in one place are shown once, by the one that has waited longest.
@@ -43,7 +26,8 @@ std::string blocked_text(const ThreadView& view, size_t most, bool many_hosts) {
                            view.filtered ? "that matches " : "", when);
     std::vector<std::pair<const BlockedThread*, size_t>> groups;
     const auto place = [](const BlockedThread& one) {
-        return std::tie(one.host, one.comm, one.title, one.wait, one.holder_tid, one.stack);
+        return std::tie(one.host, one.comm, one.title, one.wait, one.file, one.holder_tid,
+                        one.stack);
     };
     for (const BlockedThread& one : view.blocked) {
         const auto group = std::ranges::find_if(
@@ -67,9 +51,11 @@ std::string blocked_text(const ThreadView& view, size_t most, bool many_hosts) {
                             others ? fmt::format(" and {} more", others) : "");
         std::string wait = one->wait;
         if (one->syscall != "kthread") wait += " in " + one->syscall;
+        if (!one->file.empty()) wait += " of " + one->file;
         if (!one->holder_tid.empty())
             wait += fmt::format(", held by {} ({})", one->holder, one->holder_tid);
-        text += std::string(kIndent, ' ') + printable(wait) + '\n' + stack_text(one->stack);
+        text +=
+            std::string(kIndent, ' ') + printable(wait) + '\n' + stack_text(one->stack, kIndent, 2);
     }
     if (groups.size() > most)
         text += fmt::format("And in {}.\n", plural(groups.size() - most, "other place"));

@@ -7,6 +7,7 @@
 #include "lib/base/pid_namespace.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/slowest.h"
 #include "lib/profile/waits.h"
 
 namespace iolens {
@@ -74,6 +75,7 @@ class StreamedRecording : public Recording {
         reader_ = std::jthread([this, connection] {
             result_ = read_all(*connection, context_, *stream_, [&](const Profile& slice) {
                 merge(profile_, slice);
+                keep_slowest(profile_);
                 return Status();
             });
             active_ = false;

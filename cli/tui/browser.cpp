@@ -1,6 +1,7 @@
 #include "cli/tui/browser.h"
 
 #include "lib/base/text.h"
+#include "lib/query/files.h"
 #include "lib/query/latency.h"
 
 namespace iolens {
@@ -44,7 +45,8 @@ Browser Browser::of_daemons(const ReportSpec& spec, bool keys_given, std::option
                       {"I/O", Kind::kLatency, "block"_table},
                       {"Off-CPU", Kind::kTree, "offcpu"_table},
                       {"Locks", Kind::kLocks, "lock"_table},
-                      {"Alerts", Kind::kAlerts}});
+                      {"Alerts", Kind::kAlerts},
+                      {"Files", Kind::kFiles}});
     return browser;
 }
 
@@ -66,6 +68,7 @@ Browser Browser::of_file(const ReportSpec& spec, bool keys_given, const std::str
         else if (!ours || (!table.samples.empty() && table.name == table.event) || tabs.empty())
             tabs.push_back({table.name, Kind::kTree, table.name});
     }
+    if (make_file_view(profile, {}).ok()) tabs.push_back({"Files", Kind::kFiles});
     browser.add_tabs(tabs);
     return browser;
 }
@@ -112,6 +115,7 @@ Request Browser::request() const {
     request.selection =
         tab.kind == Kind::kLocks     ? lock_selection()
         : tab.kind == Kind::kLatency ? Selection{latency_events()}
+        : tab.kind == Kind::kFiles   ? Selection{file_events()}
         : tab.kind == Kind::kTree || tab.kind == Kind::kThreads
             ? Selection{{tab.event}}
             : Selection{.events = {"block"_table, "lock"_table}, .keys = {"host"_label}};
@@ -155,6 +159,9 @@ void Browser::rebuild() {
             break;
         case Kind::kLocks:
             view_ = locks_view(*snapshot_, spec_for(tab));
+            break;
+        case Kind::kFiles:
+            view_ = files_view(*snapshot_, spec_for(tab));
             break;
         case Kind::kAlerts:
             view_ = alerts_view(snapshot_->alerts);

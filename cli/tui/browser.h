@@ -58,7 +58,7 @@ class Browser {
     Screen draw(size_t width, size_t height);
 
   private:
-    enum class Kind { kThreads, kTree, kLatency, kLocks, kAlerts };
+    enum class Kind { kThreads, kTree, kLatency, kLocks, kAlerts, kFiles };
 
     struct Tab {
         std::string title;

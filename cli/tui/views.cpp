@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include "cli/render/alerts_text.h"
+#include "cli/render/files_text.h"
 #include "cli/render/latency_text.h"
 #include "cli/render/locks_text.h"
 #include "cli/render/phrases.h"
@@ -204,6 +205,35 @@ View locks_view(const Snapshot& snapshot, const ReportSpec& spec) {
             }
         }
         append(lines_of(lock_totals_text(view), search), "  ", "", lines);
+        return lines;
+    };
+    return {"  " + table.titles(), lines};
+}
+
+View files_view(const Snapshot& snapshot, const ReportSpec& spec) {
+    StatusOr<FileView> view = make_file_view(*snapshot.profile, spec.where);
+    if (!view.ok()) return text_view(printable(message(view.status())));
+    const Columns table = file_columns(view->files, "File", SIZE_MAX, view->coverage);
+    const auto lines = [table, view = *std::move(view), profile = snapshot.profile, spec](
+                           const Folds& folds, const std::string& search) {
+        std::vector<Line> lines;
+        for (size_t i = 0; i < view.files.size(); ++i) {
+            const FileUse& file = view.files[i];
+            const std::string id = fmt::format("{}\n{}\n{}\n", file.host, file.name, file.mount);
+            if (!contains(table.row(i), search) ||
+                !add_fold({table.row(i), Tone::kPlain, id, true, id}, "", folds, lines))
+                continue;
+            ReportSpec of_file = spec;
+            of_file.where.insert(of_file.where.end(),
+                                 {{"file"_label, file.name}, {"mount"_label, file.mount}});
+            for (Report& report : file_stacks(*profile, of_file)) {
+                const std::string title = report.table.name == "block"_table ? "Requests" : "Waits";
+                lines.push_back({"    " + title, Tone::kDim, id + title, false, id});
+                Tree(std::move(report))
+                    .add_rows({.id = id + title, .root = id}, "    ", folds, "", lines);
+            }
+        }
+        append(lines_of(file_notes(view)), "", "", lines);
         return lines;
     };
     return {"  " + table.titles(), lines};

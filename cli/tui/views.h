@@ -25,6 +25,7 @@ View threads_view(const Snapshot& snapshot, const ReportSpec& spec);
 View tree_view(const Profile& profile, const ReportSpec& spec);
 View latency_view(const Profile& profile, const ReportSpec& spec);
 View locks_view(const Snapshot& snapshot, const ReportSpec& spec);
+View files_view(const Snapshot& snapshot, const ReportSpec& spec);
 View alerts_view(std::vector<Alert> alerts);
 View text_view(const std::string& text);
 

@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/query/locks.h"
+#include "lib/query/slow.h"
 
 namespace iolens {
 namespace {
@@ -103,6 +104,28 @@ void add_findings(const Profile& before, const Profile& during, Alert& alert) {
     }
 }
 
+/// Of the alert's own device, file system or process, if it is about one.
+void add_slowest(const Profile& during, std::vector<Condition> where, Alert& alert) {
+    constexpr size_t kMost = 3;
+    std::erase_if(where, [](const Condition& one) {
+        return one.label != "device"_label && one.label != "mount"_label &&
+               !schema::has_scope(one.label, schema::Scope::kTask);
+    });
+    const StatusOr<SlowView> view = make_slow_view(during, slow_events(), where, kMost);
+    if (!view.ok()) return;
+    for (const Operation& one : view->operations) {
+        v1::SlowOperation& out = *alert.add_slowest();
+        out.set_event(one.event);
+        out.set_what(one.what);
+        out.set_start_ns(absl::ToUnixNanos(one.start));
+        out.set_duration_ns(absl::ToInt64Nanoseconds(one.duration));
+        out.set_comm(one.comm);
+        out.set_tid(one.tid);
+        out.set_file(one.file);
+        out.set_device(one.device);
+    }
+}
+
 std::string summarize(const Alert& alert) {
     std::vector<std::string> labels;
     for (const v1::Label& label : alert.labels())
@@ -151,8 +174,10 @@ void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     add_grown_stacks(fetch(before, selection), after, alert);
     add_lock(after, alert);
     add_io_rates(selection.where, before, during, fetch, alert);
+    const Profile everything = fetch(during, {});
+    add_slowest(everything, selection.where, alert);
     add_findings(fetch(before, ReportSpec::flat("block"_table, {}, {"device"_label}).selection()),
-                 fetch(during, {}), alert);
+                 everything, alert);
     alert.set_summary(summarize(alert));
     alert.set_command(diff_command(rule.event, selection.where, before, during));
 }

@@ -140,6 +140,8 @@ const std::vector<Setting>& settings() {
               FIELD(sources.stuck_after), duration_from(absl::Milliseconds(10), absl::Hours(1))),
         toggle("all-sleeps", "Let offcpu and futex cover idle sleeps too",
                FIELD(sources.all_sleeps)),
+        toggle("no-names", "Keep no file's name and no process's title", FIELD(sources.names),
+               false),
         toggle("no-function-hooks", "Do without fentry, as where it is refused",
                FIELD(sources.function_hooks), false),
         toggle("no-lock-tracepoints", "Hook the slow paths of locks instead, as before Linux 5.19",

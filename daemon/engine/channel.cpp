@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "lib/base/text.h"
-#include "lib/profile/fold.h"
+#include "lib/query/layers.h"
 
 namespace iolens {
 namespace {
@@ -13,8 +13,6 @@ constexpr const char* kLossNames[abi::LOSS_CAUSES] = {
     "totals_full",    "samples_full", "stacks_full", "stack_failed",
     "in_flight_full", "untimed",      "untracked",   "folded"};
 
-constexpr const char* kKinds[] = {"user", "kernel", "io-worker"};
-
 Measure to_measure(const abi::measure& measure) {
     return {.count = measure.count,
             .sum = measure.sum,
@@ -22,23 +20,6 @@ Measure to_measure(const abi::measure& measure) {
             .bytes = measure.bytes,
             .errors = measure.errors,
             .unended = measure.unended};
-}
-
-std::string id_text(uint32_t id) {
-    return id == abi::FOLDED_ID ? std::string(kOther) : std::to_string(id);
-}
-
-void describe_task(const abi::origin& task, Assembly& assembly, RowLabels& labels) {
-    labels.emplace_back("comm"_label, task.pid == 0 ? "swapper" : from_buffer(task.comm));
-    labels.emplace_back("pid"_label, id_text(task.pid));
-    labels.emplace_back("tid"_label, id_text(task.tid));
-    labels.emplace_back("title"_label, assembly.titles.of(task));
-    labels.emplace_back("kind"_label, kKinds[task.kind]);
-    const CgroupNames::Cgroup& cgroup = assembly.cgroups.find(task.cgroup);
-    labels.insert(labels.end(), {{"cgroup"_label, cgroup.path},
-                                 {"unit"_label, cgroup.unit},
-                                 {"container"_label, cgroup.container}});
-    if (task.tree) labels.emplace_back("tree"_label, std::to_string(task.tree));
 }
 
 }  // namespace
@@ -100,7 +81,7 @@ void Channel::advance_epoch(uint32_t stack_limit) {
     control.epoch = control.epoch + 1;
 }
 
-void Channel::harvest(const KernelSymbols& symbols, Titles& titles,
+void Channel::harvest(const KernelSymbols& symbols, Namers& namers,
                       std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
     ++drains_;
     harvest_ = source_->probe().harvest();
@@ -115,14 +96,19 @@ void Channel::harvest(const KernelSymbols& symbols, Titles& titles,
             wanted[ProcessKey::of(origin.task.space)].push_back(&origin.user);
     };
     for (Origin& origin : harvest_.origins) {
-        titles.learn(origin.task);
+        namers.titles.learn(origin.task);
+        if (origin.file) namers.files.learn(*origin.file);
         KnownOrigin& known = origins_[origin.task.id];
         known.origin = std::move(origin);
         use(known);
     }
-    for (const abi::sample_row& sample : harvest_.samples)
-        if (const auto known = origins_.find(sample.origin); known != origins_.end())
-            use(known->second);
+    const auto use_those_of = [&](const auto& rows) {
+        for (const auto& row : rows)
+            if (const auto known = origins_.find(row.origin); known != origins_.end())
+                use(known->second);
+    };
+    use_those_of(harvest_.samples);
+    use_those_of(harvest_.slowest);
 }
 
 void Channel::publish(Assembly& assembly) {
@@ -133,10 +119,15 @@ void Channel::publish(Assembly& assembly) {
             losses_[described.event][cause] += count;
         Table& rows = assembly.profile.add_table(described);
         add_rows(table, rows, assembly);
+        add_slowest(table, rows, assembly);
         source_->finish(rows, assembly.profile.dictionary, assembly.host);
     }
     harvest_ = {};
     forget_unused_origins();
+}
+
+void Channel::complete(Profile& profile) {
+    if (!events_.empty()) source_->complete(profile);
 }
 
 TableHeader Channel::header(size_t table) const {
@@ -154,14 +145,53 @@ TableHeader Channel::header(size_t table) const {
     return header;
 }
 
+RowLabels Channel::labels_of(const abi::series& series, const Assembly& assembly) {
+    RowLabels labels{{"host"_label, assembly.host}};
+    source_->describe(series, labels);
+    return labels;
+}
+
+StackId Channel::describe_origin(uint64_t id, const abi::series& series, Assembly& assembly,
+                                 RowLabels& labels) {
+    const auto known = origins_.find(id);
+    if (known == origins_.end()) return {};
+    const auto& [task, note, kernel, user, file] = known->second.origin;
+    const Dictionary& dictionary = assembly.profile.dictionary;
+    describe_task(task, settings_.names, assembly.namers, labels);
+    const StackId stack = assembly.stacks.build(
+        {ProcessKey::of(task.space), kernel, user, task.interrupted != 0, task.truncated != 0});
+    const std::string path =
+        !file ? ""
+              : describe_file(
+                    *file, settings_.names, source_->tables()[series.table].header,
+                    file->kind == abi::FILE_SYSTEM_OWN && writes_a_journal(dictionary, stack),
+                    assembly.namers.files, labels);
+    source_->describe_sample({series, known->second.origin, dictionary, stack, path}, labels);
+    return stack;
+}
+
+void Channel::add_slowest(size_t table, Table& rows, Assembly& assembly) {
+    const Time boot = wall_time() - monotonic_time();
+    for (const SlowOperation& slow : harvest_.slowest) {
+        if (slow.series.table != table) continue;
+        RowLabels labels = labels_of(slow.series, assembly);
+        describe_slow(slow, boot, labels);
+        const StackId stack = describe_origin(slow.origin, slow.series, assembly, labels);
+        if (std::ranges::count(labels, "file"_label, &RowLabels::value_type::first) == 0)
+            describe_file(slow.file, settings_.names, rows, false, assembly.namers.files, labels);
+        rows.samples[{stack, assembly.profile.dictionary.intern_row(labels)}] = {
+            .count = 1,
+            .sum = slow.duration,
+            .max = slow.duration,
+            .samples = 1,
+            .bytes = slow.bytes,
+            .errors = slow.failed};
+    }
+}
+
 void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
     const TableSpec& spec = source_->tables()[table];
     Dictionary& dictionary = assembly.profile.dictionary;
-    const auto labels_of = [&](const abi::series& series) {
-        RowLabels labels{{"host"_label, assembly.host}};
-        source_->describe(series, labels);
-        return labels;
-    };
 
     for (const abi::meter& meter : harvest_.meters) {
         if (meter.series.table != table ||
@@ -170,7 +200,8 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
         Measure measure = to_measure(meter.measure);
         for (uint32_t bucket = 0; spec.has_histogram && bucket < abi::HISTOGRAM_BUCKETS; ++bucket)
             measure.histogram.add(bucket, meter.buckets[bucket]);
-        rows.totals[{.labels = dictionary.intern_row(labels_of(meter.series))}].merge(measure);
+        rows.totals[{.labels = dictionary.intern_row(labels_of(meter.series, assembly))}].merge(
+            measure);
     }
 
     // The kernel has a slot for each bucket of a row.
@@ -181,23 +212,15 @@ void Channel::add_rows(size_t table, Table& rows, Assembly& assembly) {
         const auto [key, fresh] = keys.try_emplace(
             {sample.origin, sample.began, series.subject, series.detail, series.op});
         if (fresh) {
-            RowLabels labels = labels_of(series);
-            if (const auto known = origins_.find(sample.origin); known != origins_.end()) {
-                const auto& [task, note, kernel, user] = known->second.origin;
-                describe_task(task, assembly, labels);
-                if (sample.began)
-                    labels.emplace_back("began"_label, fmt::format("{:x}", sample.began));
-                key->second.stack =
-                    assembly.stacks.build({ProcessKey::of(task.space), kernel, user,
-                                           task.interrupted != 0, task.truncated != 0});
-                source_->describe_sample(
-                    {series, known->second.origin, dictionary, key->second.stack}, labels);
-            }
+            RowLabels labels = labels_of(series, assembly);
+            key->second.stack = describe_origin(sample.origin, series, assembly, labels);
+            if (sample.began && origins_.contains(sample.origin))
+                labels.emplace_back("began"_label, fmt::format("{:x}", sample.began));
             key->second.labels = dictionary.intern_row(labels);
         }
         Measure measure = to_measure(sample.measure);
         measure.samples = sample.taken;
-        if (spec.has_histogram && measure.count)
+        if (spec.has_histogram && sample.bucket < abi::HISTOGRAM_BUCKETS)
             measure.histogram.add(sample.bucket, measure.count);
         rows.samples[key->second].merge(measure);
     }

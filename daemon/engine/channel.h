@@ -4,10 +4,9 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "daemon/engine/row_labels.h"
 #include "daemon/engine/shift.h"
 #include "daemon/engine/source.h"
-#include "daemon/naming/cgroup_names.h"
-#include "daemon/naming/titles.h"
 #include "daemon/symbols/symbolizer.h"
 
 namespace iolens {
@@ -16,8 +15,7 @@ namespace iolens {
 struct Assembly {
     Profile& profile;
     StackBuilder& stacks;
-    CgroupNames& cgroups;
-    Titles& titles;
+    Namers& namers;
     const std::string& host;
 };
 
@@ -54,9 +52,10 @@ class Channel {
     void advance_epoch(uint32_t stack_limit);
 
     /// Adds the user stacks that publish() will name to `wanted`.
-    void harvest(const KernelSymbols& symbols, Titles& titles,
+    void harvest(const KernelSymbols& symbols, Namers& namers,
                  std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
     void publish(Assembly& assembly);
+    void complete(Profile& profile);
 
   private:
     struct KnownOrigin {
@@ -66,6 +65,11 @@ class Channel {
 
     TableHeader header(size_t table) const;
     void add_rows(size_t table, Table& rows, Assembly& assembly);
+    void add_slowest(size_t table, Table& rows, Assembly& assembly);
+    RowLabels labels_of(const abi::series& series, const Assembly& assembly);
+    /// Nothing, if the origin was lost.
+    StackId describe_origin(uint64_t id, const abi::series& series, Assembly& assembly,
+                            RowLabels& labels);
     void forget_unused_origins();
 
     std::unique_ptr<Source> source_;

@@ -12,6 +12,7 @@
 #include "daemon/engine/wall_rows.h"
 #include "daemon/kernel/privileges.h"
 #include "lib/base/pid_namespace.h"
+#include "lib/profile/files.h"
 
 namespace iolens {
 namespace {
@@ -20,6 +21,7 @@ constexpr Duration kPatienceForMappings = absl::Milliseconds(200);
 // Frames can be named later, but not a label that is made from one.
 constexpr Duration kPatienceForSymbols = absl::Milliseconds(30);
 constexpr size_t kMaxSources = 32;
+constexpr size_t kFilesPerDrain = 100;
 constexpr Duration kClockStep = absl::Milliseconds(100);
 
 }  // namespace
@@ -237,15 +239,18 @@ Profile Collector::drain(bool thorough) {
 
     symbols_.kernel.refresh();
     std::map<ProcessKey, AddressSpaces::Stacks> wanted;
-    titles_.advance(now_monotonic);
-    for (const auto& channel : all) channel->harvest(symbols_.kernel, titles_, wanted);
+    namers_.titles.advance(now_monotonic);
+    namers_.files.advance(now_monotonic);
+    for (const auto& channel : all) channel->harvest(symbols_.kernel, namers_, wanted);
     if (capacity) govern_stacks(channels, *capacity);
     symbols_.processes.prepare(wanted, kPatienceForMappings);
 
     symbols_.binaries->wait_for_new(kPatienceForSymbols);
     StackBuilder stacks(symbols_, profile.dictionary);
-    Assembly assembly{profile, stacks, cgroups_, titles_, host_.name};
+    Assembly assembly{profile, stacks, namers_, host_.name};
     for (const auto& channel : channels) channel->publish(assembly);
+    for (const auto& channel : channels) channel->complete(profile);
+    fold_rare_files(profile, kFilesPerDrain);
     add_running_stacks(profile);
     // What newcomers have seen so far is not published: the sources that they replace saw it too.
     if (incoming) take_over(*std::move(incoming));

@@ -101,8 +101,7 @@ class Collector {
     Governor governor_;
     HookCap hook_cap_;
     Duration epoch_started_ = monotonic_time();
-    CgroupNames cgroups_;
-    Titles titles_;
+    Namers namers_;
     Time drained_at_ = wall_time();
     Duration drained_at_monotonic_ = monotonic_time();
 };

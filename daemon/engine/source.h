@@ -44,6 +44,7 @@ struct Sampled {
     const Origin& origin;
     const Dictionary& dictionary;
     StackId stack;
+    const std::string& path;  // of the origin's file, or empty
 
     template <typename Note>
     Note note() const {
@@ -94,6 +95,9 @@ class Source {
     /// Called with each table once it has the drain's rows.
     virtual void finish(Table& /*table*/, Dictionary& /*dictionary*/, const std::string& /*host*/) {
     }
+
+    /// Called once all sources' tables have.
+    virtual void complete(Profile& /*profile*/) {}
 
   private:
     Probe probe_;

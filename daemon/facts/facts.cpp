@@ -5,11 +5,11 @@
 
 #include <sstream>
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
 #include "daemon/naming/disk_names.h"
+#include "daemon/naming/mounts.h"
 #include "lib/base/file.h"
 
 namespace iolens {
@@ -81,23 +81,18 @@ class Reader {
     }
 
     /// One for each file system.
-    void read_mounts(const std::string& pid) {
-        // 36 35 98:0 /root /mount rw,noatime master:1 - ext4 /dev/sda1 rw,data=ordered
-        for (const std::string& line : lines_of(root_ / "proc" / pid / "mountinfo")) {
-            const Words fields = split(line);
-            const auto dash = std::ranges::find(fields, "-");
-            if (dash - fields.begin() < 6 || fields.end() - dash < 4) continue;
-            const std::string& type = dash[1];
-            const bool stores = dash[2].starts_with("/dev/") || type.starts_with("nfs") ||
+    void read_mounts_of(const std::string& pid) {
+        for (const Mount& mount : read_mounts(root_ / "proc" / pid / "mountinfo")) {
+            const std::string& type = mount.type;
+            const bool stores = mount.source.starts_with("/dev/") || type.starts_with("nfs") ||
                                 type.starts_with("fuse.") || type == "fuse" || type == "ceph" ||
                                 type == "zfs";
-            std::string point;
             if (!stores || file_systems_.size() == kMostMounts ||
-                !file_systems_.insert(fields[2]).second || !absl::CUnescape(fields[4], &point))
+                !file_systems_.insert(mount.device).second)
                 continue;
-            set({.name = "mount.type", .mount = point}, type);
-            set({.name = "mount.source", .mount = point}, dash[2]);
-            set({.name = "mount.options", .mount = point}, fields[5] + ',' + dash[3]);
+            set({.name = "mount.type", .mount = mount.point}, type);
+            set({.name = "mount.source", .mount = mount.point}, mount.source);
+            set({.name = "mount.options", .mount = mount.point}, mount.options);
         }
     }
 
@@ -179,8 +174,8 @@ Facts read_facts(const std::vector<std::string>& pids, const fs::path& root) {
     Reader reader(root);
     reader.read_host();
     reader.read_queues();
-    reader.read_mounts("1");  // first, since a service sees them all as read-only
-    reader.read_mounts("self");
+    reader.read_mounts_of("1");  // first, since a service sees them all as read-only
+    reader.read_mounts_of("self");
     for (const std::string& pid : pids) reader.read_cgroups_of(pid);
     return std::move(reader.facts);
 }

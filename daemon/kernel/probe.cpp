@@ -44,15 +44,31 @@ std::vector<Origin> take_origins(std::span<std::byte> memory) {
                            {note, note + task.note_bytes},
                            {kernel, user},
                            {user, user + task.user_frames}});
-        at = reinterpret_cast<const std::byte*>(user + task.user_frames);
+        const uint64_t* name = user + task.user_frames;
+        at = reinterpret_cast<const std::byte*>(name + task.file_words);
+        if (!task.file_words) continue;
+        const auto file = std::make_shared<abi::file_name>();
+        std::memcpy(file.get(), name, task.file_words * sizeof *name);
+        origins.back().file = file;
     }
     return origins;
+}
+
+std::vector<SlowOperation> take_slowest(std::span<abi::slowest> groups) {
+    std::vector<SlowOperation> taken;
+    for (abi::slowest& group : groups) {
+        group.floor = 0;
+        for (size_t i = 0; i < abi::SLOWEST_KEPT; ++i)
+            if (group.duration[i])
+                taken.push_back({group.operation[i], std::exchange(group.duration[i], 0)});
+    }
+    return taken;
 }
 
 }  // namespace
 
 abi::limits Probe::limits_for(uint32_t stacks, uint32_t series, uint32_t rows_per_stack) {
-    constexpr uint32_t kTypicalOriginBytes = 256;
+    constexpr uint32_t kTypicalOriginBytes = 320;
     // Half empty, so that probing all but never fails.
     const auto slots = [](uint32_t used, uint32_t least, uint32_t most) {
         return std::bit_ceil(std::clamp(2 * used, least, most));
@@ -123,6 +139,7 @@ Status Probe::share_tables() {
     RETURN_IF_ERROR(share(object_, "tickets", tickets_));
     RETURN_IF_ERROR(share(object_, "meters", meters_));
     RETURN_IF_ERROR(share(object_, "samples", samples_));
+    RETURN_IF_ERROR(share(object_, "slowest", slowest_));
     RETURN_IF_ERROR(share(object_, "origin_ids", origin_ids_));
     return share(object_, "origin_logs", origin_logs_);
 }
@@ -134,7 +151,7 @@ void Probe::flip() {
 Harvest Probe::harvest() {
     const uint32_t left = !control_->generation;
     Harvest harvest{take_slots(half(meters_, left)), take_slots(half(samples_, left)),
-                    take_origins(half(origin_logs_, left))};
+                    take_origins(half(origin_logs_, left)), take_slowest(half(slowest_, left))};
     if (!harvest.origins.empty()) std::ranges::fill(half(origin_ids_, left), 0);
     count_losses(harvest);
     return harvest;

@@ -21,6 +21,11 @@ struct Origin {
     std::vector<std::byte> note;
     std::vector<uint64_t> kernel;  // leaf first
     std::vector<uint64_t> user;
+    std::shared_ptr<const abi::file_name> file;
+};
+
+struct SlowOperation : abi::slow_operation {
+    uint64_t duration;
 };
 
 /// All that a probe gathered in one generation.
@@ -33,6 +38,7 @@ struct Harvest {
     std::vector<abi::meter> meters;
     std::vector<abi::sample_row> samples;
     std::vector<Origin> origins;
+    std::vector<SlowOperation> slowest;
     abi::losses losses{};
     std::array<Misses, abi::MAX_TABLES> misses;
 };
@@ -86,6 +92,7 @@ class Probe {
     // Both generations of each.
     std::span<abi::meter> meters_;
     std::span<abi::sample_row> samples_;
+    std::span<abi::slowest> slowest_;
     std::span<uint64_t> origin_ids_;
     std::span<std::byte> origin_logs_;
     // As of the last harvest.

@@ -18,27 +18,20 @@ class InstanceNames {
     Duration swept_at_;
 };
 
-/// Says where the file or file system of a lock is, from /proc and /sys alone.
+/// Says where the file or file system of a lock is.
 class LockPlaces {
   public:
     explicit LockPlaces(std::filesystem::path root = "/") : root_(std::move(root)) {}
 
     /// "sda1:1234 /data/table", "sda1" for a whole file system, or nothing.
-    std::string describe(const abi::lock_note& note, Duration now);
+    std::string describe(const abi::lock_note& note, uint64_t inode, const std::string& path,
+                         Duration now);
 
   private:
-    struct Mount {
-        std::string root;  // within the file system; this and the next have no '/' at the end
-        std::string point;
-    };
-
-    void refresh();
     const std::string& disk_name(const std::string& kernel_name);
-    std::string path(const abi::lock_note& note) const;
 
     std::filesystem::path root_;
     Duration read_at_ = -absl::InfiniteDuration();
-    std::multimap<std::string, Mount> mounts_;  // by MAJOR:MINOR
     std::map<std::string, std::string> disk_names_;
 };
 

@@ -11,6 +11,7 @@ struct SourceSettings {
     double hook_cap = 0;          // the same; 0 for none
     Duration stuck_after = absl::Seconds(2);
     bool all_sleeps = false;
+    bool names = true;  // of files, and processes' titles
     bool function_hooks = true;
     bool lock_tracepoints = true;
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <random>
 #include <sstream>
 
@@ -7,6 +8,7 @@
 #include "daemon/sources/disk_scanner.h"
 #include "daemon/sources/stuck_ledger.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "skeletons/block.h"
 
 namespace iolens {
@@ -42,6 +44,15 @@ std::string op_name(uint16_t op, std::optional<uint32_t> zone_append) {
     return name == names.end() ? "zone" : name->second;
 }
 
+constexpr uint64_t kBytesPerEvictionSlot = 128 << 10;
+
+/// For files of at least the size of memory: what is read again after much longer would not have
+/// fitted anyway.
+uint32_t eviction_slots() {
+    const uint64_t memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    return std::bit_ceil(std::clamp<uint64_t>(memory / kBytesPerEvictionSlot, 1 << 18, 1 << 21));
+}
+
 /// Reads and writes completed since the disk appeared.
 uint64_t completed_ios(const std::string& disk) {
     std::istringstream stat(read_attribute("/sys/block/" + disk + "/stat"));
@@ -55,7 +66,8 @@ class BlockSource : public Source {
     BlockSource(Probe probe, const SourceRequest& request, const abi::block_settings& settings)
         : Source(std::move(probe),
                  tables_of({"block"_table, "block.stuck"_table, "block.stage"_table,
-                            "block.size"_table, "block.action"_table}),
+                            "block.size"_table, "block.action"_table, "block.slow"_table,
+                            "cache"_table}),
                  ""),
           settings_(settings),
           stuck_after_(request.settings.stuck_after),
@@ -83,6 +95,10 @@ class BlockSource : public Source {
             if (!bio_links_.empty()) text += "; bio-based devices too";
             return failure_.ok() ? text : text + "; " + message(failure_);
         }
+        if (event == "cache"_event)
+            return fmt::format("every read counted; evictions are remembered for {} of files",
+                               format_bytes(static_cast<double>(settings_.eviction_slots) *
+                                            kBytesPerEvictionSlot));
         std::string text = "from sampled requests";
         if (!state_->waits[0].size)
             text += "; tag and throttle waits are not measured, for want of kernel addresses";
@@ -121,6 +137,10 @@ class BlockSource : public Source {
     }
 
     void describe(const abi::series& series, RowLabels& labels) override {
+        if (series.table == abi::CACHE_READS) {
+            labels.emplace_back("refault"_label, series.detail ? "yes" : "no");
+            return;
+        }
         const uint32_t kind = series.detail >> abi::BLOCK_KIND_SHIFT;
         names_.describe(series.subject, series.detail - (kind << abi::BLOCK_KIND_SHIFT), labels);
         labels.emplace_back("op"_label, op_name(series.op, zone_append_));
@@ -223,8 +243,12 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
         {.program = "scan_bios", .on_demand = true}};
     for (const std::string& program : kBioPrograms)
         hooks.push_back({.program = program, .meters = true, .on_demand = true});
+    if (kernel.has_tracepoint("writeback_dirty_inode_enqueue")) hooks.push_back({"on_dirty"});
+    if (settings.eviction_slots) hooks.push_back({"on_page_removed", abi::CACHE_READS});
+    for (const char* program : {"on_back_merge", "on_front_merge"})
+        hooks.push_back({program, abi::BLOCK_ACTION, true});
     if (settings.stages) {
-        for (const char* program : {"on_back_merge", "on_front_merge", "on_split", "on_requeue"})
+        for (const char* program : {"on_split", "on_requeue"})
             hooks.push_back({program, abi::BLOCK_ACTION, true});
         hooks.push_back({"on_issue", abi::BLOCK_STAGE});
         const bool follows = !kernel.function_hooks().ok();
@@ -253,9 +277,11 @@ StartedSource start_block(const SourceRequest& request) {
         .stages = stages,
         .parking =
             stages && kernel.function_hooks().ok() && kernel.has_function("__blk_throtl_bio"),
+        .eviction_slots = request.events.contains("cache"_event) ? eviction_slots() : 0,
     };
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::block_bpf>());
     object.set_constants(".rodata.settings", settings);
+    object.set_entries("evictions", std::max(settings.eviction_slots, 1U));
 
     const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
     // With stages, a stack has rows for its request, queue and device time, and a disk more meters.

@@ -14,9 +14,10 @@ StartedSource start_named(const SourceRequest& request) {
 
 const SourcePlan kBuiltIn[] = {
     {{"cpu"_event}, start_cpu},
-    {{"block"_event, "block.stage"_event}, start_block},
+    {{"block"_event, "block.stage"_event, "cache"_event}, start_block},
     {{"aio"_event}, start_aio},
     {{"uring"_event}, start_uring},
+    {{"fsync"_event}, start_fsync},
     {{"wall"_event, "offcpu"_event, "futex"_event},
      start_sched,
      {"block.stage"_event, "lock"_event}},

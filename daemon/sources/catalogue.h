@@ -12,6 +12,7 @@ StartedSource start_cpu(const SourceRequest& request);
 StartedSource start_block(const SourceRequest& request);
 StartedSource start_aio(const SourceRequest& request);
 StartedSource start_uring(const SourceRequest& request);
+StartedSource start_fsync(const SourceRequest& request);
 StartedSource start_sched(const SourceRequest& request);
 StartedSource start_lock(const SourceRequest& request);
 

@@ -122,8 +122,13 @@ class LockSource : public Source {
             const auto known = callers_.find(note.address);
             lock_class = known == callers_.end() ? "[unknown]" : known->second;
         }
-        labels.emplace_back("lock"_label,
-                            instances_.name(lock_class, places_.describe(note, now_), now_));
+        labels.emplace_back(
+            "lock"_label,
+            instances_.name(
+                lock_class,
+                places_.describe(note, sample.origin.file ? sample.origin.file->inode : 0,
+                                 sample.path, now_),
+                now_));
         labels.emplace_back("class"_label, lock_class);
     }
 

@@ -33,8 +33,8 @@ class SchedSource : public Source {
     SchedSource(Probe probe, const abi::ledger_settings& settings, abi::ledger_state& state,
                 Link passing_on)
         : Source(std::move(probe),
-                 tables_of({"wall"_table, "offcpu"_table, "futex"_table, "wall.stuck"_table,
-                            "fact.counter"_table, "fact.setting"_table}),
+                 tables_of({"wall"_table, "offcpu"_table, "futex"_table, "wall.slow"_table,
+                            "wall.stuck"_table, "fact.counter"_table, "fact.setting"_table}),
                  ""),
           settings_(settings),
           state_(state),

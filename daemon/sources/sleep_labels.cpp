@@ -32,6 +32,17 @@ const std::pair<abi::call_class, Prefixes> kCalls[] = {
               "syslog$ restart_syscall$ syscall_")},
 };
 
+const std::pair<abi::call_flag, Prefixes> kArguments[] = {
+    {abi::CALL_HAS_FILE,
+     Prefixes(
+         "read$ readv$ pread write$ writev$ pwrite fsync$ fdatasync$ sync_file_range$ syncfs$ "
+         "fallocate$ ftruncate$ fadvise readahead$ flock$ fcntl$ ioctl$ lseek$ getdents fstat$ "
+         "fstatfs$ fchmod$ fchown$ fgetxattr$ fsetxattr$ flistxattr$")},
+    {abi::CALL_HAS_SIZE, Prefixes("read$ write$ pread64$ pwrite64$")},
+    {abi::CALL_HAS_OFFSET, Prefixes("pread pwrite")},
+    {abi::CALL_AT_POSITION, Prefixes("read$ readv$ write$ writev$")},
+};
+
 std::string syscall_name(uint32_t number) {
     if (number == abi::SYSCALL_NONE) return "";
     if (number == abi::SYSCALL_FAULT) return "fault";
@@ -47,6 +58,8 @@ void classify_syscalls(abi::ledger_settings& settings) {
                 return one.second.match(name);
             });
         settings.calls[number] = listed == std::end(kCalls) ? abi::CALL_BLOCKS : listed->first;
+        for (const auto& [flag, calls] : kArguments)
+            if (calls.match(arch::syscall_name(number))) settings.calls[number] |= flag;
     }
 }
 
@@ -68,7 +81,7 @@ void SleepLabels::describe(const abi::series& series, RowLabels& labels) const {
         labels.emplace_back("syscall"_label, syscall_name(series.detail));
     } else if (series.table == abi::WALL) {
         labels.emplace_back("state"_label, kThreadStates[series.op]);
-    } else {
+    } else if (series.table == abi::WALL_STUCK) {
         labels.emplace_back("since"_label,
                             format_rfc3339(boot_ + absl::Nanoseconds(series.subject)));
     }

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "lib/profile/codec.h"
+#include "lib/profile/files.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/slowest.h"
 #include "lib/profile/waits.h"
 
 namespace iolens {
 namespace {
 
+constexpr size_t kFilesPerInterval = 200;
 constexpr size_t kSliceBytes = 4 << 20;
 constexpr size_t kDurableBytes = 4 << 20;
 constexpr Duration kSlicesKeptFor = absl::Minutes(2);  // for a watcher to come back in
@@ -68,6 +71,8 @@ void Timeline::add(const Profile& slice, bool ends_interval) {
 
 void Timeline::close_interval() {
     join_waits(open_);
+    keep_slowest(open_);
+    fold_rare_files(open_, kFilesPerInterval);
     Profile interval;  // without the labels of the parts
     merge(interval, open_);
     intervals_.push(std::make_shared<Piece>(open_first_, cursor_, interval));

@@ -31,6 +31,16 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
     for (const v1::AlertFinding& one : alert.findings())
         findings.push_back(
             {{"cause", one.cause()}, {"summary", one.summary()}, {"advice", one.advice()}});
+    Json slowest = Json::array();
+    for (const v1::SlowOperation& one : alert.slowest())
+        slowest.push_back({{"event", one.event()},
+                           {"what", one.what()},
+                           {"start", time(one.start_ns())},
+                           {"duration", one.duration_ns()},
+                           {"comm", one.comm()},
+                           {"tid", one.tid()},
+                           {"file", one.file()},
+                           {"device", one.device()}});
     return {
         {"id", std::to_string(alert.id())},  // too long for a double
         {"rule", alert.rule()},
@@ -62,6 +72,7 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
         {"holder_stack", list(alert.holder_stack())},
         {"stacks", stacks},
         {"findings", findings},
+        {"slowest", slowest},
         {"command", text(alert.command())},
     };
 }

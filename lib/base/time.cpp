@@ -67,6 +67,10 @@ std::string format_time_and_zone(Time time) {
            (check_local_zone().ok() ? absl::FormatTime("%Z", time, local_zone()) : "UTC");
 }
 
+std::string format_microseconds(Time time) {
+    return absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", time, absl::UTCTimeZone());
+}
+
 std::string format_rfc3339(Time time) {
     return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());
 }

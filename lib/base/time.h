@@ -37,6 +37,8 @@ Status check_local_zone();
 std::string format_time(Time time);
 std::string format_time_and_zone(Time time);
 std::string format_rfc3339(Time time);
+/// That, to the microsecond.
+std::string format_microseconds(Time time);
 
 /// To the second from ten seconds up, and to the millisecond below.
 std::string format_duration(Duration duration);

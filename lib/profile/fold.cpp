@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "lib/profile/files.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/slowest.h"
 
 namespace iolens {
 namespace {
@@ -47,6 +49,8 @@ void fold_rare_rows(Rows& rows, size_t most, Dictionary& dictionary) {
         for (const auto& [key, measure] : folded) rows[key].merge(measure);
     };
     put_back(fold(take_rare(rows, most / 2, dictionary), Folds::kBeforeStacks, {}, dictionary));
+    constexpr size_t kRowsPerFile = 32;
+    if (rows.size() > most) fold_rare_files(rows, most / kRowsPerFile, dictionary);
     if (rows.size() <= most) return;
 
     const StringId other = dictionary.intern(kOther);
@@ -60,9 +64,10 @@ void fold_rare_rows(Rows& rows, size_t most, Dictionary& dictionary) {
 }  // namespace
 
 void fold_rare_rows(Profile& profile, size_t most) {
+    keep_slowest(profile);
     bool changed = false;
     for (Table& table : profile.tables) {
-        if (table.samples.size() <= most) continue;
+        if (table.samples.size() <= most || lists_slowest(table)) continue;
         changed = true;
         fold_rare_rows(table.samples, most, profile.dictionary);
     }

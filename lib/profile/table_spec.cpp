@@ -14,6 +14,8 @@ TableSpec TableSpec::of(const schema::Table& declared) {
     if (declared.has_totals) header.total_labels = header.labels;
     add(schema::labels_of(schema::Scope::kTask));
     add(declared.sample_labels);
+    if (declared.of_files) add(schema::kFileLabels);
+    if (declared.of_slowest) add(schema::kSlowLabels);
     return {std::move(header), declared.has_histogram};
 }
 

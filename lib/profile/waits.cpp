@@ -23,7 +23,9 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
         for (const RowKey part : parts) whole.merge(rows.extract(part).mapped());
         RowKey key = *last;
         // A lock's holder is the other way round: only a wait that goes on has one.
-        for (const LabelName name : {"holder"_label, "holder_tid"_label})
+        // Its page may be gone by the end, and with that its file.
+        for (const LabelName name : {"holder"_label, "holder_tid"_label, "file"_label, "dir"_label,
+                                     "mount"_label, "fs"_label})
             for (const RowKey part : parts)
                 if (dictionary.label(key.labels, name).empty())
                     key.labels =

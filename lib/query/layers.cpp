@@ -237,6 +237,13 @@ bool is_in_interrupt(const Dictionary& dictionary, StackId stack) {
     return has_kernel_frame(dictionary, stack, kInterruptEntries);
 }
 
+bool writes_a_journal(const Dictionary& dictionary, StackId stack) {
+    static const Prefixes writers(
+        "jbd2_journal_commit_transaction jbd2_write_superblock ext4_fc_commit xlog_write_iclog "
+        "xlog_sync xlog_state_release_iclog btrfs_sync_log");
+    return has_kernel_frame(dictionary, stack, writers);
+}
+
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most) {
     std::vector<std::string> names;
     for (const FrameId id : dictionary.stacks[stack]) {

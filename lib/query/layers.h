@@ -52,6 +52,9 @@ bool spins_to_hand_off(const Dictionary& dictionary, StackId stack);
 bool spins_paravirtually(const Dictionary& dictionary, StackId stack);
 bool is_in_interrupt(const Dictionary& dictionary, StackId stack);
 
+/// Of a request that a file system makes for itself.
+bool writes_a_journal(const Dictionary& dictionary, StackId stack);
+
 /// Up to `most` names, from the first frame that says what is waited for and not how.
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most);
 bool is_futex_code(const std::string& function);

@@ -283,6 +283,9 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
     for (const Samples::Row& row : samples.rows) {
         report.listed += row.measure->sum;
         if (!row.upper_layer) report.total.merge(*row.measure);
+        if (samples.table.name == "fsync"_table)
+            report.has_sleeps_alone |=
+                profile.dictionary.label(row.key.labels, "seen"_label) == "sleeps";
         if (marks_truncation)
             report.user_stacks.add(profile.dictionary, row.key.stack, row.measure->samples);
     }

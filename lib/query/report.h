@@ -26,11 +26,15 @@ struct Report {
     std::vector<ReportRow> rows;         // heaviest first
     std::vector<std::string> functions;  // the names that call graphs refer to
 
-    uint64_t idle = 0;  // the time of that state, where it is left out
+    uint64_t idle = 0;              // the time of that state, where it is left out
+    bool has_sleeps_alone = false;  // of fsync: some calls could not be seen whole
     StackQuality user_stacks;
     bool graphs_cut_short = false;  // they were too large, so the lighter rows have none
 
-    bool exact() const { return from_totals && table.uncounted == 0 && table.capped == Duration(); }
+    bool exact() const {
+        return from_totals && table.uncounted == 0 && !has_sleeps_alone &&
+               table.capped == Duration();
+    }
     /// Somebody's report, whose percentages stand as they were printed.
     bool pasted() const { return table.unit == "percent"; }
 

@@ -52,6 +52,7 @@ struct ReportSpec {
         Selection selection{.where = where, .keys = keys};
         if (!event.empty()) selection.events = {event};
         if (event == "wall"_table) selection.keys.emplace_back("state"_label);
+        if (event == "fsync"_table) selection.keys.emplace_back("seen"_label);
         for (const Condition& condition : only) selection.keys.push_back(condition.label);
         if (!focus.empty() || !ignore.empty()) selection.keys.emplace_back("symbol"_label);
         std::ranges::sort(selection.keys);

@@ -13,12 +13,6 @@ constexpr Duration kDrainTime = absl::Milliseconds(250);
 
 using ThreadKey = std::array<std::string, 4>;
 
-Thread thread_of(const Dictionary& dictionary, LabelSetId labels) {
-    const auto label = [&](LabelName name) { return dictionary.label(labels, name); };
-    return {label("host"_label), label("comm"_label),  label("pid"_label),
-            label("tid"_label),  label("title"_label), label("cgroup"_label)};
-}
-
 /// A thread can change its name, but folded ones have nothing else.
 ThreadKey key_of(const Thread& thread) {
     return {thread.host, thread.pid, thread.tid, thread.tid == kOther ? thread.comm : ""};
@@ -47,6 +41,8 @@ void add_blocked(const Profile& profile, const std::vector<Condition>& where, Ti
         const BlockedThread one{thread_of(dictionary, key.labels),
                                 label("wait"_label),
                                 label("syscall"_label),
+                                label("file"_label),
+                                label("mount"_label),
                                 label("holder"_label),
                                 label("holder_tid"_label),
                                 since,
@@ -95,6 +91,12 @@ Status add_times(const Profile& profile, const std::vector<Condition>& where, Th
 }
 
 }  // namespace
+
+Thread thread_of(const Dictionary& dictionary, LabelSetId labels) {
+    const auto label = [&](LabelName name) { return dictionary.label(labels, name); };
+    return {label("host"_label), label("comm"_label),  label("pid"_label),
+            label("tid"_label),  label("title"_label), label("cgroup"_label)};
+}
 
 std::vector<std::string> thread_events() {
     return {"wall"_event};

@@ -14,9 +14,13 @@ struct Thread {
     std::string cgroup;
 };
 
+Thread thread_of(const Dictionary& dictionary, LabelSetId labels);
+
 struct BlockedThread : Thread {
     std::string wait;
     std::string syscall;
+    std::string file;
+    std::string mount;
     std::string holder;
     std::string holder_tid;
     Time since;

@@ -72,7 +72,16 @@ inline constexpr Label kLabels[] = {
     {"began", Scope::kEvent, Folds::kBeforeStacks},  // joins the parts of one wait; no key
     {"fact", Scope::kEvent, Folds::kNever},
     {"value", Scope::kEvent, Folds::kIfNeeded},
+    {"file", Scope::kEvent, Folds::kIfNeeded},  // and before that into its directory
+    {"dir", Scope::kEvent, Folds::kIfNeeded},
     {"mount", Scope::kEvent, Folds::kIfNeeded},
+    {"fs", Scope::kEvent, Folds::kNever},
+    {"dirtier", Scope::kEvent, Folds::kIfNeeded},
+    {"dirtier_pid", Scope::kEvent, Folds::kFirst},
+    {"refault", Scope::kEvent, Folds::kNever},
+    {"seen", Scope::kEvent, Folds::kNever},
+    {"start", Scope::kEvent, Folds::kIfNeeded},
+    {"offset", Scope::kEvent, Folds::kIfNeeded},
     {"time", Scope::kQuery, Folds::kNever},
 
     {"dso", Scope::kFrame, Folds::kNever},

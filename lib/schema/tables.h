@@ -24,6 +24,8 @@ struct Table {
     std::string_view event;   // that turns it on. Each event has a table of its own name
     std::string_view unit;    // empty if it depends on the machine
     bool of_devices = false;  // it has kDeviceLabels too
+    bool of_files = false;    // its samples have kFileLabels too
+    bool of_slowest = false;  // each row is one operation, with kSlowLabels: see keep_slowest()
     LabelList labels;         // beside the host's and the task's
     LabelList sample_labels;  // which its totals lack
     bool has_totals = false;
@@ -34,6 +36,8 @@ struct Table {
 
 inline constexpr LabelList kDeviceLabels = {"device"_label, "kname"_label,     "partition"_label,
                                             "level"_label,  "multipath"_label, "op"_label};
+inline constexpr LabelList kFileLabels = {"file"_label, "dir"_label, "mount"_label, "fs"_label};
+inline constexpr LabelList kSlowLabels = {"start"_label, "offset"_label};
 
 // In the order of reports.
 inline constexpr Table kTables[] = {
@@ -43,6 +47,8 @@ inline constexpr Table kTables[] = {
      .event = "block",
      .unit = "ns",
      .of_devices = true,
+     .of_files = true,
+     .sample_labels = {"dirtier"_label, "dirtier_pid"_label},
      .has_totals = true,
      .has_histogram = true,
      .metrics = {{"block_latency_seconds",
@@ -61,12 +67,21 @@ inline constexpr Table kTables[] = {
      .event = "block",
      .unit = "ns",
      .of_devices = true,
+     .of_files = true,
      .labels = {"since"_label, "request"_label}},
+    {.name = "block.slow",
+     .event = "block",
+     .unit = "ns",
+     .of_devices = true,
+     .of_files = true,
+     .of_slowest = true,
+     .default_keys = {"start"_label, "comm"_label, "device"_label, "op"_label, "file"_label}},
 
     {.name = "block.stage",
      .event = "block.stage",
      .unit = "ns",
      .of_devices = true,
+     .of_files = true,
      .labels = {"stage"_label, "by"_label},
      .has_histogram = true,
      .metrics = {{"block_stage_seconds_total",
@@ -89,6 +104,7 @@ inline constexpr Table kTables[] = {
     {.name = "aio",
      .event = "aio",
      .unit = "ns",
+     .of_files = true,
      .labels = {"op"_label},
      .has_totals = true,
      .has_histogram = true,
@@ -100,6 +116,7 @@ inline constexpr Table kTables[] = {
     {.name = "uring",
      .event = "uring",
      .unit = "ns",
+     .of_files = true,
      .labels = {"op"_label, "punted"_label},
      .has_totals = true,
      .has_histogram = true,
@@ -107,6 +124,38 @@ inline constexpr Table kTables[] = {
                   Metric::kHistogram,
                   {"op"_label},
                   "io_uring file I/O, from submission to completion."}}},
+
+    {.name = "fsync",
+     .event = "fsync",
+     .unit = "ns",
+     .of_files = true,
+     .labels = {"op"_label, "seen"_label, "mount"_label},
+     .has_totals = true,
+     .has_histogram = true,
+     .metrics = {{"fsync_latency_seconds",
+                  Metric::kHistogram,
+                  {"op"_label},
+                  "Whole calls of fsync and fdatasync."}},
+     .default_keys = {"comm"_label, "op"_label, "file"_label}},
+    {.name = "fsync.slow",
+     .event = "fsync",
+     .unit = "ns",
+     .of_files = true,
+     .of_slowest = true,
+     .labels = {"op"_label},
+     .default_keys = {"start"_label, "comm"_label, "op"_label, "file"_label}},
+
+    {.name = "cache",
+     .event = "cache",
+     .unit = "bytes",
+     .of_files = true,
+     .labels = {"refault"_label},
+     .has_totals = true,
+     .metrics = {{"cache_read_bytes_total",
+                  Metric::kBytes,
+                  {"refault"_label},
+                  "Bytes read from a device into the page cache."}},
+     .default_keys = {"comm"_label, "refault"_label, "file"_label}},
 
     {.name = "futex",
      .event = "futex",
@@ -123,6 +172,7 @@ inline constexpr Table kTables[] = {
     {.name = "offcpu",
      .event = "offcpu",
      .unit = "ns",
+     .of_files = true,
      .labels = {"state"_label, "syscall"_label},
      .sample_labels = {"wait"_label},
      .has_totals = true,
@@ -135,6 +185,7 @@ inline constexpr Table kTables[] = {
     {.name = "wall",
      .event = "wall",
      .unit = "ns",
+     .of_files = true,
      .labels = {"state"_label},
      .sample_labels = {"wait"_label, "syscall"_label, "device"_label, "waker"_label,
                        "waker_tid"_label, "holder"_label, "holder_tid"_label},
@@ -147,8 +198,16 @@ inline constexpr Table kTables[] = {
     {.name = "wall.stuck",
      .event = "wall",
      .unit = "ns",
+     .of_files = true,
      .labels = {"since"_label, "wait"_label, "syscall"_label, "holder"_label, "holder_tid"_label},
      .default_keys = {"comm"_label, "tid"_label, "wait"_label, "since"_label}},
+    {.name = "wall.slow",
+     .event = "wall",
+     .unit = "ns",
+     .of_files = true,
+     .of_slowest = true,
+     .labels = {"wait"_label, "syscall"_label, "device"_label, "waker"_label, "waker_tid"_label},
+     .default_keys = {"start"_label, "comm"_label, "wait"_label, "file"_label}},
     {.name = "fact.counter",
      .event = "wall",
      .unit = "events",

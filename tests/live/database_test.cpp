@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/planted.h"
+#include "tests/support/postgres.h"
 
 namespace iolens::test {
 namespace {
@@ -28,25 +29,33 @@ TEST(HostDatabase, RocksDbsStalledTimeIsInWall) {
     EXPECT_NEAR(stalled / 1e9, seconds, 0.1 * seconds);
 }
 
-TEST(HostDatabase, EachPostgresRoleHasItsTitle) {
-    const TempDir directory;
-    const std::string as_postgres = "setpriv --reuid postgres --regid postgres --init-groups " +
-                                    sh("printf %s /usr/lib/postgresql/*/bin/");
-    sh(fmt::format("chown postgres {0}; cd {0}; {1}initdb --no-sync data", directory.path(),
-                   as_postgres));
-    const Cgroup cgroup;
-    Job server(fmt::format("sh -c '{}cd {}; exec {}postgres -D data -h \"\" -k $PWD'",
-                           cgroup.enter(), directory.path(), as_postgres));
-    const std::string psql = "psql -U postgres -h " + directory.path() + " -c ";
-    await("PostgreSQL", [&] { return attempt(psql + "'SELECT 1'").code == 0; });
+TEST(HostDatabase, PostgresHasATitleForEachRoleAndItsFilesApart) {
+    const LoopDisk disk("1G");
+    const Filesystem filesystem(disk);
+    const Postgres postgres(filesystem.path());
+    sh(postgres.pgbench("-i -s 3"));
+    postgres.ask("CHECKPOINT");
     const Daemon daemon("");
-    sh(psql + "'CREATE TABLE t AS SELECT generate_series(1, 300000)' -c CHECKPOINT");
+    sh(postgres.pgbench("-n -c 4 -t 500"));
+    postgres.ask("CHECKPOINT");
 
-    const Json report = daemon.report("-e wall --sort title" + cgroup.where());
+    const Json report = daemon.report("-e wall --sort title" + postgres.cgroup.where());
     EXPECT_GT(row(report, {{"title", "postgres: checkpointer"}})["self"], 1e6);
     EXPECT_GT(row(report, {{"title", "postgres: postgres postgres"}})["self"], 10e6);
-    server.process().signal(SIGINT);
-    server.wait();
+
+    const Json view = daemon.json("files --where mount=" + filesystem.path());
+    const Json wal = row({{"rows", view["directories"]}}, {{"dir", filesystem / "data/pg_wal"}});
+    EXPECT_GT(wal["fsyncs"], 400);
+    EXPECT_GT(wal["written"], 2000 * 400);
+    const std::string table =
+        filesystem / "data/" + postgres.ask("SELECT pg_relation_filepath('pgbench_accounts')");
+    const Json tables = daemon.json("files " + filesystem / "data/base");
+    const Json busiest = *std::ranges::max_element(
+        tables["files"], {}, [](const Json& file) { return file["written"].get<double>(); });
+    EXPECT_EQ(busiest["file"], table);
+    EXPECT_GT(
+        row({{"rows", tables["processes"]}}, {{"process", "postgres: checkpointer"}})["written"],
+        8e6);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ class SlowFuse {
 
 struct SlowDisk {
     SlowFuse store;
-    LoopDisk disk{"256M", store.file()};
+    LoopDisk disk{"512M", store.file()};
 };
 
 /// What the workload `planted` and the daemon say of its victim. Times are nanoseconds.

@@ -274,21 +274,11 @@ TEST(LockNames, AreBoundedAndMakeRoomAgain) {
     EXPECT_EQ(names.name("i_rwsem", "new", absl::Minutes(2)), "i_rwsem new");
 }
 
-TEST(LockNames, AFileIsPlacedUnderItsMountAndItsDmName) {
+TEST(LockNames, AFileIsPlacedOnItsDmName) {
     const TempDir root;
-    sh(fmt::format(
-        R"(cd {}; mkdir -p proc/self sys/block/dm-3/dm; echo vg-data >sys/block/dm-3/dm/name
-        printf '%s\n' '1 0 254:3 /other /x rw' '2 0 254:3 /@db /my\040data rw' >proc/self/mountinfo)",
-        root.path()));
-    abi::lock_note note{.inode = 12,
-                        .device = 254 << 20 | 3,
-                        .path_is_whole = true,
-                        .disk = "dm-3",
-                        .path = "wal\0pg\0@db"};
-    LockPlaces places(root.path());
-    EXPECT_EQ(places.describe(note, {}), "vg-data:12 /my data/pg/wal");
-    note.path_is_whole = false;
-    EXPECT_EQ(places.describe(note, {}), "vg-data:12 .../@db/pg/wal");
+    sh("cd " + root.path() + "; mkdir -p sys/block/dm-3/dm; echo vg-data >sys/block/dm-3/dm/name");
+    EXPECT_EQ(LockPlaces(root.path()).describe({.disk = "dm-3"}, 12, "/pg/wal", {}),
+              "vg-data:12 /pg/wal");
 }
 
 TEST(Metrics, DevicesThatAreGoneMakeRoomAndAreForgotten) {

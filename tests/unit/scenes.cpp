@@ -8,21 +8,26 @@ namespace iolens::test {
 
 MadeUp::MadeUp(Time start)
     : profile{{{{start, start + absl::Seconds(10)}}, {{"db1", "6.1.0"}}, absl::Seconds(10)}} {
-    for (const char* name : {"cpu", "block", "block.stage", "offcpu", "lock"}) {
-        TableHeader header = table_named(name).header;
-        header.unit = "ns";
-        header.covered = absl::Seconds(10);
-        profile.add_table(header);
-    }
+    for (const char* name : {"cpu", "block", "block.stage", "offcpu", "lock"}) table(name);
+}
+
+Table& MadeUp::table(const std::string& name) {
+    const auto known = std::ranges::find(profile.tables, name, &Table::name);
+    if (known != profile.tables.end()) return *known;
+    TableHeader header = table_named(name).header;
+    if (header.unit.empty()) header.unit = "ns";
+    header.covered = absl::Seconds(10);
+    return profile.add_table(header);
 }
 
 MadeUp& MadeUp::add(const std::string& name, const std::string& stack, Labels labels,
-                    double per_second, double each) {
-    Table& table = *std::ranges::find(profile.tables, name, &Table::name);
+                    double per_second, double each, double bytes) {
+    Table& table = this->table(name);
     Measure measure{.count = static_cast<uint64_t>(10 * per_second),
                     .sum = static_cast<uint64_t>(10 * per_second * each),
                     .max = static_cast<uint64_t>(each),
-                    .samples = 100};
+                    .samples = 100,
+                    .bytes = static_cast<uint64_t>(10 * per_second * bytes)};
     measure.histogram.add(Histogram::index_of(measure.max), measure.count);
     Dictionary& dictionary = profile.dictionary;
     labels.emplace_back("host", "db1");

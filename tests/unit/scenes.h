@@ -11,7 +11,9 @@ class MadeUp {
 
     /// `stack` is as for add_sample(). Rows of `block` are added to its totals too.
     MadeUp& add(const std::string& table, const std::string& stack, Labels labels,
-                double per_second, double each);
+                double per_second, double each, double bytes = 0);
+    /// Made if need be.
+    Table& table(const std::string& name);
     MadeUp& runs(const std::string& comm, double cpus);
     /// In a virtual machine. `caller` is the function that takes the lock.
     MadeUp& spins(const std::string& comm, const std::string& lock, const std::string& caller,

@@ -17,7 +17,7 @@
 
 namespace {
 
-constexpr size_t kSize = 256 << 20;
+constexpr size_t kSize = 512 << 20;
 constexpr uint32_t kLongestWrite = 128 << 10;
 constexpr uint64_t kFile = 2;
 constexpr uint64_t kCachedFor = 3600;
