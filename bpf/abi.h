@@ -273,7 +273,7 @@ struct block_scan {
 
 /* cache: the detail is whether the pages had been evicted. */
 
-/* fsync: the subject is a mount's id, and the detail a sync_sight. */
+/* fsync: the subject is a mount's id and the process's root, and the detail a sync_sight. */
 
 enum sync_table { SYNC_CALLS, SYNC_SLOW };
 enum sync_op { SYNC_ALL, SYNC_DATA, NO_SYNC };

@@ -21,9 +21,11 @@ static __always_inline struct file* synced_file(void) {
     return open_file(syscall_of(bpf_get_current_task_btf()).argument[0]);
 }
 
-static __always_inline u32 mount_id_of(struct file* file) {
+/* A mount has another name under each root. */
+static __always_inline u64 mount_as_seen(struct file* file) {
     struct mount* mount = mount_of((u64)BPF_CORE_READ(file, f_path.mnt));
-    return BPF_CORE_READ(mount, mnt_id);
+    return (u64)low_half(bpf_get_current_task_btf()->fs->root.dentry) << 32 |
+           (u32)BPF_CORE_READ(mount, mnt_id);
 }
 
 static __always_inline int begin(void) {
@@ -40,7 +42,7 @@ static __always_inline int end(void* ctx, int result, u32 scratch_slot) {
     if (!redeem_ticket(bpf_get_current_task_btf(), 0, &call)) return 0;
     u64 time = time_between(call.started, bpf_ktime_get_ns());
     struct file* file = synced_file();
-    call.series.subject = mount_id_of(file);
+    call.series.subject = mount_as_seen(file);
     call.failed = result < 0;
     call.weight = spend_budget(hash_series(&call.series), size_of_wait(time));
     u32 group = slow_group(call.series.subject + recorded_tree());
@@ -88,7 +90,7 @@ int on_start_alone(void* ctx) {
     struct ticket call = {.series = {.detail = SEEN_TO_START, .op = current_sync()}};
     if (call.series.op == NO_SYNC || control.resting) return 0;
     struct file* file = synced_file();
-    call.series.subject = mount_id_of(file);
+    call.series.subject = mount_as_seen(file);
     struct meter* meter = find_meter(&call.series, NULL);
     if (meter) meter->measure.count++;
     call.weight = spend_budget(hash_series(&call.series), 1);

@@ -16,10 +16,23 @@ struct {
     __type(value, u64);
 } evictions SEC(".maps");
 
-/* Not by its address: an inode is evicted too. */
-static __always_inline u64 key_of_inode(struct inode* inode) {
-    u64 number = mix(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
-    return mix(number, BPF_CORE_READ(inode, i_generation));
+/* The files whose cache has been emptied: a tag, and below it how often. */
+enum { EMPTIED_SLOTS = 4096 };
+
+struct {
+    ARRAY_OF(u64, EMPTIED_SLOTS);
+} emptied SEC(".maps");
+
+/* Not by its address: an inode is evicted too. Emptying its cache gives it a new key. */
+__noinline u64 key_of_inode(u64 address, u32 is_being_emptied) {
+    struct inode* inode = (void*)address;
+    u64 key = mix(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
+    key = mix(key, BPF_CORE_READ(inode, i_generation));
+    u64* times = element(&emptied, key % EMPTIED_SLOTS);
+    if (!times) return key;
+    bool known = (*times ^ key) >> 32 == 0;
+    if (is_being_emptied) *times = (known ? *times : key >> 32 << 32) + 1;
+    return known || is_being_emptied ? mix(key, *times) : key;
 }
 
 /* A file's runs are neighbours, so that they collide with each other only if it outgrows the
@@ -65,12 +78,21 @@ static __always_inline u64 pages_in(struct folio* folio) {
     return 1ULL << order_of_large_folio(folio) % 16;
 }
 
-/* Only reclaim evicts. What is truncated or dropped is no refault when it is read again. */
+/*
+ * Only reclaim evicts. What is truncated or dropped is no refault when it is read again, and
+ * nothing tells of the pages that were evicted before that but the removal of the file's last ones.
+ */
 SEC("raw_tp/mm_filemap_delete_from_page_cache")
 int BPF_PROG(on_page_removed, struct folio* folio) {
-    u64 key = key_of_inode(BPF_CORE_READ(folio, mapping, host));
-    u64 first = BPF_CORE_READ(folio, index), end = first + pages_in(folio);
+    enum { FOLIOS_AT_ONCE = 31 };
+    struct address_space* mapping = BPF_CORE_READ(folio, mapping);
+    struct inode* inode = BPF_CORE_READ(mapping, host);
     bool evicted = bpf_get_current_task_btf()->flags & PF_MEMALLOC;
+    if (!evicted && !BPF_CORE_READ(inode, __i_nlink)) return 0;
+    u64 pages = pages_in(folio);
+    u64 key = key_of_inode((u64)inode,
+                           !evicted && BPF_CORE_READ(mapping, nrpages) <= FOLIOS_AT_ONCE * pages);
+    u64 first = BPF_CORE_READ(folio, index), end = first + pages;
     for (u64 i = 0; i < MOST_RUNS && (first / RUN_PAGES + i) * RUN_PAGES < end; i++)
         mark_run(key, first / RUN_PAGES + i, first, end, evicted);
     return 0;
@@ -82,7 +104,7 @@ __noinline u64 measure_cache_read(u64 bio) {
     struct inode* inode = (void*)find_cached_pages(bio, &offset);
     if (!inode) return 0;
     u64 bytes = BPF_CORE_READ((struct bio*)bio, bi_iter.bi_size), again = 0;
-    u64 key = key_of_inode(inode);
+    u64 key = key_of_inode((u64)inode, false);
     u64 first = (u64)offset / PAGE_BYTES, end = (offset + bytes + PAGE_BYTES - 1) / PAGE_BYTES;
     for (u64 i = 0; i < MOST_RUNS && (first / RUN_PAGES + i) * RUN_PAGES < end; i++)
         again += count_in_run(key, first / RUN_PAGES + i, first, end) * (u64)PAGE_BYTES;

@@ -5,16 +5,18 @@
 
 enum { FUTEX_WAIT = 0, FUTEX_LOCK_PI = 6, FUTEX_LOCK_PI2 = 13, FUTEX_COMMAND_MASK = 0x7f };
 #define FUTEX_WAITERS 0x80000000
+#define PID_MAX_LIMIT 0x400000
 
 /*
- * A contended mutex is 2, or has the waiters bit if it is robust or musl's. Condition variables,
- * semaphores and joins use FUTEX_WAIT_BITSET, or other values.
+ * A contended mutex is 2, or the waiters bit and an owner if it is robust or musl's. Condition
+ * variables, semaphores and joins use FUTEX_WAIT_BITSET, or other values, such as the -1 of QEMU's
+ * events.
  */
 static __always_inline enum futex_kind futex_kind(u32 operation, u32 value) {
     u32 command = operation & FUTEX_COMMAND_MASK;
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2) return FUTEX_PI_MUTEX;
-    return command == FUTEX_WAIT && (value == 2 || value & FUTEX_WAITERS) ? FUTEX_MUTEX
-                                                                          : FUTEX_OTHER;
+    bool is_owner = value - FUTEX_WAITERS < PID_MAX_LIMIT;
+    return command == FUTEX_WAIT && (value == 2 || is_owner) ? FUTEX_MUTEX : FUTEX_OTHER;
 }
 
 enum {

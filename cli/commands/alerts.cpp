@@ -2,12 +2,14 @@
 #include "cli/render/alerts_text.h"
 #include "cli/render/json.h"
 #include "cli/shared/profile_source.h"
+#include "cli/shared/report_options.h"
 #include "lib/base/file.h"
 
 namespace iolens {
 namespace {
 
 constexpr size_t kLargestRules = 60 << 10;
+constexpr std::string_view kOwnKeys[] = {"rule", "event", "status", "cause"};
 
 class AlertsCommand : public Command {
   public:
@@ -23,11 +25,19 @@ class AlertsCommand : public Command {
         source_.declare_range(flags, "all that are kept, or 1d for a replay");
         flags.toggle("-f,--follow", "Print alerts as they fire and resolve", follow_)
             .excludes("--until");
+        declare_where(flags, where_);
+        flags.toggle("-v,--verbose", "Show the evidence of past alerts too", verbose_);
         printing_.declare(flags);
     }
 
     Status run() override {
         ASSIGN_OR_RETURN(TimeRange range, time_range(source_));
+        for (const Condition& condition : where_)
+            if (!find_declared(schema::kLabels, condition.label) &&
+                std::ranges::count(kOwnKeys, condition.label) == 0)
+                return error(Code::kInvalidArgument,
+                             "'{}' is not a key of alerts; the keys are {} and the labels",
+                             condition.label, fmt::join(kOwnKeys, ", "));
         ASSIGN_OR_RETURN(Hosts hosts, connect(source_));
         if (replay_ && follow_)
             return error(Code::kInvalidArgument, "a replay ends: leave out --follow");
@@ -49,7 +59,7 @@ class AlertsCommand : public Command {
         std::vector<Alert> alerts;
         const auto keep = [&](const Alert& alert) {
             const std::scoped_lock lock(mutex);
-            alerts.push_back(alert);
+            if (matches(alert)) alerts.push_back(alert);
             return Status();
         };
         RETURN_IF_ERROR(hosts.ask_each([&](const DaemonClient& client, size_t) {
@@ -57,11 +67,19 @@ class AlertsCommand : public Command {
                            : client.alerts(range, nullptr, keep);
         }));
         sort_alerts(alerts);
-        return printing_.show([&](Output& out) { out += alerts_text(alerts, replay_); },
+        return printing_.show([&](Output& out) { out += alerts_text(alerts, replay_, verbose_); },
                               [&] { return alerts_json(alerts); }, "alerts");
     }
 
   private:
+    bool matches(const Alert& alert) const {
+        return std::ranges::all_of(where_, [&](const Condition& condition) {
+            return std::ranges::any_of(
+                values_of(alert, condition.label),
+                [&](const std::string& value) { return allows(where_, condition.label, value); });
+        });
+    }
+
     /// Each change of state is printed once, also across a lost connection.
     Status follow(Hosts& hosts, TimeRange range) const {
         std::mutex mutex;
@@ -75,7 +93,8 @@ class AlertsCommand : public Command {
             };
             const auto print_change = [&](const Alert& alert) {
                 const std::scoped_lock lock(mutex);
-                if (!seen.emplace(alert.id(), is_firing(alert)).second) return Status();
+                if (!matches(alert) || !seen.emplace(alert.id(), is_firing(alert)).second)
+                    return Status();
                 return print(printing_.format == Format::kJson ? alerts_json({alert})
                                                                : alert_text(alert) + '\n');
             };
@@ -93,6 +112,8 @@ class AlertsCommand : public Command {
     bool replay_ = false;
     std::string rules_;
     bool follow_ = false;
+    bool verbose_ = false;
+    std::vector<Condition> where_;
     Printing printing_;
 };
 
@@ -100,7 +121,7 @@ class AlertsCommand : public Command {
 
 const CommandSpec kAlertsCommand{
     "alerts", "List alerts with their evidence, follow them, or try rules on the history",
-    "  iolens alerts --since 1d\n"
+    "  iolens alerts --since 1d --where rule=stall\n"
     "  iolens alerts --follow --format json\n"
     "  iolens alerts replay --since 7d --rules new-rules.toml",
     make_command<AlertsCommand>};

@@ -4,6 +4,7 @@
 #include "cli/shared/comparison.h"
 #include "cli/shared/report_options.h"
 #include "lib/base/text.h"
+#include "lib/diagnose/onset.h"
 
 namespace iolens {
 namespace {
@@ -31,13 +32,17 @@ class ExplainCommand : public Command {
     void declare(Flags& flags) override {
         source_.declare_any_past(flags);
         declare_where(flags, where_);
+        baseline_.declare_times(flags);
         printing_.declare(flags);
     }
 
     Status run() override {
         ASSIGN_OR_RETURN(const EachHost now, load_each_host(source_, where_));
-        ASSIGN_OR_RETURN(Diagnosis diagnosis,
-                         diagnose(now.profiles, period_before(now.profiles), where_));
+        Coverage coverage;
+        for (const Profile& profile : now.profiles) coverage.merge(profile.coverage);
+        ASSIGN_OR_RETURN(const std::vector<Profile> earlier, baselines(coverage));
+        ASSIGN_OR_RETURN(Diagnosis diagnosis, diagnose(now.profiles, earlier, where_));
+        if (source_.input.empty()) date(diagnosis);
         diagnosis.coverage.unanswered = now.unanswered;
         for (Finding& finding : diagnosis.findings) {
             if (source_.asks_fleet() || source_.hosts.size() > 1)
@@ -50,15 +55,48 @@ class ExplainCommand : public Command {
     }
 
   private:
-    std::vector<Profile> period_before(const std::vector<Profile>& now) const {
-        Coverage coverage;
-        for (const Profile& profile : now) coverage.merge(profile.coverage);
-        if (!source_.input.empty() || coverage.spans.empty()) return {};
-        ProfileSource earlier = source_;
-        ask_for_the_time_before(coverage.extent(), earlier);
-        return load_each_host(earlier, where_).value_or(EachHost{}).profiles;
+    /// The one that was asked for, or else the period before and the same time a day earlier.
+    StatusOr<std::vector<Profile>> baselines(const Coverage& now) const {
+        constexpr Duration kDay = absl::Hours(24);
+        if (now.spans.empty()) return std::vector<Profile>();
+        const Span span = now.extent();
+        const auto load = [&](const ProfileSource& source) {
+            return load_each_host(source, where_, baseline_tables());
+        };
+        if (baseline_.is_given()) {
+            StatusOr<EachHost> given = load(baseline_.source_for(source_, span));
+            RETURN_IF_ERROR(in_context("the baseline", given.status()));
+            if (std::ranges::all_of(given->profiles,
+                                    [](const Profile& one) { return one.tables.empty(); }))
+                return error(Code::kNotFound, "nothing was measured in the baseline's time");
+            return std::move(given->profiles);
+        }
+        std::vector<Profile> profiles;
+        for (const Duration back : {span.length(), kDay}) {
+            if (!source_.input.empty() || (back == kDay && span.length() > kDay / 2)) break;
+            ProfileSource earlier = source_;
+            ask_for_the_time_before({span.end - back, span.end - back + span.length()}, earlier);
+            for (Profile& profile : load(earlier).value_or(EachHost{}).profiles)
+                if (!profile.tables.empty()) profiles.push_back(std::move(profile));
+        }
+        return profiles;
     }
 
+    /// A finding without its time is still worth showing.
+    void date(Diagnosis& diagnosis) const {
+        constexpr uint32_t kSteps = 60;
+        const Span range = diagnosis.coverage.extent();
+        ProfileSource longer = source_;
+        longer.debug = {};
+        longer.since =
+            format_rfc3339(range.inside().start - std::min(range.length(), absl::Minutes(10)));
+        longer.until = format_rfc3339(range.inside().end);
+        for (const Selection& selection : traces_of(diagnosis.findings))
+            if (const auto steps = load_steps(longer, selection, kSteps); steps.ok())
+                date_findings(*steps, range, diagnosis.findings);
+    }
+
+    BaselineOptions baseline_;
     ProfileSource source_;
     std::vector<Condition> where_;
     Printing printing_;

@@ -14,6 +14,18 @@ std::string chain(const auto& frames) {
     return describe_frames({frames.begin(), frames.end()}, kFramesShown);
 }
 
+/// From the last frame that it shares with the alert's other stacks.
+std::string where_it_differs(const v1::GrownStack& stack, const Alert& alert) {
+    ptrdiff_t shared = 0;
+    for (const v1::GrownStack& other : alert.stacks())
+        if (&other != &stack)
+            shared = std::max(shared, std::ranges::mismatch(stack.frames(), other.frames()).in1 -
+                                          stack.frames().begin());
+    if (shared < 3) return chain(stack.frames());
+    return "... < " +
+           chain(std::ranges::subrange(stack.frames().begin() + shared - 1, stack.frames().end()));
+}
+
 std::string lasted(const Alert& alert) {
     return is_firing(alert) ? "-" : format_duration(span_of(alert).length());
 }
@@ -41,6 +53,14 @@ std::string alert_text(const Alert& alert) {
     text = printable(fmt::format("{} {} on {}: {}", is_firing(alert) ? "FIRING" : "Resolved",
                                  alert.rule(), alert.host(), alert.summary())) +
            '\n';
+    for (const v1::AlertFinding& finding : alert.findings()) {
+        const bool first = &finding == &alert.findings(0);
+        line(first ? "Finding" : "", finding.summary() == alert.summary()
+                                         ? finding.cause()
+                                         : finding.cause() + ": " + finding.summary());
+        if (first && !finding.culprit().empty()) line("Culprit", finding.culprit());
+        if (first) line("Try", finding.advice());
+    }
     line("Since", format_time_and_zone(span.start) +
                       (is_firing(alert)
                            ? ""
@@ -66,7 +86,7 @@ std::string alert_text(const Alert& alert) {
              (unit.empty() ? ""
                            : fmt::format("{} to {}  ", format_value(stack.before(), unit),
                                          format_value(stack.after(), unit))) +
-                 chain(stack.frames()));
+                 where_it_differs(stack, alert));
     for (const v1::SlowOperation& one : alert.slowest()) {
         std::string about = fmt::format("{} {}{}", time_of(one.duration_ns()), one.what(),
                                         one.event() == "wall"_event ? " wait" : "");
@@ -75,8 +95,6 @@ std::string alert_text(const Alert& alert) {
             if (!name.empty()) about += word + name;
         line(&one == &alert.slowest(0) ? "Slowest" : "", about);
     }
-    for (const v1::AlertFinding& finding : alert.findings())
-        line("Finding", finding.cause() + ": " + finding.summary());
     line("See", alert.command());
     return text;
 }
@@ -96,14 +114,20 @@ Columns alert_columns(const std::vector<Alert>& alerts) {
     return table;
 }
 
-std::string alerts_text(const std::vector<Alert>& alerts, bool replayed) {
+std::string alerts_text(const std::vector<Alert>& alerts, bool replayed, bool in_full) {
     if (alerts.empty()) return replayed ? "No alert would have fired.\n" : "No alerts.\n";
     std::string text =
         (replayed ? "# A replay: nothing was sent or stored\n" : "") + alert_columns(alerts).text();
-    for (const Alert& alert : alerts | std::views::take(kShownInFull))
-        text += '\n' + alert_text(alert);
-    if (alerts.size() > kShownInFull)
-        text += "\nFor the evidence of the others, narrow the time with --since and --until.\n";
+    size_t shown = 0;
+    for (const Alert& alert : alerts)
+        if (in_full || alerts.size() == 1 || (is_firing(alert) && shown < kShownInFull)) {
+            text += '\n' + alert_text(alert);
+            ++shown;
+        }
+    if (shown < alerts.size())
+        text +=
+            "\nFor the evidence of each, add --verbose; --where, --since and --until choose among "
+            "them.\n";
     return text;
 }
 

@@ -12,6 +12,6 @@ Columns alert_columns(const std::vector<Alert>& alerts);
 /// With its evidence.
 std::string alert_text(const Alert& alert);
 
-std::string alerts_text(const std::vector<Alert>& alerts, bool replayed);
+std::string alerts_text(const std::vector<Alert>& alerts, bool replayed, bool in_full);
 
 }  // namespace iolens

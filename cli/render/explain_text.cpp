@@ -54,6 +54,37 @@ std::string devices_text(const Diagnosis& diagnosis) {
     return '\n' + table.text();
 }
 
+std::string describe_time(const Finding& finding) {
+    if (!finding.since) return "";
+    return fmt::format("{}{}{}", format_time_and_zone(*finding.since),
+                       finding.began_earlier ? " or earlier" : "",
+                       !finding.ongoing   ? ""
+                       : *finding.ongoing ? ", and it goes on"
+                                          : ", and it has ended");
+}
+
+/// What is said when there is no finding.
+std::string verdict_text(const Diagnosis& diagnosis, bool of_file) {
+    const auto missing = [&](TableName event) {
+        return std::ranges::count(diagnosis.not_measured, event) > 0;
+    };
+    if (missing("block"_table) && missing("offcpu"_table) && missing("wall"_table))
+        return "Too little was measured to tell whether anything is wrong.\n";
+    if (diagnosis.has_doubts) return "No cause is certain, but the caveats above may hold one.\n";
+    if (!diagnosis.has_all_time)
+        return "No known pattern was found. Without wall for all of that time, waits for a CPU, a "
+               "file lock or a server cannot be seen.\n";
+    if (!diagnosis.idleness.empty()) return printable(diagnosis.idleness) + '\n';
+    return std::string(
+               "Nothing is wrong that iolens can see: the threads' time is accounted for. It "
+               "cannot see\n"
+               "waits for the network or for other hosts, which count as idle, nor slow code.\n") +
+           (of_file || diagnosis.coverage.extent().length() < absl::Seconds(30)
+                ? ""
+                : "A short incident is diluted in a long time: narrow it with --since and "
+                  "--until.\n");
+}
+
 std::string finding_text(const Finding& finding, size_t number, bool many_hosts) {
     std::string text =
         '\n' +
@@ -63,6 +94,11 @@ std::string finding_text(const Finding& finding, size_t number, bool many_hosts)
     const auto line = [&](std::string_view title, const std::string& value) {
         if (!value.empty()) text += fmt::format("   {:<9} {}\n", title, printable(value));
     };
+    line("Since", describe_time(finding));
+    for (const ChainLink& link : finding.chain)
+        if (finding.chain.size() > 1)
+            line(&link == finding.chain.data() ? "Chain" : "",
+                 (&link == finding.chain.data() ? "" : "→ ") + link.text);
     for (const std::string& evidence : finding.evidence)
         line(&evidence == finding.evidence.data() ? "Evidence" : "", evidence);
     line("Suffers", finding.victims);
@@ -87,19 +123,10 @@ std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
         text += fmt::format("# And {} more caveats, in --format json\n",
                             diagnosis.caveats.size() - kCaveatsListed);
     text += time_text(diagnosis) + devices_text(diagnosis);
-    const auto missing = [&](TableName event) {
-        return std::ranges::count(diagnosis.not_measured, event) > 0;
-    };
-    if (diagnosis.findings.empty() && missing("block"_table) && missing("offcpu"_table))
-        return text + "\nToo little was measured to tell whether anything is wrong.\n";
-    if (diagnosis.findings.empty() && diagnosis.has_doubts)
-        return text + "\nNo cause is certain, but the caveats above may hold one.\n";
-    if (diagnosis.findings.empty())
-        return text + "\nNothing is wrong that iolens can see." +
-               (of_file || diagnosis.coverage.extent().length() < absl::Seconds(30)
-                    ? "\n"
-                    : " A short incident is diluted in a long time: narrow it with --since and "
-                      "--until.\n");
+    for (const std::string& wait : diagnosis.healthy | std::views::take(kDevicesListed))
+        text += (&wait == diagnosis.healthy.data() ? "\nHealthy   " : "          ") +
+                printable(wait) + '\n';
+    if (diagnosis.findings.empty()) return text + '\n' + verdict_text(diagnosis, of_file);
     for (size_t i = 0; i < diagnosis.findings.size(); ++i)
         text +=
             finding_text(diagnosis.findings[i], i + 1, diagnosis.coverage.host_names().size() > 1);

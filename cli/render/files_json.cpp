@@ -24,9 +24,11 @@ std::string files_json(const FileView& view, const std::vector<Report>& stacks) 
     for (const char* list : {"files", "directories", "processes", "stacks"})
         out[list] = Json::array();
     for (const FileUse& use : view.files)
-        out["files"].push_back(with_amounts({{"file", use.name}, {"mount", use.mount}}, use));
+        out["files"].push_back(
+            with_amounts({{"file", use.name}, {"mount", use.mount}, {"fs_dev", use.fs_dev}}, use));
     for (const FileUse& use : view.directories)
-        out["directories"].push_back(with_amounts({{"dir", use.name}, {"mount", use.mount}}, use));
+        out["directories"].push_back(
+            with_amounts({{"dir", use.name}, {"mount", use.mount}, {"fs_dev", use.fs_dev}}, use));
     for (const FileUse& use : view.processes)
         out["processes"].push_back(with_amounts({{"process", use.name}, {"pid", use.pid}}, use));
     for (const Report& report : stacks)

@@ -58,18 +58,25 @@ Columns file_columns(const std::vector<FileUse>& uses, const std::string& title,
                    {"Missed", kRight},
                    {"Again", kRight},
                    {title}});
+    std::map<std::string, int> namesakes;
+    for (const FileUse& use : uses) ++namesakes[use.host + name_of(use)];
     for (const FileUse& use : uses | std::views::take(most))
         table.add({use.waited ? time_of(use.waited) : "-", bytes_or_dash(use.read),
                    bytes_or_dash(use.written), use.fsyncs ? std::to_string(use.fsyncs) : "-",
                    bytes_or_dash(use.missed),
                    use.missed ? fmt::format("{:.0f}%", percent(use.refaulted, use.missed)) : "-",
-                   (many_hosts ? use.host + ":" : "") + name_of(use)});
+                   (many_hosts ? use.host + ":" : "") + name_of(use) +
+                       (namesakes[use.host + name_of(use)] > 1 && !use.fs_dev.empty()
+                            ? " on " + use.fs_dev
+                            : "")});
     return table;
 }
 
 std::string file_notes(const FileView& view) {
     return notes_of(view) +
-           "# Estimates. Missed was read into the page cache; Again of it had been evicted\n";
+           fmt::format("# Estimates from {}{}\n", plural(view.samples, "sample"),
+                       view.thinned ? ", thinned by --stack-budget" : "") +
+           "# Missed was read into the page cache; Again of it had been evicted\n";
 }
 
 std::string files_text(const FileView& view, size_t most,

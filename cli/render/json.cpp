@@ -211,38 +211,6 @@ std::string time_chart_json(const TimeChart& chart, bool flat) {
     return to_line(out);
 }
 
-std::string explain_json(const Diagnosis& diagnosis) {
-    const auto overview_json = [](const Overview& overview) {
-        Json out{{"time", Json::object()}, {"devices", Json::array()}};
-        for (const auto& [kind, rate] : overview.time) out["time"][std::string(kind)] = rate;
-        for (const DeviceLoad& load : overview.devices)
-            out["devices"].push_back({{"device", load.device},
-                                      {"iops", load.iops},
-                                      {"depth", load.depth},
-                                      {"p99", load.p99},
-                                      {"matching_iops", load.matching_iops.value_or(load.iops)}});
-        return out;
-    };
-    Json out{{"findings", Json::array()},
-             {"not_measured", diagnosis.not_measured},
-             {"caveats", diagnosis.caveats},
-             {"now", overview_json(diagnosis.now)},
-             {"before", diagnosis.before ? overview_json(*diagnosis.before) : Json()}};
-    add_coverage(diagnosis.coverage, out);
-    for (const Finding& one : diagnosis.findings)
-        out["findings"].push_back({{"cause", one.cause},
-                                   {"summary", one.summary},
-                                   {"evidence", one.evidence},
-                                   {"advice", one.advice},
-                                   {"host", one.host},
-                                   {"cost", one.cost},
-                                   {"victims", one.victims},
-                                   {"culprit", one.culprit},
-                                   {"stack", one.stack},
-                                   {"command", one.command}});
-    return to_line(out);
-}
-
 std::string diff_json(const Diff& diff) {
     const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
     Json out;

@@ -5,6 +5,7 @@ namespace {
 
 // Inside a range's edges, so as to take in no interval next to it.
 constexpr Duration kMargin = absl::Milliseconds(50);
+constexpr const char* kGroup = "Baseline";
 
 }  // namespace
 
@@ -13,13 +14,16 @@ void ask_for_the_time_before(Span span, ProfileSource& source) {
     source.until = format_rfc3339(span.start - kMargin);
 }
 
-void BaselineOptions::declare(Flags& flags) {
-    constexpr const char* kGroup = "Baseline";
+void BaselineOptions::declare_times(Flags& flags) {
     flags.add("--baseline", "FILE", "Compare with a file", input).in_group(kGroup);
     flags.add("--baseline-since", "TIME", "Or with this time", since)
         .in_group(kGroup)
         .excludes("--baseline");
     flags.add("--baseline-until", "TIME", "Its end", until).in_group(kGroup).excludes("--baseline");
+}
+
+void BaselineOptions::declare(Flags& flags) {
+    declare_times(flags);
     flags.add("--baseline-host", "ADDR", "Or with this host; may be repeated", hosts)
         .in_group(kGroup)
         .excludes("--baseline");
@@ -35,6 +39,26 @@ bool BaselineOptions::is_given() const {
     return !input.empty() || !hosts.empty() || !since.empty() || !until.empty() || !where.empty();
 }
 
+ProfileSource BaselineOptions::source_for(const ProfileSource& other, Span span) const {
+    ProfileSource baseline = other;
+    if (!input.empty() || !hosts.empty() || !since.empty() || !until.empty())
+        baseline.input = input;
+    if (!hosts.empty()) {
+        baseline.hosts = hosts;
+        baseline.fleet = {};
+    }
+    if (!input.empty() || !since.empty() || !until.empty()) {
+        baseline.since = since;
+        baseline.until = until;
+        // Or it would hold the time that it is compared with.
+        if (until.empty() && input.empty() && hosts.empty() && other.input.empty())
+            baseline.until = format_rfc3339(span.start - kMargin);
+    } else if (!is_given()) {
+        ask_for_the_time_before(span, baseline);
+    }
+    return baseline;
+}
+
 StatusOr<Comparison> load_comparison(const ProfileSource& source, const ReportSpec& spec,
                                      const BaselineOptions& given, const Selection& selection) {
     Comparison both{{source, spec}, {source, spec}};
@@ -46,23 +70,9 @@ StatusOr<Comparison> load_comparison(const ProfileSource& source, const ReportSp
     if (both.other.profile.tables.empty())
         return error(Code::kNotFound, "nothing was measured in that time");
 
-    if (!given.input.empty() || !given.hosts.empty() || !given.since.empty() ||
-        !given.until.empty())
-        baseline.input = given.input;
-    if (!given.hosts.empty()) {
-        baseline.hosts = given.hosts;
-        baseline.fleet = {};
-    }
-    if (!given.input.empty() || !given.since.empty() || !given.until.empty()) {
-        baseline.since = given.since;
-        baseline.until = given.until;
-        // Or it would hold the time that it is compared with.
-        if (given.until.empty() && given.input.empty() && given.hosts.empty() &&
-            source.input.empty())
-            baseline.until = format_rfc3339(both.other.profile.coverage.extent().start - kMargin);
-    } else if (!given.is_given()) {
-        ask_for_the_time_before(both.other.profile.coverage.extent(), baseline);
-    }
+    baseline = given.source_for(source, both.other.profile.coverage.spans.empty()
+                                            ? Span()
+                                            : both.other.profile.coverage.extent());
     Selection its_own = selection;
     for (std::vector<Condition>* where : {&its_own.where, &both.baseline.spec.where}) {
         std::erase_if(*where, [&](const Condition& condition) {

@@ -14,7 +14,12 @@ struct BaselineOptions {
     std::vector<Condition> where;
 
     void declare(Flags& flags);
+    /// A file or a time alone.
+    void declare_times(Flags& flags);
     bool is_given() const;
+
+    /// What the flags leave open is as in `other`, which covers `span`.
+    ProfileSource source_for(const ProfileSource& other, Span span) const;
 };
 
 struct Comparison {

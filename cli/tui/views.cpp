@@ -219,13 +219,15 @@ View files_view(const Snapshot& snapshot, const ReportSpec& spec) {
         std::vector<Line> lines;
         for (size_t i = 0; i < view.files.size(); ++i) {
             const FileUse& file = view.files[i];
-            const std::string id = fmt::format("{}\n{}\n{}\n", file.host, file.name, file.mount);
+            const std::string id =
+                fmt::format("{}\n{}\n{}\n", file.host, file.name, file.mount + file.fs_dev);
             if (!contains(table.row(i), search) ||
                 !add_fold({table.row(i), Tone::kPlain, id, true, id}, "", folds, lines))
                 continue;
             ReportSpec of_file = spec;
-            of_file.where.insert(of_file.where.end(),
-                                 {{"file"_label, file.name}, {"mount"_label, file.mount}});
+            of_file.where.insert(of_file.where.end(), {{"file"_label, file.name},
+                                                       {"mount"_label, file.mount},
+                                                       {"fs_dev"_label, file.fs_dev}});
             for (Report& report : file_stacks(*profile, of_file)) {
                 const std::string title = report.table.name == "block"_table ? "Requests" : "Waits";
                 lines.push_back({"    " + title, Tone::kDim, id + title, false, id});

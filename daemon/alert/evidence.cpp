@@ -93,15 +93,23 @@ void add_io_rates(std::vector<Condition> where, Span before, Span during, const 
 }
 
 void add_findings(const Profile& before, const Profile& during, Alert& alert) {
-    constexpr size_t kMost = 3;
-    const StatusOr<Diagnosis> diagnosis = diagnose({&during, 1}, {&before, 1}, {});
+    constexpr int kMost = 3;
+    StatusOr<Diagnosis> diagnosis = diagnose({&during, 1}, {&before, 1}, {});
     if (!diagnosis.ok()) return;
-    for (const Finding& finding : diagnosis->findings | std::views::take(kMost)) {
-        v1::AlertFinding& out = *alert.add_findings();
-        out.set_cause(finding.cause);
-        out.set_summary(finding.summary);
-        out.set_advice(finding.advice);
-    }
+    // Those that are about the alert's own lock or device lead.
+    const auto is_about_it = [&](const Finding& finding) {
+        return std::ranges::any_of(alert.labels(), [&](const v1::Label& label) {
+            return std::ranges::count(finding.trace.where, Condition{label.name(), label.value()}) >
+                       0 ||
+                   finding.place == label.value() ||
+                   std::ranges::count(finding.chain, label.value(), &ChainLink::device) > 0;
+        });
+    };
+    for (const bool about_it : {true, false})
+        for (const Finding& finding : diagnosis->findings)
+            if (is_about_it(finding) == about_it && alert.findings_size() < kMost &&
+                std::ranges::count(alert.findings(), finding.cause, &v1::AlertFinding::cause) == 0)
+                add_finding(finding, alert);
 }
 
 /// Of the alert's own device, file system or process, if it is about one.
@@ -160,6 +168,14 @@ Span inside(int64_t start_ns, int64_t end_ns) {
 
 }  // namespace
 
+void add_finding(const Finding& finding, Alert& alert) {
+    v1::AlertFinding& out = *alert.add_findings();
+    out.set_cause(finding.cause);
+    out.set_summary(finding.summary);
+    out.set_advice(finding.advice);
+    out.set_culprit(finding.culprit);
+}
+
 void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     Selection selection{.events = {rule.event}};
     for (const Condition& condition :
@@ -176,10 +192,13 @@ void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {
     add_io_rates(selection.where, before, during, fetch, alert);
     const Profile everything = fetch(during, {});
     add_slowest(everything, selection.where, alert);
-    add_findings(fetch(before, ReportSpec::flat("block"_table, {}, {"device"_label}).selection()),
-                 everything, alert);
-    alert.set_summary(summarize(alert));
-    alert.set_command(diff_command(rule.event, selection.where, before, during));
+    const bool is_a_finding = alert.findings_size() > 0;
+    add_findings(fetch(before, {{"block"_table, "wall"_table}}), everything, alert);
+    alert.set_summary(is_a_finding ? alert.findings(0).summary() : summarize(alert));
+    alert.set_command(is_a_finding
+                          ? fmt::format("iolens explain --since {} --until {}",
+                                        format_rfc3339(during.start), format_rfc3339(during.end))
+                          : diff_command(rule.event, selection.where, before, during));
 }
 
 }  // namespace iolens

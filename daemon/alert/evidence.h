@@ -2,6 +2,7 @@
 
 #include "daemon/options/rule.h"
 #include "lib/alerts/alert.h"
+#include "lib/diagnose/diagnose.h"
 
 namespace iolens {
 
@@ -10,5 +11,7 @@ using FetchProfile = std::function<Profile(Span, const Selection&)>;
 
 /// Compares the alert's time with its `before_span`, and words what it finds.
 void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch);
+
+void add_finding(const Finding& finding, Alert& alert);
 
 }  // namespace iolens

@@ -1,5 +1,8 @@
 #include "daemon/alert/rule_watcher.h"
 
+#include "daemon/alert/evidence.h"
+#include "lib/query/wait_reason.h"
+
 namespace iolens {
 namespace {
 
@@ -19,8 +22,9 @@ RuleWatcher::Key key_of(const Alert& alert) {
 }  // namespace
 
 std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
-    const StatusOr<Report> report = make_report(profile, rule_.report());
     if (profile.coverage.spans.empty()) return std::nullopt;
+    if (rule_.finds_stalls) return read_stalls(profile);
+    const StatusOr<Report> report = make_report(profile, rule_.report());
     const bool rested = report.ok() && report->table.rested();
     if (rested && report->rows.empty()) return std::nullopt;
     // Without values, so that an alert does not outlive its event.
@@ -59,6 +63,26 @@ std::optional<RuleWatcher::Reading> RuleWatcher::read(const Profile& profile) {
     if (statistic.per_second) {
         for (const auto& [key, series] : series_) reading.values.try_emplace(key, 0);
         never_seen_.learn(reading.span, 0, Verdict::kCalm);
+    }
+    return reading;
+}
+
+RuleWatcher::Reading RuleWatcher::read_stalls(const Profile& profile) {
+    Reading reading{.span = profile.coverage.extent(),
+                    .host = fmt::to_string(fmt::join(profile.coverage.host_names(), ",")),
+                    .unit = "ns/s",
+                    .stalls = stalls_.observe(profile)};
+    now_ = reading.span.end;
+    // A disk that is flooded moves its victim from one kind of wait to the next: that is one alert.
+    for (const auto& [key, series] : series_) {
+        if (!series.firing || !is_for_a_disk(key.front())) continue;
+        for (auto& [wait, finding] : std::exchange(reading.stalls, {}))
+            reading.stalls.try_emplace(is_for_a_disk(wait) ? key.front() : wait,
+                                       std::move(finding));
+    }
+    for (const auto& [wait, finding] : reading.stalls) {
+        series_of({wait}).mattered_at = now_;
+        reading.values[{wait}] = finding.cost;
     }
     return reading;
 }
@@ -165,6 +189,9 @@ bool RuleWatcher::fires(const Key& key, Series& series, const Reading& reading, 
         label.set_name(rule_.by[i]);
         label.set_value(key[i]);
     }
+    if (const auto stall = reading.stalls.find(key.empty() ? "" : key.front());
+        stall != reading.stalls.end())
+        add_finding(stall->second, alert);
     enrich_(rule_, alert);
     return true;
 }

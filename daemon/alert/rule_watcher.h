@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/alert/baseline.h"
+#include "daemon/alert/stalls.h"
 #include "daemon/options/rule.h"
 #include "lib/alerts/alert.h"
 #include "lib/query/lock_costs.h"
@@ -47,9 +48,11 @@ class RuleWatcher {
         /// A wait is counted when it ends, so one can stand for several intervals.
         std::map<Key, uint32_t> intervals;
         std::map<Key, LockCost> costs;
+        std::map<std::string, Finding> stalls;
     };
 
     std::optional<Reading> read(const Profile& profile);
+    Reading read_stalls(const Profile& profile);
     Series& series_of(const Key& key);
     bool owns(const Alert& alert) const;
     double floor_of(const Key& key, const Reading& reading) const;
@@ -61,6 +64,7 @@ class RuleWatcher {
     Enricher enrich_;
     std::map<Key, Series> series_;
     Baseline never_seen_;  // where a new series starts from
+    StallFinder stalls_;
     Time now_;
     Duration last_covered_;
 };

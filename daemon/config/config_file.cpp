@@ -78,7 +78,7 @@ Status apply_config_file(const std::string& path, Options& options) {
         std::erase_if(options.rules,
                       [&](const Rule& built_in) { return built_in.name == rules[i].name; });
         options.rules.push_back(rules[i]);
-        if (rules[i].enabled)
+        if (rules[i].enabled && !rules[i].finds_stalls)
             options.needed_events.emplace(table_named(rules[i].event).header.event,
                                           place_of(*table["rule"][i].node(), path));
     }

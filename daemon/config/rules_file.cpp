@@ -41,6 +41,7 @@ class RuleReader {
                                        {"for", &RuleReader::intervals},
                                        {"min_count", &RuleReader::least_count},
                                        {"enabled", &RuleReader::enabled}};
+        names_event_ = section.contains("event");
         const auto names = keys | std::views::keys;
         for (const auto& [key, node] : section)
             if (std::ranges::count(names, key.str()) == 0)
@@ -57,6 +58,12 @@ class RuleReader {
                 return error(Code::kInvalidArgument, "{}: the rule has no {}",
                              place_of(section, path), key);
         }
+        for (const char* key : {"where", "by", "statistic", "growth", "min_count"})
+            if (rule_.finds_stalls && section.contains(key))
+                return error(Code::kInvalidArgument,
+                             "{}: the built-in {} takes only above, for and enabled; a rule of "
+                             "your own needs an event",
+                             place_of(section, path), rule_.name);
         if (!built_in_ && !section.contains("above") && !section.contains("growth"))
             return error(Code::kInvalidArgument, "{}: {} needs above, growth or both",
                          place_of(section, path), rule_.name);
@@ -82,7 +89,8 @@ class RuleReader {
             return error(Code::kInvalidArgument,
                          "it must be 1 to 64 letters, digits, dots, - and _");
         for (const Rule& rule : built_in_rules())
-            if (rule.name == rule_.name) {
+            // A rule of that name with an event is from before there was one built in.
+            if (rule.name == rule_.name && !(rule.finds_stalls && names_event_)) {
                 rule_ = rule;
                 table_ = table_named(rule.event);
                 built_in_ = rule;
@@ -171,6 +179,7 @@ class RuleReader {
     Rule rule_;
     TableSpec table_;
     std::optional<Rule> built_in_;
+    bool names_event_ = false;
 };
 
 }  // namespace

@@ -175,7 +175,7 @@ void Channel::add_slowest(size_t table, Table& rows, Assembly& assembly) {
     for (const SlowOperation& slow : harvest_.slowest) {
         if (slow.series.table != table) continue;
         RowLabels labels = labels_of(slow.series, assembly);
-        describe_slow(slow, boot, labels);
+        describe_slow(slow, settings_.names, boot, labels);
         const StackId stack = describe_origin(slow.origin, slow.series, assembly, labels);
         if (std::ranges::count(labels, "file"_label, &RowLabels::value_type::first) == 0)
             describe_file(slow.file, settings_.names, rows, false, assembly.namers.files, labels);

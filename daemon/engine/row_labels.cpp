@@ -41,6 +41,8 @@ std::string describe_file(const abi::file_name& name, bool names, const TableHea
     add("dir"_label, directory_of(file.path));
     add("mount"_label, file.mount);
     add("fs"_label, file.type);
+    if (name.kind == abi::FILE_AS_SEEN || name.kind == abi::FILE_WITHIN)
+        add("fs_dev"_label, device_text(name.device));
     if (name.dirtier_pid) {
         add("dirtier"_label, from_buffer(name.dirtier));
         add("dirtier_pid"_label, std::to_string(name.dirtier_pid));
@@ -48,9 +50,10 @@ std::string describe_file(const abi::file_name& name, bool names, const TableHea
     return std::move(file.path);
 }
 
-void describe_slow(const abi::slow_operation& slow, Time boot, RowLabels& labels) {
+void describe_slow(const abi::slow_operation& slow, bool names, Time boot, RowLabels& labels) {
     labels.emplace_back("start"_label, format_microseconds(boot + absl::Nanoseconds(slow.started)));
-    if (slow.offset >= 0) labels.emplace_back("offset"_label, std::to_string(slow.offset));
+    // Without its file, it would pass for an offset into the device.
+    if (slow.offset >= 0 && names) labels.emplace_back("offset"_label, std::to_string(slow.offset));
 }
 
 }  // namespace iolens

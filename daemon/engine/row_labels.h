@@ -22,6 +22,6 @@ std::string describe_file(const abi::file_name& name, bool names, const TableHea
                           bool of_journal, FileNames& files, RowLabels& labels);
 
 /// `boot` is the time at which the monotonic clock was 0.
-void describe_slow(const abi::slow_operation& slow, Time boot, RowLabels& labels);
+void describe_slow(const abi::slow_operation& slow, bool names, Time boot, RowLabels& labels);
 
 }  // namespace iolens

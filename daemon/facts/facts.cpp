@@ -69,6 +69,8 @@ class Reader {
             const fs::path directory = root_ / "sys/block" / disk;
             if (read_attribute(directory / "size") <= "0") continue;
             const std::string mapped = read_attribute(directory / "dm/name");
+            set({.name = "device.model", .device = multipath_head(disk)},
+                read_attribute(directory / "device/model"));
             for (const std::string name : {"scheduler", "nr_requests", "wbt_lat_usec", "rotational",
                                            "read_ahead_kb", "write_cache"}) {
                 std::string value = read_attribute(directory / "queue" / name);

@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMostRemembered = 2048;
 constexpr Duration kRemembered = absl::Seconds(30);
 constexpr Duration kMountsFreshFor = absl::Seconds(2);
+constexpr Duration kMountsTrustedFor = absl::Seconds(10);  // a device's number is reused
 
 /// Empty for the root.
 std::string path_from(const abi::file_name& name, size_t first) {
@@ -40,12 +41,12 @@ NamedFile as_seen(const abi::file_name& name) {
             from_buffer(name.type)};
 }
 
+}  // namespace
+
 /// The kernel's own dev_t has 20 bits of minor.
 std::string device_text(uint32_t device) {
     return fmt::format("{}:{}", device >> 20, device & 0xfffff);
 }
-
-}  // namespace
 
 void FileNames::advance(Duration now) {
     now_ = now;
@@ -64,21 +65,26 @@ void FileNames::learn(const abi::file_name& name) {
     if (name.mounted_whole && file.mount != "/") whole_mounts_.now[name.device] = file;
 }
 
-const std::multimap<std::string, Mount>& FileNames::host_mounts() {
-    if (now_ - read_at_ <= kMountsFreshFor) return host_mounts_;
+const std::vector<Mount>& FileNames::host_mounts_of(uint32_t device) {
+    const std::string number = device_text(device);
+    if (now_ - read_at_ > (host_mounts_[number].empty() ? kMountsFreshFor : kMountsTrustedFor))
+        read_host_mounts();
+    return host_mounts_[number];
+}
+
+void FileNames::read_host_mounts() {
     read_at_ = now_;
     host_mounts_.clear();
     for (const char* process : {"1", "self"}) {
         for (const Mount& mount : read_mounts(root_ / "proc" / process / "mountinfo")) {
-            host_mounts_.emplace(mount.device, mount);
+            host_mounts_[mount.device].push_back(mount);
             // btrfs has a number of its own, which is not its disk's.
             if (mount.type == "btrfs")
-                host_mounts_.emplace(
-                    read_attribute(root_ / "sys/class/block" / last_name(mount.source) / "dev"),
-                    mount);
+                host_mounts_[read_attribute(root_ / "sys/class/block" / last_name(mount.source) /
+                                            "dev")]
+                    .push_back(mount);
         }
     }
-    return host_mounts_;
 }
 
 NamedFile FileNames::place_within(const abi::file_name& name, const std::string& path) {
@@ -86,23 +92,21 @@ NamedFile FileNames::place_within(const abi::file_name& name, const std::string&
         known && last_name(known->path) == last_name(path))
         return *known;
     const std::string type = from_buffer(name.type);
-    if (const NamedFile* known = whole_mounts_.find(name.device))
-        return {under(known->mount, path), known->mount, type};
-    const auto [first, end] = host_mounts().equal_range(device_text(name.device));
-    for (const auto& [device, mount] : std::ranges::subrange(first, end)) {
+    for (const Mount& mount : host_mounts_of(name.device)) {
         const std::string root = mount.root == "/" ? "" : mount.root;
         if (path == root || path.starts_with(root + "/"))
             return {under(mount.point, path.substr(root.size())), mount.point, type};
     }
+    if (const NamedFile* known = whole_mounts_.find(name.device))
+        return {under(known->mount, path), known->mount, type};
     return {path.empty() ? "" : "..." + path, "", type};
 }
 
 NamedFile FileNames::place_file_system(uint32_t device) {
-    if (const NamedFile* known = whole_mounts_.find(device))
-        return {std::string(kMetadata), known->mount, known->type};
-    const auto [first, end] = host_mounts().equal_range(device_text(device));
-    if (first == end) return {std::string(kMetadata)};
-    return {std::string(kMetadata), first->second.point, first->second.type};
+    if (const std::vector<Mount>& mounts = host_mounts_of(device); !mounts.empty())
+        return {std::string(kMetadata), mounts.front().point, mounts.front().type};
+    const NamedFile* known = whole_mounts_.find(device);
+    return {std::string(kMetadata), known ? known->mount : "", known ? known->type : ""};
 }
 
 NamedFile FileNames::of(const abi::file_name& name) {

@@ -6,6 +6,9 @@
 
 namespace iolens {
 
+/// MAJOR:MINOR
+std::string device_text(uint32_t device);
+
 struct NamedFile {
     std::string path;  // starts with "..." if its beginning is not known
     std::string mount;
@@ -39,7 +42,8 @@ class FileNames {
         void age() { before = std::exchange(now, {}); }
     };
 
-    const std::multimap<std::string, Mount>& host_mounts();
+    const std::vector<Mount>& host_mounts_of(uint32_t device);
+    void read_host_mounts();
     NamedFile place_within(const abi::file_name& name, const std::string& path);
     NamedFile place_file_system(uint32_t device);
 
@@ -49,7 +53,7 @@ class FileNames {
     Duration read_at_ = -absl::InfiniteDuration();
     Recent<std::pair<uint32_t, uint64_t>> files_;  // by device and inode
     Recent<uint32_t> whole_mounts_;
-    std::multimap<std::string, Mount> host_mounts_;  // by MAJOR:MINOR
+    std::map<std::string, std::vector<Mount>> host_mounts_;  // by MAJOR:MINOR
 };
 
 }  // namespace iolens

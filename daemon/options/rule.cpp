@@ -42,6 +42,7 @@ ReportSpec Rule::report() const {
 }
 
 Selection Rule::selection() const {
+    if (finds_stalls) return {};
     return judges_cost ? Selection{.events = {event, "cpu"_table}} : report().selection();
 }
 
@@ -66,6 +67,12 @@ std::vector<Rule> built_in_rules() {
          .statistic = named("max"),
          .intervals = 1,
          .least_count = 0},
+        {.name = "stall",
+         .event = "wall"_table,
+         .by = {"wait"_label},
+         .above = 250e6,
+         .intervals = 1,
+         .finds_stalls = true},
     };
 }
 

@@ -28,6 +28,8 @@ struct Rule {
     bool enabled = true;
     /// Against `above` stands what locks cost, and not the time waited: see lock_costs().
     bool judges_cost = false;
+    /// Its value is the cost of the hangs and sudden stalls that `explain` finds: see StallFinder.
+    bool finds_stalls = false;
 
     ReportSpec report() const;
     /// All that judging it takes.

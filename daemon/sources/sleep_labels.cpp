@@ -101,7 +101,8 @@ std::string_view SleepLabels::reason(const Sampled& sample, const abi::sleep_not
             wait_reason(sample.dictionary,
                         {sample.stack, syscall, idle, note.awaits_lock != 0,
                          note.awaits_lock && note.lock_type == (abi::LOCK_PERCPU | abi::LOCK_READ),
-                         note.io_limited != 0});
+                         note.io_limited != 0,
+                         sample.origin.file ? from_buffer(sample.origin.file->type) : ""});
     return known;
 }
 

@@ -11,6 +11,26 @@ Span span_of(const Alert& alert) {
             is_firing(alert) ? absl::InfiniteFuture() : absl::FromUnixNanos(alert.resolved_ns())};
 }
 
+std::vector<std::string> values_of(const Alert& alert, std::string_view key) {
+    std::vector<std::string> values;
+    const auto add = [&](std::string_view name, const std::string& value) {
+        if (name == key && !value.empty()) values.push_back(value);
+    };
+    add("rule", alert.rule());
+    add("event", alert.event());
+    add("status", is_firing(alert) ? "firing" : "resolved");
+    add("host"_label, alert.host());
+    add("lock"_label, alert.lock());
+    for (const v1::Label& label : alert.labels()) add(label.name(), label.value());
+    for (const v1::AlertFinding& finding : alert.findings()) add("cause", finding.cause());
+    for (const v1::SlowOperation& slow : alert.slowest())
+        for (const auto& [name, value] : {std::pair("comm"_label, slow.comm()),
+                                          {"file"_label, slow.file()},
+                                          {"device"_label, slow.device()}})
+            add(name, value);
+    return values;
+}
+
 nlohmann::ordered_json alert_json(const Alert& alert) {
     using Json = nlohmann::ordered_json;
     const auto time = [](int64_t ns) {
@@ -29,8 +49,10 @@ nlohmann::ordered_json alert_json(const Alert& alert) {
                           {"after", stack.after()}});
     Json findings = Json::array();
     for (const v1::AlertFinding& one : alert.findings())
-        findings.push_back(
-            {{"cause", one.cause()}, {"summary", one.summary()}, {"advice", one.advice()}});
+        findings.push_back({{"cause", one.cause()},
+                            {"summary", one.summary()},
+                            {"advice", one.advice()},
+                            {"culprit", one.culprit()}});
     Json slowest = Json::array();
     for (const v1::SlowOperation& one : alert.slowest())
         slowest.push_back({{"event", one.event()},

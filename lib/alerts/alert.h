@@ -18,6 +18,9 @@ inline bool is_firing(const Alert& alert) {
 Span span_of(const Alert& alert);
 
 /// For `iolens alerts --format json` and for webhooks.
+/// For --where: a label of the alert or of its slowest operations, rule, event, status or cause.
+std::vector<std::string> values_of(const Alert& alert, std::string_view key);
+
 nlohmann::ordered_json alert_json(const Alert& alert);
 
 }  // namespace iolens

@@ -19,7 +19,7 @@ void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
                                                                   direct     ? Wait::kDirectIo
                                                                   : buffered ? Wait::kPageCache
                                                                              : Wait::kOther,
-                                                                  sleeps))
+                                                                  sleeps.rate()))
             continue;
         Finding& finding = findings.emplace_back(finding_from("blocking-submit", sleeps));
         finding.summary =
@@ -65,6 +65,7 @@ void find_punting(const Scene& scene, Findings& findings) {
     finding.evidence.emplace_back(
         "Buffered writes, writes that extend a file, and IOSQE_ASYNC all do that");
     finding.advice = "Use O_DIRECT on a file that has been written beforehand";
+    finding.trace = {"uring"_table, {{"punted"_label, "yes"}}};
     finding.command = "iolens report -e uring --where punted=yes";
 }
 

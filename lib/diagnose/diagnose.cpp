@@ -1,7 +1,9 @@
 #include "lib/diagnose/diagnose.h"
 
+#include <deque>
+
 #include "lib/base/text.h"
-#include "lib/diagnose/scene.h"
+#include "lib/diagnose/stall.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
@@ -42,8 +44,12 @@ std::string kind_of_wait(const Observed& sleep) {
 bool matches_anything(const Scene& scene) {
     return std::ranges::any_of(scene.profile.tables, [&](const Table& table) {
         const TableName event(table.event);
-        return !scene.conditions_for(scene.profile, event).empty() &&
-               !scene.report(scene.profile, event, {"host"_label}).rows.empty();
+        if (table.name != table.event || scene.conditions_for(scene.profile, event).empty())
+            return false;
+        return !scene
+                    .report(scene.profile, event,
+                            {event == "wall"_table ? "state"_label : "host"_label})
+                    .rows.empty();
     });
 }
 
@@ -86,6 +92,17 @@ Overview overview_of(const Scene& scene, bool many_hosts) {
     for (const char* kind : {"device", "queue", "throttle", "journal", "locks", "other waits"})
         if (was_measured(scene.profile, "offcpu"_table))
             overview.time.emplace_back(kind, waits[kind]);
+    if (scene.has_wall()) {
+        static const Prefixes of_others("file-lock$ fuse$ pipe$ socket$ terminal$ stopped$");
+        std::map<std::string, Tally> more = scene.tally_by("wall"_table, [](const Observed& spell) {
+            if (!spell.is_user()) return "";
+            return spell.label("state"_label) == "runnable"     ? "run queue"
+                   : of_others.match(spell.label("wait"_label)) ? "programs"
+                                                                : "";
+        });
+        for (const char* kind : {"run queue", "programs"})
+            overview.time.emplace_back(kind, more[kind].rate());
+    }
 
     // The conditions choose the devices, but each is shown with all its load.
     const Report chosen =
@@ -132,6 +149,12 @@ std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
     std::vector<std::string> gaps;
     if (host.find("cpu"_table) && !Scene(host, host, {}).knows_cpu_time())
         gaps.emplace_back("CPU time is unknown: cpu was stored in cycles, without their time");
+    if (const Table* wall = host.find("wall"_table)) {
+        if (const auto absence = describe_absence(*wall, host.coverage)) gaps.push_back(*absence);
+        for (const auto& [cause, count] : wall->losses)
+            if (cause == "untracked" || cause == "totals_full")
+                gaps.push_back(fmt::format("wall misses some threads' time: {} {}", cause, count));
+    }
     for (const TableName event : kEvents) {
         const Table* table = host.find(event);
         if (!table && measured.find(event)) gaps.push_back(fmt::format("{} is off", event));
@@ -171,18 +194,65 @@ std::string narrowing(const std::vector<Condition>& where) {
     return flags;
 }
 
+/// Empty unless the threads that were chosen did next to nothing.
+std::string idleness_of(const Ledger& ledger) {
+    const Spells chosen = ledger.all().where(
+        [](const Spell& spell) { return spell.chosen && !spell.process->kernel; });
+    const Spells idle = chosen.where(&Spell::is_idle);
+    if (idle.empty() || ledger.rate(chosen.time() - idle.time()) > 1e6) return "";
+    return fmt::format(
+        "{} was idle, mostly in {} ({}). If it should have had work, look at whoever sends it.",
+        idle.processes().front().first->name(), idle.most(&Spell::syscall),
+        idle.most(&Spell::wait));
+}
+
+void judge_stalls(const Inquiry& inquiry) {
+    for (const Stall& stall : inquiry.stalls()) {
+        if (stall.kind == "disk")
+            judge_disk_stall(inquiry, stall);
+        else if (stall.kind == "cpu" || stall.kind == "cpu-limit")
+            judge_cpu_stall(inquiry, stall);
+        else
+            judge_other_stall(inquiry, stall);
+    }
+    // Reclaim is mostly work, and so need not be a stall.
+    for (Finding& finding : inquiry.findings)
+        if (finding.cause == "memory-reclaim" && finding.chain.empty() &&
+            !finding.sufferers.empty())
+            if (const Program* process = inquiry.now.ledger.process(finding.sufferers.front().pid))
+                note_memory_limit(inquiry, *process, finding);
+    find_app_waits(inquiry);
+    find_stolen_time(inquiry);
+}
+
+/// The patterns name what they know, and then every wait of the threads is judged.
 Findings findings_on(const std::string& host, const Profile& profile,
-                     std::span<const Profile> previous, std::vector<Condition> where) {
-    const auto before = std::ranges::find_if(
-        previous, [&](const Profile& one) { return one.coverage.host_names().contains(host); });
-    const Profile nothing;
+                     std::span<const Profile> previous, std::vector<Condition> where,
+                     Diagnosis& diagnosis) {
     std::erase_if(where,
                   [](const Condition& condition) { return condition.label == "host"_label; });
+    const bool narrowed = !where.empty();
     where = with_io_workers(profile, std::move(where));
     where.push_back({"host"_label, host});
+    std::deque<Period> earlier;
+    std::vector<const Period*> baselines;
+    for (const Profile& one : previous)
+        if (one.coverage.host_names().contains(host))
+            baselines.push_back(&earlier.emplace_back(one, host, where));
+    const Profile nothing;
+    const Scene scene(profile, baselines.empty() ? nothing : baselines.front()->ledger.profile,
+                      where);
+
     Findings findings;
-    for (const auto rule : kRules)
-        rule({profile, before == previous.end() ? nothing : *before, where}, findings);
+    for (const auto rule : kRules) rule(scene, findings);
+    if (scene.has_wall()) {
+        const Period now(profile, host, where);
+        judge_stalls({scene, now, baselines, findings, diagnosis.healthy});
+        if (narrowed && diagnosis.coverage.hosts.size() == 1)
+            diagnosis.idleness = idleness_of(now.ledger);
+    } else {
+        diagnosis.has_all_time = false;
+    }
     for (Finding& finding : findings) {
         finding.host = host;
         if (!finding.shows_others) finding.command += narrowing(where);
@@ -190,7 +260,41 @@ Findings findings_on(const std::string& host, const Profile& profile,
     return findings;
 }
 
+/// Errors first, and then by cost. What a culprit suffers itself comes after what it does to
+/// others.
+void rank(std::vector<Finding>& findings) {
+    std::set<std::pair<std::string, std::string>> culprits;
+    for (const Finding& finding : findings)
+        if (finding.chain.size() > 1 && !finding.culprit.empty() &&
+            !finding.cause.starts_with("cpu-") &&
+            finding.chain.back().comm != finding.chain.front().comm)
+            culprits.emplace(finding.host, finding.chain.back().comm);
+    std::ranges::sort(findings, std::greater{}, [&](const Finding& finding) {
+        const bool of_a_culprit =
+            !finding.sufferers.empty() &&
+            culprits.contains({finding.host, finding.chain.empty() ? finding.sufferers.front().comm
+                                                                   : finding.chain.front().comm});
+        return std::tuple(finding.cause == "io-errors", !of_a_culprit, finding.cost,
+                          std::string_view(finding.summary));
+    });
+}
+
+/// The first of each host.
+std::span<const Profile> shown_baselines(std::span<const Profile> previous) {
+    Names hosts;
+    size_t count = 0;
+    for (; count < previous.size(); ++count) {
+        const Names own = previous[count].coverage.host_names();
+        if (!own.empty() && !hosts.insert(*own.begin()).second) break;
+    }
+    return previous.first(count);
+}
+
 }  // namespace
+
+std::vector<std::string> baseline_tables() {
+    return {"cpu"_table, "block"_table, "offcpu"_table, "futex"_table, "wall"_table};
+}
 
 StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Profile> previous,
                              const std::vector<Condition>& where) {
@@ -209,16 +313,18 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
     const bool many = profile.coverage.host_names().size() > 1;
     Diagnosis diagnosis{profile.coverage, overview_of(hosts, where, many)};
     if (std::ranges::any_of(previous, [](const Profile& one) { return !one.tables.empty(); }))
-        diagnosis.before = overview_of(previous, where, many);
+        diagnosis.before = overview_of(shown_baselines(previous), where, many);
     for (const TableName event : kEvents)
         if (!was_measured(profile, event)) diagnosis.not_measured.emplace_back(event);
+    if (!was_measured(profile, "wall"_table)) diagnosis.not_measured.emplace_back("wall"_table);
+    diagnosis.has_all_time = true;
     note_unfiltered(profile, where, diagnosis.caveats);
 
     for (const Profile& part : hosts)
         for (const std::string& host : part.coverage.host_names()) {
             if (!allows(where, "host"_label, host)) continue;
             std::vector<std::string> caveats = gaps_in(part, profile);
-            for (Finding& finding : findings_on(host, part, previous, where)) {
+            for (Finding& finding : findings_on(host, part, previous, where, diagnosis)) {
                 diagnosis.has_doubts |= !finding.doubt.empty();
                 if (finding.doubt.empty())
                     diagnosis.findings.push_back(std::move(finding));
@@ -228,10 +334,7 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
             for (const std::string& caveat : caveats)
                 diagnosis.caveats.push_back(many ? fmt::format("On {}, {}", host, caveat) : caveat);
         }
-    std::ranges::sort(diagnosis.findings, std::greater{}, [](const Finding& finding) {
-        return std::tuple(finding.cause == "io-errors", finding.cost,
-                          std::string_view(finding.summary));
-    });
+    rank(diagnosis.findings);
     return diagnosis;
 }
 

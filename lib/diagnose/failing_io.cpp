@@ -17,6 +17,7 @@ void find_stuck_io(const Scene& scene, Findings& findings) {
         finding.advice =
             "Check the kernel log, the paths to the device, and whether it or a file system below "
             "it is suspended or frozen";
+        finding.trace = {"block.stuck"_table, {{"device"_label, device}}};
         finding.command = "iolens latency --where " + shell_word("device=" + device);
     }
 }
@@ -38,6 +39,7 @@ void find_io_errors(const Scene& scene, Findings& findings) {
         finding.summary = fmt::format("{} of {} {} requests on {} failed.", row.self.errors,
                                       row.self.count, op, device);
         finding.evidence = {"An error matters more than the time that it took"};
+        finding.trace = {"block"_table, {{"device"_label, device}}};
         finding.advice = "Read the kernel log for the errors, and check the device and its paths";
         finding.command =
             "iolens report -e block --sort device,op --where " + shell_word("device=" + device);

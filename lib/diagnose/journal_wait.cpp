@@ -4,8 +4,10 @@
 namespace iolens {
 
 void find_journal_waits(const Scene& scene, Findings& findings) {
+    if (scene.has_wall()) return;  // which tells the file systems apart
     const Tally waits = scene.sleeps(Wait::kJournal);
-    if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kJournal, waits)) return;
+    if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kJournal, waits.rate()))
+        return;
     Finding& finding = findings.emplace_back(finding_from("journal-wait", waits));
     // Of the tasks that are in no system call, only io_uring's are a program's.
     const std::string syscall = waits.most("syscall"_label);

@@ -96,19 +96,21 @@ void find_kernel_locks(const Scene& scene, Findings& findings) {
         if (contended.may_be_steal_time)
             finding.doubt = "That can be steal time: if vmstat shows none, see iolens locks " +
                             shell_word(lock_class);
+        finding.place = lock_class;
+        finding.trace = {"lock"_table, {{"class"_label, lock_class}}};
         finding.advice = advice_for(lock_class, spinning);
         finding.command = "iolens locks " + shell_word(lock_class);
     }
 }
 
-bool is_link_of_a_lock(const Scene& scene, Wait wait, const Tally& waits) {
+bool is_link_of_a_lock(const Scene& scene, Wait wait, double rate) {
     const auto classes = contended_classes(scene);
     const Tally held =
         scene.with_everyone().tally("lock.holder"_table, [&](const Observed& holder) {
             return classes.contains(holder.label("class"_label)) &&
                    holder.label("state"_label) == "blocked" && holder.wait() == wait;
         });
-    return held.rate() > waits.rate() / 2;
+    return held.rate() > rate / 2;
 }
 
 }  // namespace iolens

@@ -76,6 +76,7 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
         finding.evidence.push_back("Both belong to " + unit +
                                    ", so the cure may be in its own settings");
     finding.shows_others = true;
+    finding.trace = {"block"_table, {{"device"_label, device}}};
     finding.advice =
         "Limit the neighbour with io.max or io.weight, protect the victim with io.latency, or give "
         "them a device each";

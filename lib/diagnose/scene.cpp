@@ -23,6 +23,7 @@ bool Observed::is_user() const {
 
 void Tally::add(const Observed& sample, double seconds) {
     dictionary_ = &sample.dictionary;
+    seconds_ = seconds;
     rate_ += static_cast<double>(sample.measure.sum) / seconds;
     events_ += static_cast<double>(sample.measure.count) / seconds;
     measure_.merge(sample.measure);
@@ -52,6 +53,24 @@ std::string Tally::who() const {
            (processes.size() > 1 ? fmt::format(" and {} more", processes.size() - 1) : "");
 }
 
+std::vector<Sufferer> Tally::sufferers() const {
+    std::map<std::string, Sufferer> processes;
+    for (const auto& [labels, weight] : by_labels_) {
+        const auto label = [&](LabelName name) -> auto& {
+            return dictionary_->label(labels, name);
+        };
+        if (label("pid"_label).empty()) continue;
+        processes
+            .try_emplace(label("pid"_label),
+                         Sufferer{label("comm"_label), label("pid"_label), label("cgroup"_label)})
+            .first->second.cost += static_cast<double>(weight) / seconds_;
+    }
+    std::vector<Sufferer> all;
+    std::ranges::move(processes | std::views::values, std::back_inserter(all));
+    std::ranges::sort(all, std::greater{}, &Sufferer::cost);
+    return all;
+}
+
 std::vector<std::string> Tally::stack() const {
     return dictionary_ ? telling_frames(*dictionary_, heaviest(by_stack_), kFramesShown)
                        : std::vector<std::string>();
@@ -66,6 +85,11 @@ bool Scene::knows_cpu_time() const {
     const Table* cpu = profile.find("cpu"_table);
     return cpu && cpu->tells_time_for() > Duration() &&
            std::ranges::count(profile.tables, "cpu"_table, &Table::name) == 1;
+}
+
+bool Scene::has_wall() const {
+    const Table* wall = profile.find("wall"_table);
+    return wall && !profile.coverage.is_part_time(wall->covered);
 }
 
 Scene Scene::with_everyone() const {
@@ -83,16 +107,18 @@ std::map<std::string, Tally> Scene::tally_by(TableName event, const Namer& name)
     const StatusOr<Samples> samples = select_samples(
         profile, ReportSpec::flat(event, conditions_for(profile, event),
                                   {"symbol"_label, has_devices ? "device"_label : "dso"_label}));
-    if (!samples.ok() || samples->table.tells_time_for() <= Duration()) return tallies;
+    if (!samples.ok()) return tallies;
     const Table& table = samples->table;
-    const double seconds = absl::ToDoubleSeconds(profile.coverage.per_host(table.tells_time_for()));
+    const bool as_it_is = table.unit == "ns" || table.unit == "bytes";
+    const double seconds =
+        absl::ToDoubleSeconds(profile.coverage.per_host(as_it_is ? table.covered : table.timed));
+    if (seconds <= 0) return tallies;
     Measure in_time;
     for (const Samples::Row& row : samples->rows) {
-        if (table.unit != "ns")
+        if (!as_it_is)
             in_time = {row.measure->count, table.nanoseconds(*row.measure), 0,
                        row.measure->samples};
-        const Observed sample{profile.dictionary, row.key,
-                              table.unit == "ns" ? *row.measure : in_time};
+        const Observed sample{profile.dictionary, row.key, as_it_is ? *row.measure : in_time};
         if (const std::string group = name(sample); !group.empty())
             tallies[group].add(sample, seconds);
     }
@@ -133,7 +159,9 @@ Finding finding_from(std::string cause, const Tally& waits) {
     Finding finding{.cause = std::move(cause),
                     .cost = waits.rate(),
                     .victims = waits.who(),
-                    .stack = waits.stack()};
+                    .stack = waits.stack(),
+                    .sufferers = waits.sufferers(),
+                    .of_a_pattern = true};
     if (waits.measure().count > 0)
         finding.evidence.push_back(
             fmt::format("{}, of {} on average and {} at most",

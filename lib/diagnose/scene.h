@@ -32,6 +32,7 @@ class Tally {
 
     /// "fio (1234)", and how many more there are.
     std::string who() const;
+    std::vector<Sufferer> sufferers() const;
     /// The value of a label that has most of the time.
     std::string most(LabelName label) const;
     /// The heaviest, from the first frame that says what was waited for.
@@ -41,6 +42,7 @@ class Tally {
     const Dictionary* dictionary_ = nullptr;
     double rate_ = 0;
     double events_ = 0;
+    double seconds_ = 1;
     Measure measure_;
     std::map<LabelSetId, uint64_t> by_labels_;
     std::map<StackId, uint64_t> by_stack_;
@@ -55,7 +57,7 @@ class Scene {
     Scene(const Profile& profile, const Profile& previous, std::vector<Condition> where)
         : profile(profile), previous(previous), where_(std::move(where)) {}
 
-    /// Tallies are of time, whatever the event's unit.
+    /// Tallies are of time, whatever the event's unit, unless that is bytes.
     Tally tally(TableName event, const Test& test) const;
     /// Samples with an empty name are left out.
     std::map<std::string, Tally> tally_by(TableName event, const Namer& name) const;
@@ -66,7 +68,9 @@ class Scene {
     /// Exact where the conditions allow. Empty if the event was not measured.
     Report report(const Profile& of, TableName event, const std::vector<LabelName>& keys) const;
     std::vector<Condition> conditions_for(const Profile& of, TableName event) const;
+    const std::vector<Condition>& conditions() const { return where_; }
     bool knows_cpu_time() const;
+    bool has_wall() const;
     /// The same host, with every task: a culprit need not match the conditions that a victim does.
     Scene with_everyone() const;
     Scene before() const { return {previous, previous, where_}; }
@@ -87,7 +91,7 @@ void note_blocked_submits(const Tally& waits, Finding& finding);
 /// With the cost, the victims, the stack and a line of numbers filled in.
 Finding finding_from(std::string cause, const Tally& waits);
 
-// The rules. Each adds what it finds.
+// The patterns, which need no `wall`. Each adds what it finds.
 using Findings = std::vector<Finding>;
 void find_kernel_locks(const Scene& scene, Findings& findings);
 void find_user_locks(const Scene& scene, Findings& findings);
@@ -103,6 +107,6 @@ void find_io_errors(const Scene& scene, Findings& findings);
 void find_noisy_neighbours(const Scene& scene, Findings& findings);
 
 /// Whether most of a wait is that of a lock's holder, and so a link in that lock's finding.
-bool is_link_of_a_lock(const Scene& scene, Wait wait, const Tally& waits);
+bool is_link_of_a_lock(const Scene& scene, Wait wait, double rate);
 
 }  // namespace iolens

@@ -1,4 +1,5 @@
 #include "lib/base/text.h"
+#include "lib/diagnose/known_facts.h"
 #include "lib/diagnose/scene.h"
 
 namespace iolens {
@@ -59,6 +60,15 @@ const Pace* typical_peer(const Pace& pace, const std::vector<Pace>& all, bool ha
     return peers.size() < (has_past ? 2 : 1) ? nullptr : peers[(peers.size() - 1) / 2];
 }
 
+/// Of the same model. Virtual disks have none, and can stand on anything.
+std::vector<Pace> of_its_model(const Pace& pace, std::vector<Pace> all, const KnownFacts& facts) {
+    const std::string model = facts.setting("device.model", pace.device);
+    std::erase_if(all, [&](const Pace& other) {
+        return model.empty() || facts.setting("device.model", other.device) != model;
+    });
+    return all;
+}
+
 }  // namespace
 
 void find_slow_devices(const Scene& scene, Findings& findings) {
@@ -69,6 +79,9 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
                             before = paces(everyone.report(scene.previous, "block"_table,
                                                            {"device"_label, "op"_label}));
     const Report stuck = everyone.report(scene.profile, "block.stuck"_table, {"device"_label});
+    const KnownFacts facts(
+        scene.profile,
+        std::ranges::find(scene.conditions(), "host"_label, &Condition::label)->value);
     Names done;
     for (const ReportRow& row : stuck.rows) done.insert(row.keys[0]);
 
@@ -76,7 +89,8 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
         const auto past = std::ranges::find_if(before, [&](const Pace& other) {
             return other.device == pace.device && other.op == pace.op;
         });
-        const Pace* peer = typical_peer(pace, now, past != before.end());
+        const std::vector<Pace> peers = scene.has_wall() ? of_its_model(pace, now, facts) : now;
+        const Pace* peer = typical_peer(pace, peers, past != before.end() && !scene.has_wall());
         const bool than_before =
             past != before.end() && pace.latency > kTimesItsPast * pace.expected_from(*past);
         const bool than_peers = peer && pace.latency > kTimesItsPeers * pace.expected_from(*peer);
@@ -100,13 +114,14 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
                         pace.depth, usual.depth));
         if (!than_before && usual.driver() != pace.driver())
             finding.evidence.emplace_back("That is a device of another kind, so this may be usual");
-        if (!than_before && past != before.end())
+        if (!than_before && past != before.end() && !scene.has_wall())
             finding.evidence.push_back(
                 fmt::format("It took {} in the period before, so it may be a slower model",
                             format_nanoseconds(past->latency)));
         finding.advice =
             "Check the kernel log, the device's health and, for a stacked device, its layers";
         finding.shows_others = true;
+        finding.trace = {"block"_table, {{"device"_label, pace.device}}};
         finding.command = "iolens latency --heatmap --where " + shell_word("device=" + pace.device);
     }
 }

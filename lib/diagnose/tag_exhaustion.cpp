@@ -15,7 +15,7 @@ void find_tag_exhaustion(const Scene& scene, Findings& findings) {
     for (const auto& entry : by_device) {
         const std::string& device = entry.first;
         const Tally& waits = entry.second;
-        if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kTag, waits))
+        if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kTag, waits.rate()))
             continue;
         Finding& finding = findings.emplace_back(finding_from("tag-exhaustion", waits));
         finding.summary =

@@ -54,6 +54,8 @@ Finding throttled(const Throttle& throttle, const Tally& waits) {
         !cgroup.empty() && throttle.by != "wbt")
         finding.evidence.push_back("The cgroup is " + cgroup);
     finding.advice = throttle.advice;
+    finding.trace = {"block.stage"_table,
+                     {{"stage"_label, "throttle"}, {"device"_label, waits.most("device"_label)}}};
     finding.command =
         "iolens report -e block.stage --where stage=throttle --sort device,cgroup,comm";
     return finding;
@@ -77,7 +79,7 @@ void find_throttled_tasks(const Scene& scene, Findings& findings) {
         const Throttle& throttle = throttle_named(name.substr(0, name.find(' ')));
         // A limit parks the bio; the other throttles put the submitter to sleep.
         if (waits.rate() >= kWorthMentioning &&
-            (throttle.by == "limit" || !is_link_of_a_lock(scene, Wait::kQos, waits)))
+            (throttle.by == "limit" || !is_link_of_a_lock(scene, Wait::kQos, waits.rate())))
             findings.push_back(throttled(throttle, waits));
     }
 }
@@ -132,6 +134,7 @@ void find_queues_of_limits(const Scene& scene, Findings& findings) {
             "Without function hooks this is from the length of the throttle's queue, and the "
             "victim is whoever waits for I/O far longer than its own requests take");
         finding.victims = victims.who();
+        finding.sufferers = victims.sufferers();
         finding.stack = victims.stack();
         finding.shows_others = true;
         if (chosen.contains(name)) continue;
@@ -150,7 +153,8 @@ void find_throttling(const Scene& scene, Findings& findings) {
 
 void find_dirty_throttling(const Scene& scene, Findings& findings) {
     const Tally waits = scene.sleeps(Wait::kDirty);
-    if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kDirty, waits)) return;
+    if (waits.rate() < kWorthMentioning || is_link_of_a_lock(scene, Wait::kDirty, waits.rate()))
+        return;
     Finding& finding = findings.emplace_back(finding_from("dirty-throttling", waits));
     finding.summary = fmt::format(
         "Writers are paused {} because they dirty pages faster than the device takes them.",

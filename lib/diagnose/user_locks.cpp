@@ -4,11 +4,15 @@
 namespace iolens {
 
 void find_user_locks(const Scene& scene, Findings& findings) {
-    const auto mutex = [](const Observed& wait) {
-        return wait.label("type"_label) == "other" ? "" : wait.label("lock"_label);
+    // Mutexes that are taken in one place differ only in their address.
+    const auto mutex = [&](const Observed& wait) {
+        if (wait.label("type"_label) == "other") return std::string();
+        return scene.has_wall() ? wait.label("comm"_label) + ' ' + wait.label("caller"_label)
+                                : wait.label("lock"_label);
     };
-    for (const auto& [lock, waits] : scene.tally_by("futex"_table, mutex)) {
+    for (const auto& [name, waits] : scene.tally_by("futex"_table, mutex)) {
         if (waits.rate() < kWorthMentioning) continue;
+        const std::string lock = waits.most("lock"_label);
         Finding& finding = findings.emplace_back(finding_from("user-lock", waits));
         finding.summary = fmt::format(
             "Threads of {} wait {} for a mutex of their own, mostly in {}.",

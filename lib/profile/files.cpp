@@ -60,7 +60,8 @@ void fold_rare_files(Rows& rows, size_t most, Dictionary& dictionary) {
     if (rows.size() <= most) return;
     Weights files;
     for (const auto& [key, measure] : rows)
-        files[dictionary.label(key.labels, "file"_label)] += measure.sum + measure.count;
+        files[dictionary.label(key.labels, "file"_label)] +=
+            measure.sum + measure.bytes + measure.count;
     const auto into = plan_folds(std::move(files), most);
     if (into.empty()) return;
     for (const auto& [key, measure] : std::exchange(rows, {})) {

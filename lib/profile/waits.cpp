@@ -25,7 +25,7 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
         // A lock's holder is the other way round: only a wait that goes on has one.
         // Its page may be gone by the end, and with that its file.
         for (const LabelName name : {"holder"_label, "holder_tid"_label, "file"_label, "dir"_label,
-                                     "mount"_label, "fs"_label})
+                                     "mount"_label, "fs"_label, "fs_dev"_label})
             for (const RowKey part : parts)
                 if (dictionary.label(key.labels, name).empty())
                     key.labels =

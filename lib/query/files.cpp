@@ -13,7 +13,7 @@ constexpr std::array kEvents = {"wall"_event,  "offcpu"_event, "block"_event, "a
 constexpr auto kAmounts = {&FileUse::waited, &FileUse::read,   &FileUse::written,
                            &FileUse::fsyncs, &FileUse::missed, &FileUse::refaulted};
 
-using Place = std::array<std::string, 3>;    // host, file and mount
+using Place = std::array<std::string, 4>;    // host, file, mount and fs_dev
 using Process = std::array<std::string, 2>;  // host and pid
 
 struct Seen {
@@ -30,7 +30,7 @@ struct Seen {
         const Seen& row = *this;
         return {row["host"_label],
                 row["file"_label].empty() ? row["mount"_label] : row["file"_label],
-                row["mount"_label]};
+                row["mount"_label], row["fs_dev"_label]};
     }
     bool has_place() const { return !place()[1].empty(); }
     Process process() const {
@@ -50,7 +50,9 @@ class Counter {
         add_waits();
         for_each("fsync"_table, [&](const Seen& row) {
             add(row, &FileUse::fsyncs, row.measure.count);
-            if (row.chosen && row["seen"_label] == "sleeps") uncounted_.insert(row["fs"_label]);
+            if (row.chosen && row["seen"_label] == "sleeps" && row["fs"_label] != "xfs" &&
+                row["fs"_label] != "btrfs" && row["fs"_label] != "overlay")
+                uncounted_.insert(row["fs"_label]);
         });
         for_each("cache"_table, [&](const Seen& row) {
             add(row, &FileUse::missed, row.measure.sum);
@@ -58,9 +60,9 @@ class Counter {
         });
         if (!uncounted_.empty())
             view.caveats.push_back(
-                fmt::format("On {}, only the sleeps in an fsync are seen; the calls are counted on "
-                            "XFS and btrfs alone",
-                            fmt::join(uncounted_, " and ")));
+                fmt::format("Without function hooks, fsyncs are not counted on {}",
+                            fmt::join(uncounted_, ", ")));
+        view.samples = samples_;
         list(view);
     }
 
@@ -81,6 +83,7 @@ class Counter {
     void add(const Seen& row, uint64_t FileUse::* amount, uint64_t value) {
         if (!row.chosen || !row.has_place() || !value) return;
         uses_[{row.place(), row.process()}].*amount += value;
+        samples_ += row.measure.samples;
         if (takes_all_conditions_) found_.insert(row.place());
         std::string& name = names_[row.process()];
         if (const std::string& title = row["title"_label]; title.find(' ') != std::string::npos)
@@ -144,12 +147,12 @@ class Counter {
         std::map<std::array<std::string, 4>, FileUse> files, directories, processes;
         for (const auto& [key, use] : uses_) {
             const auto& [place, process] = key;
-            const auto& [host, file, mount] = place;
+            const auto& [host, file, mount, fs_dev] = place;
             if (!found_.contains(place)) continue;
             const auto add_to = [&](auto& rows, std::string_view name, const std::string& on,
                                     const std::string& pid) {
-                FileUse& row = rows.try_emplace({host, std::string(name), on, pid},
-                                                FileUse{host, std::string(name), on, pid})
+                const FileUse blank{host, std::string(name), on, on.empty() ? "" : fs_dev, pid};
+                FileUse& row = rows.try_emplace({host, blank.name, on, blank.fs_dev + pid}, blank)
                                    .first->second;
                 for (const auto amount : kAmounts) row.*amount += use.*amount;
             };
@@ -176,6 +179,7 @@ class Counter {
     std::set<Place> found_;
     std::map<Process, std::string> names_;
     Names uncounted_;
+    uint64_t samples_ = 0;
 };
 
 }  // namespace
@@ -185,13 +189,17 @@ std::vector<std::string> file_events() {
 }
 
 std::vector<std::string> file_keys() {
-    return {"host"_label, "comm"_label,    "pid"_label,     "title"_label,
-            "kind"_label, "file"_label,    "dir"_label,     "mount"_label,
-            "fs"_label,   "op"_label,      "level"_label,   "syscall"_label,
-            "seen"_label, "refault"_label, "dirtier"_label, "dirtier_pid"_label};
+    return {"host"_label,    "comm"_label,       "pid"_label,     "title"_label, "kind"_label,
+            "file"_label,    "dir"_label,        "mount"_label,   "fs"_label,    "fs_dev"_label,
+            "op"_label,      "level"_label,      "syscall"_label, "seen"_label,  "refault"_label,
+            "dirtier"_label, "dirtier_pid"_label};
 }
 
 std::vector<Condition> conditions_for_path(std::string path) {
+    namespace fs = std::filesystem;
+    if (path == "." || path.starts_with("./") || path.starts_with("../") || path == "..")
+        path = fs::current_path() / path;
+    path = fs::path(path).lexically_normal();
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     if (path == "/") return {{"file"_label, "/*"}};
     if (!path.starts_with('/') && !path.starts_with('[') && !path.starts_with('*'))
@@ -207,6 +215,7 @@ StatusOr<FileView> make_file_view(const Profile& profile, const std::vector<Cond
         const Table* table = profile.find(event);
         if (table && table->labels.contains("dir"_label)) {
             tables.push_back(*table);
+            view.thinned |= table->thinned > Duration();
             if (const auto absence = describe_absence(*table, profile.coverage))
                 view.caveats.push_back(*absence);
         } else if (event != "offcpu"_table && event != "aio"_table && event != "uring"_table) {

@@ -9,6 +9,7 @@ struct FileUse {
     std::string host;
     std::string name;  // a file's or a directory's; for a process, its title or command
     std::string mount;
+    std::string fs_dev;  // which tells apart containers' files of one name
     std::string pid;
     uint64_t waited = 0;
     uint64_t read = 0;
@@ -24,6 +25,8 @@ struct FileView {
     std::vector<FileUse> files;
     std::vector<FileUse> directories;
     std::vector<FileUse> processes;
+    uint64_t samples = 0;
+    bool thinned = false;
     std::vector<std::string> not_measured;
     std::vector<std::string> caveats;
 };

@@ -114,7 +114,7 @@ const WaitRule kWaits[] = {
      Prefixes("try_to_free_pages try_to_free_mem_cgroup_pages do_try_to_free_pages shrink_node "
               "reclaim_throttle mem_cgroup_handle_over_high try_to_compact_pages")},
     {Wait::kDirectIo, "direct I/O to finish",
-     Prefixes("iomap_dio_rw inode_dio_wait blkdev_direct_IO dio_await btrfs_wait_ordered "
+     Prefixes("iomap_dio_ inode_dio_wait blkdev_direct_IO dio_await btrfs_wait_ordered "
               "btrfs_start_ordered_extent")},
     {Wait::kPageCache, "the page cache",
      Prefixes("folio_wait_ folio_lock wait_on_page wait_on_buffer lock_buffer filemap_")},
@@ -152,14 +152,14 @@ Layer kernel_layer(std::string_view module, std::string_view function) {
     return Layer::kOtherKernel;
 }
 
+}  // namespace
+
 bool has_kernel_frame(const Dictionary& dictionary, StackId stack, const Prefixes& functions) {
     return std::ranges::any_of(dictionary.stacks[stack], [&](FrameId id) {
         const Frame& frame = dictionary.frames[id];
         return frame.kernel && functions.match(dictionary.strings[frame.symbol]);
     });
 }
-
-}  // namespace
 
 std::string_view layer_name(Layer layer) {
     constexpr std::string_view kNames[] = {

@@ -1,7 +1,8 @@
-// What is known about kernel functions from their names. Only wait_reason.cpp also names any.
+// What is known about kernel functions from their names.
 #pragma once
 
 #include "lib/profile/profile.h"
+#include "lib/query/prefixes.h"
 
 namespace iolens {
 
@@ -19,6 +20,8 @@ enum class Layer {
     kOtherKernel,
     kInterrupt,  // where one enters; shown as kOtherKernel
 };
+
+bool has_kernel_frame(const Dictionary& dictionary, StackId stack, const Prefixes& functions);
 
 std::string_view layer_name(Layer layer);
 

@@ -153,6 +153,19 @@ void note_unended(const Profile& profile, const std::vector<Condition>& where, S
     }
 }
 
+void note_unseen_fsyncs(const Profile& profile, SlowView& view) {
+    const Table* calls = profile.find("fsync"_table);
+    if (!calls) return;
+    Names mounts;
+    for (const auto& [key, measure] : calls->samples)
+        if (profile.dictionary.label(key.labels, "seen"_label) == "sleeps")
+            mounts.insert(profile.dictionary.label(key.labels, "mount"_label));
+    if (!mounts.empty())
+        view.caveats.push_back(
+            fmt::format("Of fsyncs on {}, only the waits can be seen, as the event wall",
+                        fmt::join(mounts | std::views::take(5), ", ")));
+}
+
 }  // namespace
 
 std::vector<std::string> slow_events() {
@@ -162,7 +175,7 @@ std::vector<std::string> slow_events() {
 std::vector<std::string> slow_tables(const std::vector<std::string>& events) {
     std::vector<std::string> tables;
     for (const schema::Table& table : schema::kTables)
-        if ((table.of_slowest || table.name.ends_with(".stuck")) &&
+        if ((table.of_slowest || table.name.ends_with(".stuck") || table.name == "fsync"_table) &&
             std::ranges::count(events, table.event))
             tables.emplace_back(table.name);
     return tables;
@@ -193,6 +206,7 @@ StatusOr<SlowView> make_slow_view(const Profile& profile, const std::vector<std:
             "Only the {} slowest of each event are sure to be kept, so others may be missing",
             kSlowestKept));
     note_unended(profile, where, view);
+    if (std::ranges::count(events, "fsync"_event)) note_unseen_fsyncs(profile, view);
     return view;
 }
 

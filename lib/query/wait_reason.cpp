@@ -49,7 +49,7 @@ const Reason kWays[] = {
               "do_read_cache_folio bread_gfp ext4_bread ext4_read_bh ext4_find_entry "
               "ext4_get_inode_loc ext4_wait_block_bitmap xfs_buf_read read_extent_buffer")},
     {"direct-io",
-     Prefixes("iomap_dio_rw inode_dio_wait blkdev_direct_IO blockdev_direct_IO dio_await "
+     Prefixes("iomap_dio_ inode_dio_wait blkdev_direct_IO blockdev_direct_IO dio_await "
               "blkdev_read_iter blkdev_write_iter"),
      Prefixes("io_getevents$ io_pgetevents$")},
     {"pipe", Prefixes(kPipes)},
@@ -57,6 +57,11 @@ const Reason kWays[] = {
     {"terminal", Prefixes("n_tty_")},
     {"child", Prefixes("wait_for_vfork_done"), Prefixes("vfork$")},
 };
+
+// Failing all those: how a request of any other kind is waited for.
+const Reason kLastWays[] = {
+    {"device", Prefixes("submit_bio_wait blk_execute_rq blk_wait_io wait_on_buffer lock_buffer "
+                        "xfs_buf_iowait xfs_buf_lock$ folio_wait_bit")}};
 
 const Reason kIdleness[] = {
     {"pipe", Prefixes(kPipes)},
@@ -109,9 +114,14 @@ std::string_view why_blocked(const Sleep& sleep, const Functions& functions) {
     if (sleep.awaits_lock) return "kernel-lock";
     for (const std::string_view name :
          {by_stack(kCauses, functions), by_stack(kWays, functions),
-          by_syscall(kCauses, sleep.syscall), by_syscall(kWays, sleep.syscall)}) {
+          by_syscall(kCauses, sleep.syscall), by_syscall(kWays, sleep.syscall),
+          by_stack(kLastWays, functions)}) {
         const bool for_the_disk =
             name == "direct-io" || name == "cache-miss" || name == "writeback";
+        // The page cache is in front of servers too.
+        for (const std::string_view server : {"fuse", "nfs"})
+            if ((for_the_disk || name == "device") && sleep.file_system.starts_with(server))
+                return server;
         if (!name.empty()) return for_the_disk && sleep.io_limited ? "io-limit" : name;
     }
     return "";
@@ -122,9 +132,15 @@ std::string_view why_blocked(const Sleep& sleep, const Functions& functions) {
 std::vector<std::string> wait_names() {
     Names names = {"running", "cpu", "cpu-limit", "frozen", "other", "unsampled"};
     for (const std::span<const Reason> reasons :
-         {std::span<const Reason>(kCauses), {kWays}, {kIdleness}})
+         {std::span<const Reason>(kCauses), {kWays}, {kLastWays}, {kIdleness}})
         for (const Reason& reason : reasons) names.emplace(reason.name);
     return {names.begin(), names.end()};
+}
+
+bool is_for_a_disk(std::string_view wait) {
+    static const Prefixes waits(
+        "direct-io$ cache-miss$ writeback$ flush$ journal$ tag$ wbt$ device$");
+    return waits.match(wait);
 }
 
 std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep) {

@@ -13,11 +13,15 @@ struct Sleep {
     bool awaits_lock = false;
     bool awaits_percpu_reading = false;
     bool io_limited = false;  // a limit held back I/O of its cgroup meanwhile
+    std::string file_system;  // the type of its file's
 };
 
 std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep);
 
 /// Every value of `wait`.
 std::vector<std::string> wait_names();
+
+/// Whether it is a wait for a block device to do its work. An fsync is several of these.
+bool is_for_a_disk(std::string_view wait);
 
 }  // namespace iolens

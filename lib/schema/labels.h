@@ -76,6 +76,7 @@ inline constexpr Label kLabels[] = {
     {"dir", Scope::kEvent, Folds::kIfNeeded},
     {"mount", Scope::kEvent, Folds::kIfNeeded},
     {"fs", Scope::kEvent, Folds::kNever},
+    {"fs_dev", Scope::kEvent, Folds::kIfNeeded},
     {"dirtier", Scope::kEvent, Folds::kIfNeeded},
     {"dirtier_pid", Scope::kEvent, Folds::kFirst},
     {"refault", Scope::kEvent, Folds::kNever},

@@ -36,7 +36,8 @@ struct Table {
 
 inline constexpr LabelList kDeviceLabels = {"device"_label, "kname"_label,     "partition"_label,
                                             "level"_label,  "multipath"_label, "op"_label};
-inline constexpr LabelList kFileLabels = {"file"_label, "dir"_label, "mount"_label, "fs"_label};
+inline constexpr LabelList kFileLabels = {"file"_label, "dir"_label, "mount"_label, "fs"_label,
+                                          "fs_dev"_label};
 inline constexpr LabelList kSlowLabels = {"start"_label, "offset"_label};
 
 // In the order of reports.

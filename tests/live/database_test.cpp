@@ -27,6 +27,9 @@ TEST(HostDatabase, RocksDbsStalledTimeIsInWall) {
                                          cgroup.where())["total"];
     fmt::print("  RocksDB stalled for {:.3f} s, and wall has {:.3f} s\n", seconds, stalled / 1e9);
     EXPECT_NEAR(stalled / 1e9, seconds, 0.1 * seconds);
+    const Json finding = daemon.json("explain" + cgroup.where())["findings"].at(0);
+    EXPECT_EQ(finding["cause"], "app-wait") << finding;
+    EXPECT_THAT(finding["advice"].get<std::string>(), testing::HasSubstr("write stall"));
 }
 
 TEST(HostDatabase, PostgresHasATitleForEachRoleAndItsFilesApart) {

@@ -130,6 +130,10 @@ TEST_P(Files, RefaultsAgreeWithMemoryStatAndWritesAreNoMisses) {
     fmt::print("  {} refaults, and memory.stat has {}\n", refaults, truth());
     EXPECT_NEAR(refaults / truth(), 1, 0.15);
     EXPECT_NEAR(sum(reads, "self", {{"refault", "no"}}) / 0x1p20, 48, 7);
+
+    sh("dd if=/dev/zero bs=1M count=48 oflag=direct of=" + file + "; cat >/dev/null " + file);
+    EXPECT_NEAR(sum(daemon.report(of_file), "count", {{"refault", "yes"}}), refaults, 1)
+        << "it was truncated";
 }
 
 TEST(FilePaths, AreAsTheirProcessSeesThemAlsoInWritebackAndOnceDeleted) {
@@ -158,6 +162,24 @@ TEST(FilePaths, AreAsTheirProcessSeesThemAlsoInWritebackAndOnceDeleted) {
         EXPECT_EQ(sum(writes, "bytes", more), 256 << 10) << more << writes["rows"];
     }
     EXPECT_GT(sum(writes, "bytes", {{"file", "[metadata]"}, {"mount", filesystem.path()}}), 0);
+}
+
+TEST(FilePaths, TwoContainersAndAChrootKeepTheirFilesAndMountsApart) {
+    const LoopDisk first, second;
+    const Filesystem one(first), other(second);
+    sh(fmt::format("mkdir {0}/jail; cp /bin/busybox {0}/jail", one.path()));
+    const Daemon daemon("");
+    const std::string write = "dd if=/dev/zero bs=64k count=4 conv=fsync of=";
+    for (const Filesystem* volume : {&one, &other})
+        sh(fmt::format("unshare -m sh -c 'mount --bind {} /mnt; {}/mnt/apart'", volume->path(),
+                       write));
+    sh(fmt::format(
+        "cd {}; sync jail/busybox; chroot jail /busybox sync /busybox; sync jail/busybox",
+        one.path()));
+    const Json view = daemon.json("files /mnt/apart");
+    EXPECT_EQ(sum({{"rows", view["files"]}}, "fsyncs", {{"written", 256 << 10}}), 2)
+        << view["files"];
+    EXPECT_EQ(daemon.report("-e fsync --sort op --where mount=" + one.path())["count"], 2);
 }
 
 TEST(FilePaths, AFaultAndAHangHaveTheirFileButNotUnderNoNames) {

@@ -14,9 +14,12 @@ Verdict verdict_of(const Json& answer) {
     const double length = absl::ToDoubleSeconds(time_of(answer["end"]) - time_of(answer["start"]));
     const auto seconds = [&](const Json& rate) { return rate.get<double>() / 1e9 * length; };
     Verdict verdict;
+    // What else runs on this machine, or beside it, takes the CPUs as it likes.
     for (const Json& finding : answer["findings"])
-        verdict.findings.push_back({finding["cause"], command_of(finding["victims"]),
-                                    command_of(finding["culprit"]), seconds(finding["cost"])});
+        if (finding["cause"] != "cpu-saturated" && finding["cause"] != "cpu-stolen")
+            verdict.findings.push_back({finding["cause"], command_of(finding["victims"]),
+                                        command_of(finding["culprit"]), seconds(finding["cost"]),
+                                        finding["summary"]});
     for (const auto& kind : answer["now"]["time"].items())
         verdict.time[kind.key()] = seconds(kind.value());
     return verdict;
@@ -32,14 +35,14 @@ std::vector<std::string> Verdict::causes() const {
 
 std::string Verdict::main_wait() const {
     std::map<std::string, double> waits = time;
-    waits.erase("CPU");
+    for (const char* kind : {"CPU", "run queue"}) waits.erase(kind);
     return std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; })->first;
 }
 
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict) {
     for (const Verdict::Finding& one : verdict.findings)
-        out << fmt::format("{} of '{}' by '{}' for {:.2f} s; ", one.cause, one.victim, one.culprit,
-                           one.seconds);
+        out << fmt::format("{} of '{}' by '{}' for {:.2f} s ({}); ", one.cause, one.victim,
+                           one.culprit, one.seconds, one.summary);
     for (const auto& [kind, seconds] : verdict.time)
         if (seconds >= 0.01) out << fmt::format("{} {:.2f} s ", kind, seconds);
     return out;

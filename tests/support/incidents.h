@@ -13,6 +13,7 @@ struct Verdict {
         std::string victim;   // a command's name
         std::string culprit;  // one too, or empty
         double seconds;
+        std::string summary;
     };
 
     std::vector<Finding> findings;  // worst first

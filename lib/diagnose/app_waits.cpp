@@ -1,0 +1,122 @@
+// app-wait: a storage process that holds itself up, in sleeps that look idle to the kernel.
+#include <re2/re2.h>
+
+#include "lib/base/text.h"
+#include "lib/diagnose/stall.h"
+
+namespace iolens {
+namespace {
+
+constexpr size_t kFramesOfASite = 4;
+
+/// The innermost of its own functions. A sleep that has not ended has none.
+std::string site_of(const Ledger& ledger, const Spell& spell) {
+    if (!spell.is_idle() || (spell.wait != "timer" && spell.wait != "condition")) return "";
+    const Dictionary& dictionary = ledger.profile.dictionary;
+    std::vector<std::string> frames;
+    for (const FrameId id : dictionary.stacks[spell.stack])
+        if (const Frame& frame = dictionary.frames[id];
+            !frame.kernel && frames.size() < kFramesOfASite && frame.module != StringId{} &&
+            !is_runtime_library(dso_name(dictionary, frame)))
+            frames.push_back(symbol_name(dictionary, frame));
+    return fmt::to_string(fmt::join(frames, " < "));
+}
+
+/// As RocksDB, LevelDB, InnoDB and Ceph name theirs.
+bool says_that_it_stalls(const std::string& site) {
+    static const RE2 words(
+        R"(DelayWrite|MakeRoomForWrite|Stall|(?:^|[^a-z])stall|[Tt]hrottl|[Bb]ack_?[Pp]ressure|log_free_check|buf_LRU_get_free)");
+    return RE2::PartialMatch(site, words);
+}
+
+/// When a load ends, those who sleep more are woken by threads that have little to do, or by none.
+bool waits_for_the_busy(const Ledger& ledger, const Stall& stall) {
+    const auto is_busy = [&](std::string_view tid) {
+        const Spells& thread = ledger.of_thread(tid);
+        return !thread.empty() &&
+               thread.where([](const Spell& spell) { return spell.state == "blocked"; }).time() >=
+                   0.5 * stall.share * thread.front()->lifetime / std::max(stall.now.pace, 1.0) &&
+               thread.where([](const Spell& spell) { return !spell.is_idle(); }).time() >=
+                   0.1 * thread.front()->lifetime;
+    };
+    if (stall.wait == "condition")
+        return stall.spells
+                   .where([&](const Spell& spell) {
+                       return !spell.waker_tid.empty() && is_busy(spell.waker_tid);
+                   })
+                   .time() >= stall.spells.time() / 2;
+    const auto siblings = ledger.of_process(stall.process->pid).by([](const Spell& spell) {
+        return spell.is_idle() ? "" : std::string(spell.tid);
+    });
+    return !siblings.empty() && siblings.front().first != stall.spells.most(&Spell::tid) &&
+           siblings.front().second.time() >= 0.7 * siblings.front().second.front()->lifetime;
+}
+
+void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) {
+    const bool named = says_that_it_stalls(site);
+    const bool grew = stall.usual && stall.usual->cpus > 0 &&
+                      stall.now.pace >= 4 * stall.usual->pace && stall.is_commoner();
+    if (!stall.is_large() ||
+        (!named && (!grew || stall.share < 0.2 || !waits_for_the_busy(inquiry.now.ledger, stall))))
+        return;
+
+    Finding finding = inquiry.describe(stall, "app-wait", "");
+    finding.summary = fmt::format("{} holds itself up for {}, in {}.", stall.process->name(),
+                                  per_second(stall.cost), site);
+    const auto own =
+        std::ranges::search(finding.stack, std::array{site.substr(0, site.find(" < "))});
+    finding.stack.erase(finding.stack.begin(), own.empty() ? finding.stack.begin() : own.begin());
+    finding.advice =
+        site.find("rocksdb::") != std::string::npos && named
+            ? "This is a write stall: flushes or compactions are behind, and RocksDB's LOG says "
+              "which. Give them more threads or a faster device, or write less"
+            : "See what the end of the chain is doing: the sleepers wait for that";
+    finding.command =
+        "iolens report -e wall --where state=idle --where " + shell_word("wait=" + stall.wait);
+    inquiry.attach(stall, finding);
+
+    // Those who queue behind a thread that waits for the disk are that finding's sufferers too.
+    const auto known = std::ranges::find_if(inquiry.findings, [&](const Finding& other) {
+        const bool same = other.cause == "app-wait" ||
+                          (!named && is_for_a_disk(other.wait) &&
+                           other.culprit == finding.culprit && finding.chain.size() > 2);
+        return same && !other.sufferers.empty() &&
+               other.sufferers.front().comm == stall.process->name();
+    });
+    if (known == inquiry.findings.end()) {
+        inquiry.findings.push_back(std::move(finding));
+        return;
+    }
+    known->cost += finding.cost;
+    known->evidence.push_back(fmt::format("It also sleeps {} in {}", per_second(stall.cost), site));
+}
+
+}  // namespace
+
+void find_app_waits(const Inquiry& inquiry) {
+    const Ledger& ledger = inquiry.now.ledger;
+    std::map<std::string_view, bool> stores;
+    const auto of_storage = [&](const Spell& spell) {
+        const auto [known, fresh] = stores.try_emplace(spell.process->role);
+        if (fresh) known->second = inquiry.now.queues.traffic_of(spell.process->role).depth >= 0.02;
+        return known->second;
+    };
+    for (auto& [name, spells] : ledger.all().by([&](const Spell& spell) {
+             const std::string site =
+                 spell.chosen && !spell.process->kernel && spell.is_idle() && of_storage(spell)
+                     ? site_of(ledger, spell)
+                     : "";
+             return site.empty() ? "" : spell.process->role + '\n' + site;
+         })) {
+        if (ledger.rate(spells.time()) < kWorthMentioning / 10) break;
+        const std::string site = site_of(ledger, *spells.front());
+        judge(inquiry,
+              inquiry.measure(std::move(spells), "idle", "",
+                              [&](const Period& then, const Spell& spell) {
+                                  return site_of(then.ledger, spell) == site;
+                              }),
+              site);
+    }
+}
+
+}  // namespace iolens

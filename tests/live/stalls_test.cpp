@@ -1,0 +1,71 @@
+// Incidents that only the threads' own time shows, with their roots.
+#include <gmock/gmock.h>
+
+#include "tests/support/incidents.h"
+#include "tests/support/planted.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::HasSubstr;
+
+class HostStalls : public testing::Test {
+  protected:
+    Verdict during(const std::string& script) const {
+        return explain_during(daemon, cgroup, script);
+    }
+
+    SlowDisk slow;
+    Filesystem filesystem{slow.disk};
+    Cgroup cgroup;
+    Daemon daemon{"--interval 500ms"};
+};
+
+TEST_F(HostStalls, AFileLockAFuseServerAndACpuQuota) {
+    const std::string lock = "flock " + filesystem / "session";
+    const Job holder(lock + " sleep 2.5");
+    await("the lock", [&] { return attempt("flock -n " + filesystem / "session true").code != 0; });
+    EXPECT_THAT(during(lock + " true"), leads_with({"file-lock", "flock", "flock", 1, 2.5}));
+
+    slow.store.slow_down();
+    EXPECT_THAT(during("planted read 1 " + slow.store.file()),
+                leads_with({"fuse-wait", "planted", "slow_fuse", 0.7, 1.2}));
+
+    cgroup.limit("cpu", "echo 10000 >cpu.cfs_quota_us", "echo 10000 >cpu.max");
+    EXPECT_THAT(during("planted spin 1.5"), leads_with({"cpu-throttled", "planted", "", 1.1, 1.8}));
+}
+
+TEST_F(HostStalls, AFreezeIsFoundAndAlertedWhileItLasts) {
+    sh("fsfreeze -f " + filesystem.path());
+    const Job writer(fmt::format("sh -c '{}exec mkdir {}'", cgroup.enter(), filesystem / "new"));
+    const Undo thaw("fsfreeze -u " + filesystem.path());
+    const std::string alerts = "alerts --where rule=stall --where wait=frozen";
+    await("the alert", [&] { return !daemon.json(alerts)["alerts"].empty(); });
+    EXPECT_THAT(sh(daemon.cli(alerts)), HasSubstr("for a frozen file system"));
+    const Json finding = daemon.json("explain --since 2s" + cgroup.where())["findings"].at(0);
+    EXPECT_EQ(finding["cause"], "fs-frozen");
+    EXPECT_EQ(finding["ongoing"], true);
+    EXPECT_EQ(finding["sufferers"].at(0)["cgroup"], cgroup.name());
+    EXPECT_NEAR(finding["cost"].get<double>(), 1e9, 0.1e9);
+}
+
+TEST_F(HostStalls, SyncsBehindWritebackBlameWhoeverDirtiedThePages) {
+    slow.store.slow_down();
+    const std::string commits =
+        "fio --thread --name=wal --time_based --runtime=2 --rw=write --bs=2k --size=1m "
+        "--fallocate=none --fdatasync=1 --thinktime=100ms --filename=" +
+        filesystem / "wal";
+    const Verdict alone = during(commits);
+    EXPECT_THAT(alone.findings, testing::Each(testing::Field(&Verdict::Finding::culprit, "")));
+    // In one cgroup, since a loop device has a worker for each. A kernel worker does the writing.
+    const Verdict behind =
+        explain_during(daemon,
+                       fmt::format("dd if=/dev/zero bs=1M count=48 of={}; sync -f {} & {}; wait",
+                                   filesystem / "dump", filesystem.path(), commits),
+                       " --where comm=fio");
+    EXPECT_THAT(behind, testing::AnyOf(leads_with({"journal-wait", "fio", "dd", 1, 4}),
+                                       leads_with({"sync-wait", "fio", "dd", 1, 4})));
+}
+
+}  // namespace
+}  // namespace iolens::test

@@ -1,0 +1,324 @@
+// explain, from the threads' time outwards.
+#include <gmock/gmock.h>
+
+#include "cli/render/alerts_text.h"
+#include "cli/render/explain_text.h"
+#include "daemon/alert/evidence.h"
+#include "daemon/alert/rule_watcher.h"
+#include "daemon/config/config_file.h"
+#include "lib/diagnose/onset.h"
+#include "tests/support/shell.h"
+#include "tests/unit/golden.h"
+#include "tests/unit/scenes.h"
+
+namespace iolens::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+const Time kStart = absl::FromUnixSeconds(1'800'000'000);
+const std::map<std::string, std::string> kPids = {{"db", "10"},        {"flusher", "10"},
+                                                  {"backup", "20"},    {"server", "30"},
+                                                  {"jbd2/sda-8", "5"}, {"kworker/u8:1", "6"}};
+
+Labels of(const std::string& thread, Labels labels = {}) {
+    const std::string& pid = kPids.at(thread);
+    labels.insert(labels.end(), {{"comm", thread},
+                                 {"pid", pid},
+                                 {"tid", thread == "flusher" ? "11" : pid},
+                                 {"kind", pid.size() == 1 ? "kernel" : "user"},
+                                 {"cgroup", pid == "10" ? "/db" : "/"}});
+    return labels;
+}
+
+/// Threads are idle for all the time that they do nothing else.
+class Host : public MadeUp {
+  public:
+    using MadeUp::MadeUp;
+
+    Host& spends(const std::string& thread, const std::string& state, const std::string& wait,
+                 double per_second, double each_ms, Labels labels = {},
+                 const std::string& stack = "main") {
+        labels.insert(labels.end(), {{"state", state}, {"wait", wait}});
+        add("wall", stack, of(thread, labels), per_second, each_ms * 1e6);
+        busy_[thread] += per_second * each_ms;
+        return *this;
+    }
+    Host& works(const std::string& thread, double ms) {
+        return spends(thread, "running", "running", 1, ms);
+    }
+    Host& waits(const std::string& thread, const std::string& wait, double per_second,
+                double each_ms, Labels labels = {}) {
+        return spends(thread, "blocked", wait, per_second, each_ms, std::move(labels));
+    }
+    Host& hangs(const std::string& thread, const std::string& wait, Labels labels) {
+        waits(thread, wait, 0.1, 10'000, labels);
+        labels.insert(labels.end(),
+                      {{"wait", wait}, {"since", format_rfc3339(profile.coverage.extent().start)}});
+        add("wall.stuck", "main", of(thread, labels), 0.1, 10e9);
+        return *this;
+    }
+    Host& sends(const std::string& thread, const std::string& op, double per_second, double each_ms,
+                double bytes, Labels labels = {}) {
+        labels.insert(labels.end(), {{"device", "sda"}, {"op", op}, {"mount", "/srv"}});
+        add("block", "main", of(thread, labels), per_second, each_ms * 1e6, bytes);
+        return *this;
+    }
+    Host& has(const std::string& fact, const std::string& value, Labels labels) {
+        labels.insert(labels.end(), {{"fact", fact}, {"value", value}});
+        add("fact.setting", "", labels, 1, 1e9);
+        return *this;
+    }
+    Profile done() {
+        for (const auto& [thread, ms] : std::map(busy_))
+            if (ms < 1000)
+                spends(thread, "idle", "poll", 1, 1000 - ms, {{"syscall", "epoll_wait"}});
+        return std::move(profile);
+    }
+
+  private:
+    std::map<std::string, double> busy_;
+};
+
+Diagnosis explain(const Profile& now, const std::optional<Profile>& before = std::nullopt) {
+    return must(
+        diagnose({&now, 1}, {before ? &*before : nullptr, before ? 1U : 0U}, {{"pid", "10"}}));
+}
+
+auto is(const std::string& cause, const std::string& culprit = "") {
+    return testing::AllOf(Field("cause", &Finding::cause, cause),
+                          Field("culprit", &Finding::culprit, culprit));
+}
+
+const Labels kWal = {{"syscall", "fdatasync"}, {"file", "/srv/wal"}, {"mount", "/srv"}};
+
+/// It commits through the journal's thread, which waits for the disk.
+Host committing(double per_second, double each_ms, Time start = kStart) {
+    Labels woken = kWal;
+    woken.insert(woken.end(), {{"waker", "jbd2/sda-8"}, {"waker_tid", "5"}});
+    Host host(start);
+    host.works("db", per_second / 10)
+        .waits("db", "journal", per_second, each_ms, woken)
+        .waits("jbd2/sda-8", "journal", per_second, each_ms, {{"device", "sda"}})
+        .sends("jbd2/sda-8", "write", per_second, each_ms, 8192, {{"file", "[journal]"}});
+    return host;
+}
+
+Host flooded(Time start = kStart) {
+    Host host = committing(8, 100, start);
+    host.waits("backup", "wbt", 80, 10, {{"syscall", "fsync"}, {"mount", "/srv"}})
+        .sends("kworker/u8:1", "write", 80, 100, 1 << 20,
+               {{"file", "/srv/dump"}, {"dirtier", "backup"}, {"dirtier_pid", "20"}});
+    return host;
+}
+
+TEST(Stalls, AChainRunsThroughTheJournalAndTheDiskToWhoeverDirtiedThePages) {
+    const TimeZone zone("UTC");
+    const Profile now = flooded().done();
+    Diagnosis diagnosis = explain(now, committing(20, 1).done());
+    EXPECT_THAT(diagnosis.findings, ElementsAre(is("journal-wait", "backup (20)")));
+    EXPECT_THAT(explain(now).findings, ElementsAre(is("journal-wait", "backup (20)")));
+    EXPECT_THAT(must(diagnose({&now, 1}, {}, {})).findings.at(0),
+                is("journal-wait", "backup (20)"));
+
+    std::vector<Profile> steps;
+    for (int i = -3; i <= 0; ++i)
+        steps.push_back((i < -1 ? committing(20, 1, kStart + absl::Seconds(10) * i)
+                                : flooded(kStart + absl::Seconds(10) * i))
+                            .done());
+    date_findings(steps, now.coverage.extent(), diagnosis.findings);
+    EXPECT_EQ(diagnosis.findings.at(0).since, kStart - absl::Seconds(10));
+    EXPECT_EQ(diagnosis.findings.at(0).ongoing, true);
+    expect_golden("explain.txt", explain_text(diagnosis, false));
+}
+
+Profile reading(double per_second, double each_ms) {
+    return Host()
+        .works("db", per_second / 100)
+        .waits("db", "direct-io", per_second, each_ms, {{"syscall", "pread64"}, {"mount", "/srv"}})
+        .sends("db", "read", per_second, each_ms, 4096)
+        .done();
+}
+
+TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
+    const Diagnosis busy = explain(reading(900, 1));
+    EXPECT_THAT(busy.findings, IsEmpty());
+    EXPECT_THAT(explain_text(busy, false), testing::AllOf(HasSubstr("db waits 900 ms/s for sda"),
+                                                          HasSubstr("Nothing is wrong")));
+    EXPECT_THAT(explain(reading(900, 1), reading(10, 1)).findings, IsEmpty()) << "a load that grew";
+    EXPECT_THAT(explain(reading(90, 10), reading(900, 1)).findings, ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(reading(9, 100)).findings, ElementsAre(is("slow-device")))
+        << "by any standard";
+    EXPECT_THAT(explain(committing(500, 1).done()).findings, ElementsAre(is("journal-wait")));
+    EXPECT_THAT(explain(committing(500, 1).done(), committing(400, 1).done()).findings, IsEmpty());
+}
+
+TEST(Stalls, AThreadThatWaitsLittleCanStillBeStalled) {
+    EXPECT_THAT(explain(committing(1, 20).done(), committing(1, 1).done()).findings,
+                ElementsAre(is("journal-wait")));
+}
+
+TEST(Stalls, AWaitThatNoCauseKnowsIsStillAFinding) {
+    const Profile now = Host()
+                            .spends("db", "blocked", "other", 50, 10, {{"syscall", "umount2"}},
+                                    "main;k:path_umount;k:synchronize_rcu")
+                            .done();
+    EXPECT_THAT(
+        explain(now).findings,
+        ElementsAre(testing::AllOf(
+            is("blocked"), Field(&Finding::summary, HasSubstr("synchronize_rcu < path_umount")),
+            Field(&Finding::summary, HasSubstr("umount2")))));
+}
+
+TEST(Stalls, WithoutWallOrForAnIdleProcessThereIsNoCleanBill) {
+    const std::string idle = explain_text(explain(Host().works("db", 0.1).done()), false);
+    EXPECT_THAT(idle, HasSubstr("db was idle, mostly in epoll_wait"));
+    EXPECT_THAT(idle + explain_text(MadeUp().runs("db", 1).explain(), false),
+                testing::Not(HasSubstr("Nothing is wrong")));
+}
+
+TEST(Stalls, OwnersAreFollowedAndTheirCycleIsADeadlock) {
+    const auto held_by = [](const char* tid, const char* file) {
+        return Labels{{"syscall", "flock"}, {"file", file}, {"holder_tid", tid}};
+    };
+    const Profile line = Host()
+                             .hangs("db", "file-lock", held_by("20", "/a"))
+                             .waits("backup", "fuse", 50, 20, {{"waker_tid", "30"}})
+                             .works("server", 990)
+                             .done();
+    const Finding behind = explain(line).findings.at(0);
+    EXPECT_THAT(behind, is("file-lock", "server (30)"));
+    EXPECT_THAT(behind.chain,
+                ElementsAre(Field(&ChainLink::file, "/a"), Field(&ChainLink::wait, "fuse"),
+                            Field(&ChainLink::wait, "running")));
+    EXPECT_EQ(behind.since, kStart);
+    EXPECT_THAT(behind.summary, testing::Not(HasSubstr("Deadlock")));
+    const Profile cycle = Host()
+                              .hangs("db", "file-lock", held_by("20", "/a"))
+                              .hangs("backup", "file-lock", held_by("10", "/b"))
+                              .done();
+    EXPECT_THAT(explain(cycle).findings.at(0).summary, HasSubstr("Deadlock"));
+}
+
+TEST(Stalls, AdviceQuotesWhatWasRead) {
+    const Profile quota = Host()
+                              .works("db", 50)
+                              .spends("db", "runnable", "cpu-limit", 10, 90)
+                              .has("cpu.max", "5000 100000", {{"cgroup", "/db"}})
+                              .done();
+    EXPECT_THAT(explain(quota).findings,
+                ElementsAre(testing::AllOf(
+                    is("cpu-throttled"),
+                    Field(&Finding::advice, HasSubstr("cpu.max of /db from 5000 100000")))));
+
+    const Profile discards = committing(4, 200)
+                                 .sends("kworker/u8:1", "discard", 2, 400, 100 << 20)
+                                 .has("mount.options", "rw,discard", {{"mount", "/srv"}})
+                                 .done();
+    EXPECT_THAT(
+        explain(discards).findings,
+        ElementsAre(testing::AllOf(
+            is("journal-wait"), Field(&Finding::advice, HasSubstr("Mount /srv without discard")))));
+
+    Host thrashing;
+    thrashing.add("cache", "", of("db", {{"refault", "yes"}}), 800, 4096)
+        .add("fact.counter", "", {{"fact", "memory.events.max"}, {"cgroup", "/db"}}, 10, 1);
+    thrashing.waits("db", "cache-miss", 800, 1, {{"mount", "/srv"}})
+        .sends("db", "read", 800, 1, 4096)
+        .has("memory.max", "209715200", {{"cgroup", "/db"}});
+    EXPECT_THAT(explain(thrashing.done()).findings,
+                ElementsAre(testing::AllOf(
+                    is("cache-miss"),
+                    Field(&Finding::advice, HasSubstr("memory.max of /db from 200 MiB")))));
+}
+
+TEST(Stalls, ACpuIsSaturatedByOthersOrStolen) {
+    EXPECT_THAT(explain(Host()
+                            .works("db", 300)
+                            .spends("db", "runnable", "cpu", 1, 700)
+                            .works("backup", 1000)
+                            .done())
+                    .findings,
+                ElementsAre(is("cpu-saturated", "backup (20)")));
+    EXPECT_THAT(explain(Host()
+                            .works("db", 500)
+                            .spends("db", "runnable", "cpu", 1, 500)
+                            .works("flusher", 500)
+                            .done())
+                    .findings,
+                IsEmpty());
+    Host guest;
+    guest.add("fact.counter", "", {{"fact", "steal_usec"}}, 1, 500'000);
+    EXPECT_THAT(explain(guest.works("db", 1000).done()).findings, ElementsAre(is("cpu-stolen")));
+}
+
+TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
+    const auto writer = [](double asleep_ms, double flushing_ms) {
+        return Host()
+            .works("db", 900 - asleep_ms)
+            .spends("db", "idle", "condition", asleep_ms / 10, 10, {{"waker_tid", "11"}},
+                    "main;put;await_room")
+            .waits("flusher", "writeback", flushing_ms / 10, 10, {{"mount", "/srv"}})
+            .sends("flusher", "write", flushing_ms / 10, 10, 1 << 20)
+            .done();
+    };
+    EXPECT_THAT(explain(writer(700, 950), writer(10, 500)).findings,
+                ElementsAre(testing::AllOf(is("app-wait"),
+                                           Field(&Finding::summary, HasSubstr("await_room")))));
+    EXPECT_THAT(explain(writer(700, 30), writer(10, 500)).findings, IsEmpty())
+        << "the load has ended";
+}
+
+TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
+    const auto beside = [](const char* model) {
+        Host host;
+        host.add("block", "", of("backup", {{"device", "sdb"}, {"op", "read"}}), 1000, 0.2e6);
+        return host.waits("db", "direct-io", 90, 10, {{"mount", "/srv"}})
+            .sends("db", "read", 90, 10, 4096)
+            .has("device.model", "A", {{"device", "sda"}})
+            .has("device.model", model, {{"device", "sdb"}})
+            .done();
+    };
+    EXPECT_THAT(explain(beside("A")).findings, ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(beside("B")).findings, IsEmpty());
+}
+
+TEST(StallRule, FiresInOneIntervalOnAHangOrASuddenStallAndNotOnALoad) {
+    RuleWatcher watcher(built_in_rules().back(), [](const Rule& rule, Alert& alert) {
+        add_evidence(rule, alert, [](Span, const Selection&) { return Profile(); });
+    });
+    Time now = kStart;
+    const auto next = [&] { return now += absl::Seconds(10); };
+    const std::vector<Alert> hang =
+        watcher.observe(Host(next()).hangs("db", "frozen", kWal).done());
+    ASSERT_EQ(hang.size(), 1U);
+    EXPECT_THAT(
+        alert_text(hang[0]),
+        testing::StartsWith("FIRING stall on db1: db waits 1.00 s/s for a frozen file system"));
+    EXPECT_FALSE(is_firing(watcher.observe(committing(20, 1, next()).done()).at(0)));
+    for (const double rate : {20, 900, 900, 20})
+        EXPECT_THAT(watcher.observe(committing(rate, 1, next()).done()), IsEmpty());
+
+    const std::vector<Alert> spike = watcher.observe(flooded(next()).done());
+    ASSERT_EQ(spike.size(), 1U);
+    EXPECT_EQ(spike[0].findings(0).culprit(), "backup (20)");
+    EXPECT_THAT(watcher.observe(flooded(next()).done()), IsEmpty())
+        << "it does not become the baseline";
+    EXPECT_THAT(values_of(spike[0], "cause"), ElementsAre("journal-wait"));
+}
+
+TEST(StallRule, AUsersOwnRuleOfThatNameKeepsItsMeaning) {
+    const Rule own =
+        must(parse_rules("[[rule]]\nname = 'stall'\nevent = 'offcpu'\nabove = '2s/s'", "file"))
+            .at(0);
+    EXPECT_EQ(own, (Rule{.name = "stall", .event = "offcpu", .above = 2e9}));
+    EXPECT_TRUE(must(parse_rules("[[rule]]\nname = 'stall'\nfor = 2", "file")).at(0).finds_stalls);
+    EXPECT_THAT(message(parse_rules("[[rule]]\nname = 'stall'\ngrowth = 2", "file").status()),
+                HasSubstr("takes only above"));
+}
+
+}  // namespace
+}  // namespace iolens::test
