@@ -10,6 +10,7 @@
 #include "bench/judge.h"
 #include "daemon/store/store.h"
 #include "lib/base/file.h"
+#include "lib/profile/table_spec.h"
 #include "tests/support/disks.h"
 #include "tests/support/watching.h"
 
@@ -127,6 +128,69 @@ void generate(const std::string& directory) {
     }
 }
 
+/// Forty backends that wait in twenty ways each, and in its last minutes a backup that fills the
+/// disk.
+void add_threads(Profile& profile, bool flooded) {
+    const Duration length = profile.coverage.resolution;
+    const auto add = [&](TableName name, const std::string& function, Labels labels, double share,
+                         double each_ns, uint64_t bytes) {
+        TableHeader header = table_named(name).header;
+        header.covered = profile.find(name) ? Duration() : length;
+        Dictionary& dictionary = profile.dictionary;
+        labels.insert(labels.end(), {{"host", "busy"}, {"kind", "user"}, {"mount", "/srv"}});
+        const double sum = share * absl::ToDoubleNanoseconds(length);
+        const auto count = static_cast<uint64_t>(sum / each_ns);
+        const StackId stack = dictionary.stacks.intern(
+            {dictionary.frames.intern({.symbol = dictionary.intern(function)})});
+        profile.add_table(header).samples[{stack, dictionary.intern(labels)}].merge(
+            {count, static_cast<uint64_t>(sum), static_cast<uint64_t>(each_ns), 1, count * bytes});
+    };
+    for (int backend = 0; backend < 40; ++backend)
+        for (int way = 0; way < 20; ++way) {
+            const std::string pid = std::to_string(2000 + backend);
+            add("wall"_table, fmt::format("step_{}", way),
+                {{"comm", "db"},
+                 {"pid", pid},
+                 {"tid", pid},
+                 {"state", way % 2 ? "blocked" : "running"},
+                 {"wait", way % 2 ? "journal" : "running"},
+                 {"syscall", "fdatasync"},
+                 {"device", "sda"},
+                 {"file", fmt::format("/srv/{}", way)}},
+                0.05, flooded ? 500e6 : 1e6, 0);
+        }
+    if (flooded)
+        add("block"_table, "copy",
+            {{"comm", "backup"}, {"pid", "9"}, {"device", "sda"}, {"op", "write"}}, 64, 500e6,
+            1 << 20);
+}
+
+bool explaining() {
+    const TempDir directory;
+    {
+        Store store = must(Store::open(directory.path(), 1 << 30));
+        BusyHost host;
+        const Time now = wall_time();
+        uint64_t position = 0;
+        for (Time start =
+                 absl::UnixEpoch() +
+                 absl::Floor(now - absl::Minutes(125) - absl::UnixEpoch(), absl::Minutes(1));
+             start < now - absl::Minutes(1); start += absl::Minutes(1)) {
+            Profile interval = host.interval({start, start + absl::Minutes(1)});
+            add_threads(interval, now - start < absl::Minutes(10));
+            ++position;
+            Status status = store.append(std::move(interval), position, {1, position});
+            status.Update(store.tidy());
+            if (!status.ok()) throw std::runtime_error(message(status));
+        }
+    }
+    const Daemon daemon("--events uring --host-name busy --data-dir " + directory.path());
+    const std::string explain = "explain --since 62m --until 2m";
+    if (daemon.json(explain)["findings"].at(0)["culprit"] != "backup (9)")
+        throw std::runtime_error("the backup was not found");
+    return judge("explain of an hour", median_seconds(daemon.cli(explain)), 1, "s");
+}
+
 bool queries() {
     const TempDir directory;
     generate(directory.path());
@@ -221,5 +285,8 @@ bool writes() {
 int main(int argc, char** argv) {
     using namespace iolens::test;
     return run_parts(argc, argv,
-                     {{"queries", queries}, {"watchers", watchers}, {"writes", writes}});
+                     {{"queries", queries},
+                      {"explain", explaining},
+                      {"watchers", watchers},
+                      {"writes", writes}});
 }

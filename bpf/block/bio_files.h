@@ -132,9 +132,12 @@ __noinline s64 name_bio(u32 scratch_slot, u64 address, u64 task, u64 file) {
         bool writes_back =
             (flags & REQ_OP_MASK) == REQ_OP_WRITE && !is_file_of((void*)file, target.inode);
         if ((writes_back && name_by_dirtier(scratch_slot, target.inode)) ||
-            name_by_its_user(scratch_slot, target.inode, file, task) ||
-            name_within_file_system(scratch_slot, inode))
+            name_by_its_user(scratch_slot, target.inode, file, task))
             return target.offset;
+        if (type_of(inode) != S_IFBLK) {
+            name_within_file_system(scratch_slot, target.inode);
+            return first_name_of(inode) ? target.offset : -1;
+        }
     }
     /* Before Linux 6.8 nothing marks what jbd2 writes. */
     bool in_journal_thread =

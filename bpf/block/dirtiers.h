@@ -1,6 +1,6 @@
 /*
- * Who dirtied the files that a kernel worker writes back, and by what path. The hook runs when a
- * clean inode becomes dirty, and not for each write.
+ * Who last dirtied a page of the files that others write back, and by what path. An inode can stay
+ * dirty from one writer to the next, so its own tracepoints would name the wrong one.
  */
 #pragma once
 
@@ -21,29 +21,35 @@ struct {
     ARRAY_OF(struct dirtier, DIRTIER_SLOTS);
 } dirtiers SEC(".maps");
 
-static __always_inline struct dirtier* dirtier_slot(u64 inode) {
+static __always_inline struct dirtier* dirtier_slot(u32 inode) {
     return element(&dirtiers, mix(0, inode) % DIRTIER_SLOTS);
 }
 
-SEC("raw_tp/writeback_dirty_inode_enqueue")
-int BPF_PROG(on_dirty, struct inode* inode) {
+__noinline int note_dirtier(u64 inode) {
     struct task_struct* task = bpf_get_current_task_btf();
-    struct dirtier* dirtier = dirtier_slot((u64)inode);
-    if (!dirtier || task->flags & PF_KTHREAD) return 0;
+    struct dirtier* dirtier = dirtier_slot(inode);
+    if (!dirtier) return 0;
     struct file* file = file_in_first_argument(task);
-    u32 number = BPF_CORE_READ(inode, i_ino);
-    bool is_open = is_file_of(file, (u64)inode);
-    /* Creating or truncating it comes without a descriptor, and so does reading a mapping. */
-    bool known = dirtier->inode == (u64)inode && dirtier->number == number;
-    if (is_open || !known) {
-        dirtier->place = is_open ? place_of(visible_path(file)) : (struct place){};
-        dirtier->root = root_of(bpf_get_current_task());
-    }
-    dirtier->inode = (u64)inode;
-    dirtier->number = number;
+    if (!is_file_of(file, inode)) file = (void*)find_mapped_file(inode);
+    dirtier->place = file ? place_of(visible_path(file)) : (struct place){};
+    dirtier->root = root_of(bpf_get_current_task());
+    dirtier->inode = inode;
+    dirtier->number = BPF_CORE_READ((struct inode*)inode, i_ino);
     dirtier->pid = task->tgid;
     __builtin_memset(dirtier->comm, 0, COMM_SIZE);
     bpf_probe_read_kernel_str(dirtier->comm, COMM_SIZE, task->group_leader->comm);
+    return 0;
+}
+
+SEC("tp_btf/writeback_dirty_folio")
+int BPF_PROG(on_dirty, struct folio* folio, struct address_space* mapping) {
+    struct task_struct* task = bpf_get_current_task_btf();
+    if (!mapping || task->flags & PF_KTHREAD) return 0;
+    struct inode* inode = mapping->host;
+    struct dirtier* dirtier = dirtier_slot(low_half(inode));
+    if (dirtier && (dirtier->pid != (u32)task->tgid || (u32)dirtier->inode != low_half(inode) ||
+                    dirtier->number != (u32)inode->i_ino))
+        note_dirtier(address_of(inode));
     return 0;
 }
 

@@ -132,8 +132,15 @@ static __always_inline struct dentry* first_name_of(struct inode* inode) {
     return alias ? dentry_of_alias(alias) : NULL;
 }
 
-static __always_inline bool name_within_file_system(u32 scratch_slot, struct inode* inode) {
-    return name_place(scratch_slot, 0, (u64)first_name_of(inode), 0);
+/* One that is being deleted has no name left, but its file system is known. */
+__noinline int name_within_file_system(u32 scratch_slot, u64 address) {
+    struct inode* inode = (void*)address;
+    struct naming* naming = element(&namings, scratch_slot);
+    if (!naming || name_place(scratch_slot, 0, (u64)first_name_of(inode), 0)) return 0;
+    note_file_system(&naming->file, BPF_CORE_READ(inode, i_sb));
+    naming->file.inode = BPF_CORE_READ(inode, i_ino);
+    naming->file.kind = FILE_WITHIN;
+    return 0;
 }
 
 /* As `task` sees it, which is an address or 0. */

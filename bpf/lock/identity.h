@@ -32,7 +32,7 @@ __noinline int note_lock(u32 scratch_slot, u64 lock, u32 spins) {
     if (!capture) return 0;
     struct lock_note* note = &capture->note;
     __builtin_memset(note, 0, sizeof *note);
-    struct file_name* file = blank_name(scratch_slot);
+    blank_name(scratch_slot);
     u64 index = (note->pattern = find_pattern(lock, spins)) - 1ULL;
     /* Thousands of spinlocks can share a stack, and their addresses would log it once for each. */
     if (!note->pattern && (!spins || is_static_address(lock))) note->address = lock;
@@ -46,10 +46,7 @@ __noinline int note_lock(u32 scratch_slot, u64 lock, u32 spins) {
 
     struct inode* inode = (void*)(object + pattern->inode);
     BPF_CORE_READ_STR_INTO(&note->disk, inode, i_sb, s_id);
-    if (!file || name_within_file_system(scratch_slot, inode)) return 0;
-    file->kind = FILE_WITHIN;
-    file->inode = BPF_CORE_READ(inode, i_ino);
-    return 0;
+    return name_within_file_system(scratch_slot, (u64)inode);
 }
 
 /* As capture_origin(), with the lock's identity. `holder` is a comm, or NULL. */

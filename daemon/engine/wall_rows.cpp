@@ -35,7 +35,7 @@ class SleepSharer {
         const abi::origin* task = task_of(row);
         if (!task || row.measure.sum == 0) return;
         by_thread_[{task->tid, row.series.op}].add(row);
-        by_name_[{from_buffer(task->comm), row.series.op}].add(row);
+        by_name_[{from_buffer(task->comm), task->cgroup, row.series.op}].add(row);
     }
 
     void share_out(abi::sample_row rest) {
@@ -43,7 +43,8 @@ class SleepSharer {
         const abi::origin* task = task_of(rest);
         const auto own = task ? by_thread_.find({task->tid, rest.series.op}) : by_thread_.end();
         const auto akin =
-            task ? by_name_.find({from_buffer(task->comm), rest.series.op}) : by_name_.end();
+            task ? by_name_.find({from_buffer(task->comm), task->cgroup, rest.series.op})
+                 : by_name_.end();
         if (own != by_thread_.end())
             fit(own->second, rest.measure.sum);
         else
@@ -102,7 +103,7 @@ class SleepSharer {
     std::minstd_rand& random_;
     absl::flat_hash_map<uint64_t, size_t> origins_;
     absl::flat_hash_map<std::pair<uint32_t, uint16_t>, Clues> by_thread_;
-    absl::flat_hash_map<std::pair<std::string, uint16_t>, Clues> by_name_;
+    absl::flat_hash_map<std::tuple<std::string, uint64_t, uint16_t>, Clues> by_name_;
 };
 
 }  // namespace

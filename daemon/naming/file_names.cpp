@@ -113,6 +113,8 @@ NamedFile FileNames::of(const abi::file_name& name) {
     if (name.kind == abi::NO_FILE) return {};
     if (name.kind == abi::FILE_SYSTEM_OWN) return place_file_system(name.device);
     const std::string path = path_from(name, 0);
+    if (path.empty() && !name.whole && name.kind == abi::FILE_WITHIN)
+        return {"", place_file_system(name.device).mount, from_buffer(name.type)};
     if (!name.whole) return {path.empty() ? "" : "..." + path, "", from_buffer(name.type)};
     return name.kind == abi::FILE_AS_SEEN ? as_seen(name) : place_within(name, path);
 }

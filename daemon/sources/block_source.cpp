@@ -243,7 +243,7 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
         {.program = "scan_bios", .on_demand = true}};
     for (const std::string& program : kBioPrograms)
         hooks.push_back({.program = program, .meters = true, .on_demand = true});
-    if (kernel.has_tracepoint("writeback_dirty_inode_enqueue")) hooks.push_back({"on_dirty"});
+    if (kernel.has_tracepoint("writeback_dirty_folio")) hooks.push_back({"on_dirty"});
     if (settings.eviction_slots) hooks.push_back({"on_page_removed", abi::CACHE_READS});
     for (const char* program : {"on_back_merge", "on_front_merge"})
         hooks.push_back({program, abi::BLOCK_ACTION, true});

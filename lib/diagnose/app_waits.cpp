@@ -110,12 +110,13 @@ void find_app_waits(const Inquiry& inquiry) {
          })) {
         if (ledger.rate(spells.time()) < kWorthMentioning / 10) break;
         const std::string site = site_of(ledger, *spells.front());
-        judge(inquiry,
-              inquiry.measure(std::move(spells), "idle", "",
-                              [&](const Period& then, const Spell& spell) {
-                                  return site_of(then.ledger, spell) == site;
-                              }),
-              site);
+        // A worker that was idle throughout the baseline has no stack of its own there.
+        const std::string comm = spells.most(&Spell::comm), wait = spells.most(&Spell::wait);
+        const auto like = [&](const Period& then, const Spell& spell) {
+            const std::string own = site_of(then.ledger, spell);
+            return own == site || (own.empty() && spell.comm == comm && spell.wait == wait);
+        };
+        judge(inquiry, inquiry.measure(std::move(spells), "idle", "", like), site);
     }
 }
 

@@ -68,7 +68,8 @@ class Follower {
                                                  of_a_thread ? "thread " + tid : process.pid);
         if (!finding_.chain.empty() && !link.comm.starts_with("jbd2/"))
             link.text +=
-                doing.front()->is_running()
+                link.wait == "stopped" ? ", stopped"
+                : doing.front()->is_running()
                     ? ", running"
                     : fmt::format(
                           ", {} {}", doing.front()->is_idle() ? "asleep in" : "waiting for",
@@ -109,8 +110,27 @@ class Follower {
         if (owner && (!waker || waker->process == owner->process || owner->share >= waker->share ||
                       waker->process->role == waits.front()->process->role))
             return owner;
+        if (!waker && (wait == "pipe" || wait == "socket" || wait == "terminal"))
+            return peer_of(waits);
         if (waker || wait != "timer") return waker;
         return busiest_sibling(waits);
+    }
+
+    /// A reader that has stopped wakes nobody. It is the one process that the writer used to wake
+    /// in that way.
+    std::optional<Party> peer_of(const Spells& waits) const {
+        const std::string tid = waits.most(&Spell::tid), wait = waits.most(&Spell::wait);
+        std::vector<const Period*> periods = {&inquiry_.now};
+        if (!inquiry_.baselines.empty()) periods.push_back(inquiry_.baselines.front());
+        Names peers;
+        for (const Period* period : periods)
+            for (const Spell* spell : period->ledger.all())
+                if (spell->waker_tid == tid && spell->is_idle() &&
+                    (spell->wait == wait || spell->wait == "poll"))
+                    peers.insert(spell->process->pid);
+        const Program* peer = peers.size() == 1 ? ledger_.process(*peers.begin()) : nullptr;
+        if (!peer || ledger_.of_process(peer->pid).empty()) return std::nullopt;
+        return Party{peer, ledger_.of_process(peer->pid), 1, false};
     }
 
     /// ext4 has a thread for it, which in turn waits for the disk, or for whoever holds a handle.
@@ -223,6 +243,12 @@ bool is_crowded_out(const Inquiry& inquiry, const Stall& stall, const Queue& que
                                            foreign.requests >= kTimesItsOwn * own.requests ||
                                            foreign.depth >= kTimesItsOwn * own.depth);
     if (!dominates || foreign.depth < kLeastShare * std::min(stall.cost / 1e9, stall.share))
+        return false;
+    // Requests that are soon done are not what a long wait is spent behind.
+    const auto latency = [](const Traffic& some) {
+        return 1e9 * some.depth / std::max(some.requests, 1e-9);
+    };
+    if (10 * std::max(latency(own), latency(foreign)) < stall.now.mean && foreign.depth < 1)
         return false;
     if (stall.is_slower(2) || (!is_for_a_disk(stall.wait) && stall.has_grown())) return true;
     if (std::max(stall.now.mean, stall.now.longest / 25) < kSlowAnyway)

@@ -29,6 +29,8 @@ struct ChainLink {
 struct Trace {
     std::string table;
     std::vector<Condition> where;
+    bool by_length =
+        false;  // of each wait: a client that waits all the time waits no more when it is slowed
 };
 
 struct Finding {

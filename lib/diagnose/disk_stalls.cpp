@@ -15,10 +15,11 @@ struct Naming {
 
 Naming name_of(const Stall& stall, const std::string& device, bool crowded) {
     const std::string disk = device.empty() ? "the device" : device;
+    const std::string disk_unless_named = crowded ? "the device" : disk;
     if (stall.wait == "journal") return {"journal-wait", "the file system's journal"};
     if (kSyncCalls.match(stall.syscall) || stall.wait == "flush" ||
         (stall.wait == "writeback" && stall.syscall.find("write") != std::string::npos))
-        return {"sync-wait", "its writes to reach " + disk};
+        return {"sync-wait", "its writes to reach " + disk_unless_named};
     if (stall.wait == "wbt")
         return {"writeback-throttled", "writeback throttling (wbt) on " + disk};
     if (crowded) return {"noisy-neighbour", disk};
@@ -48,6 +49,11 @@ class DiskJudge {
         if (!allows(inquiry_.scene.conditions(), "device"_label, device_)) return;
         if (adopt("stuck-io") || (stall_.syscall == "io_submit" && adopt("blocking-submit")))
             return;
+        if (is_limited()) {
+            Stall limited = stall_;
+            limited.kind = "io-limit";
+            return judge_other_stall(inquiry_, limited);
+        }
         const bool crowded = stall_.matters() && is_crowded_out(inquiry_, stall_, queue_);
         if (stall_.matters() && find_refaults(crowded)) return;
         if (crowded) return blame_neighbours();
@@ -59,6 +65,16 @@ class DiskJudge {
     }
 
   private:
+    /// A sync waits for whichever of its cgroup's writes the limit holds back.
+    bool is_limited() const {
+        const Traffic all = queue_.all();
+        return stall_.matters() && stall_.now.mean * all.requests > 3e9 * all.depth &&
+               !facts_.limits(*stall_.process, "blkio").empty() &&
+               std::ranges::any_of(inquiry_.findings, [&](const Finding& one) {
+                   return one.cause == "io-throttled" && one.place == device_;
+               });
+    }
+
     bool adopt(const char* causes) const {
         Finding* finding = inquiry_.pattern_for(stall_, Prefixes(causes));
         if (!finding) return false;
@@ -137,8 +153,8 @@ class DiskJudge {
     void blame_neighbours() const {
         const auto [cause, what] = name_of(stall_, device_, true);
         drop("slow-device");
-        if (adopt(cause) || (stall_.wait == "tag" && cause == std::string_view("noisy-neighbour") &&
-                             adopt("tag-exhaustion")))
+        if (cause == std::string_view("noisy-neighbour") &&
+            (adopt(cause) || (stall_.wait == "tag" && adopt("tag-exhaustion"))))
             return;
         drop("noisy-neighbour tag-exhaustion writeback-throttled");
         const Tenant& loudest = queue_.others.front();
@@ -167,7 +183,7 @@ class DiskJudge {
                                stall_.mount);
         }
         if (op == "discard") return "Discard when the device is quiet, or in smaller ranges";
-        if (loudest.process.name().ends_with(": checkpointer"))
+        if (loudest.process.name().find(": checkpointer") != std::string::npos)
             return "Spread the checkpoint: raise checkpoint_completion_target and max_wal_size, "
                    "and do not force one under load; or give pg_wal a device of its own";
         const std::string name =
@@ -190,7 +206,8 @@ class DiskJudge {
             stall_.hang && stall_.hang->age >= absl::Seconds(2) &&
             all.depth < 0.1 * stall_.cost / 1e9 / std::max<double>(stall_.now.pace, 1);
         const bool slow = is_slow_by_any_standard(all);
-        if (!hung && !slow && !stall_.is_slower(4)) return false;
+        const bool unexplained = device_.empty() && stall_.now.mean >= 10e6;
+        if (!hung && !slow && !unexplained && !stall_.is_slower(4)) return false;
         const auto [cause, what] = name_of(stall_, device_, false);
         Finding finding = inquiry_.describe(stall_, slow && !hung ? "slow-device" : cause, what);
         if (hung) {
@@ -198,10 +215,13 @@ class DiskJudge {
             finding.advice =
                 "See with iolens latency whether a request is stuck, and with iolens threads who "
                 "else is blocked";
+        } else if (device_.empty()) {
+            finding.evidence.emplace_back("It is not known which device that is");
+            finding.advice = "See with iolens latency which device is slow or busy";
         } else {
             finding.evidence.push_back(fmt::format(
                 "{} has {:.1f} requests in flight, which take {} each; nobody else fills its queue",
-                device_.empty() ? "The device" : device_, all.depth,
+                device_, all.depth,
                 format_nanoseconds(1e9 * all.depth / std::max(all.requests, 1e-9))));
             finding.advice = slow ? "Check the kernel log, the device's health and, for a network "
                                     "or cloud volume, its limits"

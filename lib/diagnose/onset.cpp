@@ -1,5 +1,7 @@
 #include "lib/diagnose/onset.h"
 
+#include <cmath>
+
 namespace iolens {
 namespace {
 
@@ -18,13 +20,17 @@ std::vector<Level> levels_of(std::span<const Profile> steps, const Finding& find
         const Table* table = step.find(finding.trace.table);
         if (!table || step.coverage.spans.empty() || table->covered <= Duration()) continue;
         RowFilter filter(step.dictionary, where);
-        double sum = 0;
-        for (const auto& [key, measure] : table->samples)
-            if (filter(key))
-                sum += static_cast<double>(finding.cause == "io-errors" ? measure.errors
-                                                                        : measure.sum);
-        levels.push_back({step.coverage.extent(),
-                          sum / absl::ToDoubleSeconds(step.coverage.per_host(table->covered))});
+        double sum = 0, count = 0;
+        for (const auto& [key, measure] : table->samples) {
+            if (!filter(key)) continue;
+            sum += static_cast<double>(finding.cause == "io-errors" ? measure.errors : measure.sum);
+            count += static_cast<double>(measure.count);
+        }
+        const double seconds = absl::ToDoubleSeconds(step.coverage.per_host(table->covered));
+        // Lengths vary by orders of magnitude.
+        levels.push_back({step.coverage.extent(), finding.trace.by_length
+                                                      ? std::cbrt(sum / std::max(count, 1.0))
+                                                      : sum / seconds});
     }
     return levels;
 }
@@ -37,7 +43,8 @@ void date(const std::vector<Level>& levels, Span range, Finding& finding) {
     if (peak == 0) return;
     // A third of the way from the calm to the peak. With no calm in sight, all of it is high.
     const double calm = std::ranges::min(levels, {}, &Level::rate).rate;
-    const double high = calm > peak / 2 ? calm : calm + (peak - calm) / 3;
+    const double high =
+        calm > (finding.trace.by_length ? 0.8 : 0.5) * peak ? calm : calm + (peak - calm) / 3;
     const auto is_high = [&](const Level& level) { return level.rate >= high; };
     auto first = std::find_if(inside, levels.end(), is_high);
     while (first != levels.begin() && is_high(*std::prev(first))) --first;

@@ -109,13 +109,18 @@ void add_facts(const Inquiry& inquiry, const Stall& stall, Finding& finding) {
 /// A limit's queue is seen without its tasks where function hooks are refused.
 Finding* pattern_of(const Inquiry& inquiry, const Stall& stall, const Kind& kind) {
     if (Finding* finding = inquiry.pattern_for(stall, Prefixes(kind.patterns))) return finding;
-    if (stall.kind != "io-limit" || !stall.is_large()) return nullptr;
-    const auto queue = std::ranges::find_if(inquiry.findings, [](const Finding& one) {
-        return one.cause == "io-throttled" && one.sufferers.empty();
+    if (stall.kind != "io-limit" || !stall.matters()) return nullptr;
+    const std::string device = inquiry.now.queues.device_of(stall.spells);
+    const auto queue = std::ranges::find_if(inquiry.findings, [&](const Finding& one) {
+        return one.of_a_pattern && one.cause == "io-throttled" &&
+               (one.place == device || (device.empty() && one.sufferers.empty()));
     });
     if (queue == inquiry.findings.end()) return nullptr;
     queue->cost = std::max(queue->cost, stall.cost);
     queue->doubt.clear();
+    std::erase_if(queue->evidence, [](const std::string& line) {
+        return line.starts_with("Without function hooks");
+    });
     return &*queue;
 }
 

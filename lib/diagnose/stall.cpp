@@ -236,10 +236,12 @@ void Inquiry::attach(const Stall& stall, Finding& finding) const {
         finding.ongoing = stall.hang->goes_on;
     }
     finding.wait = stall.wait;
-    finding.place = stall.place;
+    if (finding.place.empty()) finding.place = stall.place;
     finding.longest = absl::Nanoseconds(stall.now.longest);
     finding.is_sudden = stall.share >= 3 * kLargeShare && stall.has_grown();
-    finding.trace = {"wall"_table};
+    finding.trace = {
+        .table = "wall"_table,
+        .by_length = stall.is_slower(2) && stall.usual && stall.now.pace < 3 * stall.usual->pace};
     Names waits;
     for (const Spell* spell : stall.spells) waits.emplace(spell->wait);
     for (const std::string& wait : waits) finding.trace.where.push_back({"wait"_label, wait});

@@ -54,6 +54,7 @@ Finding throttled(const Throttle& throttle, const Tally& waits) {
         !cgroup.empty() && throttle.by != "wbt")
         finding.evidence.push_back("The cgroup is " + cgroup);
     finding.advice = throttle.advice;
+    finding.place = waits.most("device"_label);
     finding.trace = {"block.stage"_table,
                      {{"stage"_label, "throttle"}, {"device"_label, waits.most("device"_label)}}};
     finding.command =

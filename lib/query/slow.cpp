@@ -97,7 +97,10 @@ class Lister {
             return !label(sleep.key, name).empty() && !label(request.key, name).empty() &&
                    !agree(name);
         };
-        return absl::AbsDuration(sleep.span.start - request.span.start) <=
+        static const Prefixes for_requests(
+            "direct-io$ cache-miss$ writeback$ flush$ device$ swap$");
+        return for_requests.match(label(sleep.key, "wait"_label)) &&
+               absl::AbsDuration(sleep.span.start - request.span.start) <=
                    kSkew + request.span.length() / 10 &&
                !differ("tid"_label) && !differ("file"_label) &&
                (agree("tid"_label) || agree("file"_label) || agree("device"_label) ||

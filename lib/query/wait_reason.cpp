@@ -116,12 +116,11 @@ std::string_view why_blocked(const Sleep& sleep, const Functions& functions) {
          {by_stack(kCauses, functions), by_stack(kWays, functions),
           by_syscall(kCauses, sleep.syscall), by_syscall(kWays, sleep.syscall),
           by_stack(kLastWays, functions)}) {
-        const bool for_the_disk =
-            name == "direct-io" || name == "cache-miss" || name == "writeback";
+        const bool for_the_disk = name == "direct-io" || name == "cache-miss" ||
+                                  name == "writeback" || name == "flush" || name == "device";
         // The page cache is in front of servers too.
         for (const std::string_view server : {"fuse", "nfs"})
-            if ((for_the_disk || name == "device") && sleep.file_system.starts_with(server))
-                return server;
+            if (for_the_disk && sleep.file_system.starts_with(server)) return server;
         if (!name.empty()) return for_the_disk && sleep.io_limited ? "io-limit" : name;
     }
     return "";

@@ -144,7 +144,8 @@ TEST(FilePaths, AreAsTheirProcessSeesThemAlsoInWritebackAndOnceDeleted) {
     const std::string write = "dd if=/dev/zero bs=64k count=4 status=none ";
     Job container(fmt::format(R"(unshare -m sh -ec 'cd {0}; mount --bind volume /mnt
         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay /opt
-        {1} of=/mnt/buffered; {1} of=/opt/layered; {1} of=/opt/direct oflag=direct
+        head -c 4096 /dev/zero >/mnt/buffered; sync /mnt/buffered
+        {1} of=/mnt/buffered conv=notrunc; {1} of=/opt/layered; {1} of=/opt/direct oflag=direct
         exec 3>/mnt/deleted; rm /mnt/deleted; {1} conv=fsync >&3; echo written; exec sleep 300')",
                               filesystem.path(), write));
     await("its writes", [&] { return !container.out().empty() || !container.err().empty(); });

@@ -203,6 +203,17 @@ TEST(Stalls, OwnersAreFollowedAndTheirCycleIsADeadlock) {
     EXPECT_THAT(explain(cycle).findings.at(0).summary, HasSubstr("Deadlock"));
 }
 
+TEST(Stalls, AReaderThatHasStoppedIsKnownByHavingBeenWoken) {
+    const Profile now =
+        Host().hangs("db", "pipe", {{"syscall", "write"}}).hangs("server", "stopped", {}).done();
+    EXPECT_THAT(explain(now, Host()
+                                 .works("db", 10)
+                                 .spends("server", "idle", "pipe", 100, 9, {{"waker_tid", "10"}})
+                                 .done())
+                    .findings,
+                ElementsAre(is("blocked", "server (30)")));
+}
+
 TEST(Stalls, AdviceQuotesWhatWasRead) {
     const Profile quota = Host()
                               .works("db", 50)
@@ -270,6 +281,14 @@ TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
                                            Field(&Finding::summary, HasSubstr("await_room")))));
     EXPECT_THAT(explain(writer(700, 30), writer(10, 500)).findings, IsEmpty())
         << "the load has ended";
+    EXPECT_THAT(explain(writer(700, 950),
+                        Host()
+                            .works("db", 200)
+                            .spends("db", "idle", "condition", 0.1, 8000, {}, "k:futex_wait")
+                            .done())
+                    .findings,
+                IsEmpty())
+        << "it was asleep then too";
 }
 
 TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
