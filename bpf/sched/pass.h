@@ -85,7 +85,7 @@ __noinline int book_sleep(const struct thread* seen, u64 slept, u64 away) {
 /* The v1 freezer stops an idle thread, and thaws it, where it sleeps: that begins a new sleep. */
 static __always_inline void follow_freezer(struct thread* thread, struct task_struct* task,
                                            u64 mark) {
-    bool frozen = task->__state & TASK_FROZEN;
+    bool frozen = is_frozen(task, task->__state);
     if (frozen == thread->frozen || is_woken(thread) || thread->sleep.kind != NO_SLEEP ||
         thread->sleep.futex != NO_FUTEX || (frozen && thread->sleep.state == BLOCKED) ||
         !task->__state)

@@ -78,6 +78,11 @@ static __always_inline bool is_load(u32 task_state) {
     return (task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
 }
 
+/* By the v1 freezer, or the v2 one. */
+static __always_inline bool is_frozen(struct task_struct* task, u32 task_state) {
+    return task_state & TASK_FROZEN || BPF_CORE_READ_BITFIELD(task, frozen);
+}
+
 /* Fills in `sleep` and `argument`. */
 static __always_inline void classify_sleep(struct thread* thread, struct task_struct* task,
                                            u32 task_state) {
@@ -106,7 +111,7 @@ static __always_inline void classify_sleep(struct thread* thread, struct task_st
         (io || loads || class == CALL_SUBMITS || settings.all_sleeps))
         sleep.kind = io ? SLEEP_IO : loads ? SLEEP_UNINTERRUPTIBLE : SLEEP_INTERRUPTIBLE;
     thread->sleep = sleep;
-    thread->frozen = (task_state & TASK_FROZEN) != 0;
+    thread->frozen = sleep.state == BLOCKED && is_frozen(task, task_state);
 }
 
 static __always_inline bool is_wanted(struct sleep sleep) {

@@ -55,9 +55,12 @@ class ExplainCommand : public Command {
     }
 
   private:
-    /// The one that was asked for, or else the period before and the same time a day earlier.
+    /// The one that was asked for, or else the period before, the half hour before that, and the
+    /// same time a day earlier.
     StatusOr<std::vector<Profile>> baselines(const Coverage& now) const {
         constexpr Duration kDay = absl::Hours(24);
+        constexpr Duration kLongAgo =
+            absl::Minutes(30);  // or an incident that goes on is its own baseline
         if (now.spans.empty()) return std::vector<Profile>();
         const Span span = now.extent();
         const auto load = [&](const ProfileSource& source) {
@@ -71,11 +74,15 @@ class ExplainCommand : public Command {
                 return error(Code::kNotFound, "nothing was measured in the baseline's time");
             return std::move(given->profiles);
         }
+        std::vector<Span> periods = {{span.start - span.length(), span.start}};
+        if (span.length() <= kLongAgo / 3)
+            periods.push_back({span.start - kLongAgo, span.start - span.length()});
+        if (span.length() <= kDay / 2) periods.push_back({span.start - kDay, span.end - kDay});
         std::vector<Profile> profiles;
-        for (const Duration back : {span.length(), kDay}) {
-            if (!source_.input.empty() || (back == kDay && span.length() > kDay / 2)) break;
+        for (const Span& period : periods) {
+            if (!source_.input.empty()) break;
             ProfileSource earlier = source_;
-            ask_for_the_time_before({span.end - back, span.end - back + span.length()}, earlier);
+            ask_for_the_time_before({period.end, period.end + period.length()}, earlier);
             for (Profile& profile : load(earlier).value_or(EachHost{}).profiles)
                 if (!profile.tables.empty()) profiles.push_back(std::move(profile));
         }

@@ -96,20 +96,25 @@ void add_findings(const Profile& before, const Profile& during, Alert& alert) {
     constexpr int kMost = 3;
     StatusOr<Diagnosis> diagnosis = diagnose({&during, 1}, {&before, 1}, {});
     if (!diagnosis.ok()) return;
-    // Those that are about the alert's own lock or device lead.
-    const auto is_about_it = [&](const Finding& finding) {
-        return std::ranges::any_of(alert.labels(), [&](const v1::Label& label) {
-            return std::ranges::count(finding.trace.where, Condition{label.name(), label.value()}) >
-                       0 ||
-                   finding.place == label.value() ||
-                   std::ranges::count(finding.chain, label.value(), &ChainLink::device) > 0;
-        });
+    // An alert about one lock, device or mount must not lead with what else is wrong on the host.
+    const auto is_about = [](const Finding& finding, const v1::Label& label) {
+        const std::string& value = label.value();
+        if (label.name() == "mount"_label) return finding.mount == value;
+        if (label.name() == "wait"_label) return finding.wait == value;
+        if (label.name() == "class"_label && finding.cause == "fs-frozen")
+            return value == "sb_writers";
+        return (label.name() != "device"_label && label.name() != "class"_label) ||
+               finding.place == value ||
+               (label.name() == "class"_label && finding.cause == "user-lock" &&
+                finding.summary.find(value) != std::string::npos) ||
+               std::ranges::count(finding.trace.where, Condition{label.name(), value}) > 0 ||
+               std::ranges::count(finding.chain, value, &ChainLink::device) > 0;
     };
-    for (const bool about_it : {true, false})
-        for (const Finding& finding : diagnosis->findings)
-            if (is_about_it(finding) == about_it && alert.findings_size() < kMost &&
-                std::ranges::count(alert.findings(), finding.cause, &v1::AlertFinding::cause) == 0)
-                add_finding(finding, alert);
+    for (const Finding& finding : diagnosis->findings)
+        if (std::ranges::all_of(alert.labels(), std::bind_front(is_about, std::cref(finding))) &&
+            alert.findings_size() < kMost &&
+            std::ranges::count(alert.findings(), finding.cause, &v1::AlertFinding::cause) == 0)
+            add_finding(finding, alert);
 }
 
 /// Of the alert's own device, file system or process, if it is about one.
@@ -174,6 +179,19 @@ void add_finding(const Finding& finding, Alert& alert) {
     out.set_summary(finding.summary);
     out.set_advice(finding.advice);
     out.set_culprit(finding.culprit);
+    const auto add = [&](LabelName name, const std::string& value) {
+        if (value.empty()) return;
+        v1::Label& label = *out.add_involves();
+        label.set_name(std::string(name));
+        label.set_value(value);
+    };
+    if (!finding.sufferers.empty() && finding.chain.empty())
+        add("comm"_label, finding.sufferers.front().comm);
+    for (const ChainLink& link : finding.chain) {
+        add("comm"_label, link.comm);
+        add("file"_label, link.file);
+        add("device"_label, link.device);
+    }
 }
 
 void add_evidence(const Rule& rule, Alert& alert, const FetchProfile& fetch) {

@@ -76,13 +76,14 @@ RuleWatcher::Reading RuleWatcher::read_stalls(const Profile& profile) {
     // A disk that is flooded moves its victim from one kind of wait to the next: that is one alert.
     for (const auto& [key, series] : series_) {
         if (!series.firing || !is_for_a_disk(key.front())) continue;
-        for (auto& [wait, finding] : std::exchange(reading.stalls, {}))
-            reading.stalls.try_emplace(is_for_a_disk(wait) ? key.front() : wait,
-                                       std::move(finding));
+        for (auto& [own, finding] : std::exchange(reading.stalls, {}))
+            reading.stalls.try_emplace(
+                is_for_a_disk(own.front()) && own.back() == key.back() ? key : own,
+                std::move(finding));
     }
-    for (const auto& [wait, finding] : reading.stalls) {
-        series_of({wait}).mattered_at = now_;
-        reading.values[{wait}] = finding.cost;
+    for (const auto& [key, finding] : reading.stalls) {
+        series_of(key).mattered_at = now_;
+        reading.values[key] = finding.cost;
     }
     return reading;
 }
@@ -189,8 +190,7 @@ bool RuleWatcher::fires(const Key& key, Series& series, const Reading& reading, 
         label.set_name(rule_.by[i]);
         label.set_value(key[i]);
     }
-    if (const auto stall = reading.stalls.find(key.empty() ? "" : key.front());
-        stall != reading.stalls.end())
+    if (const auto stall = reading.stalls.find(key); stall != reading.stalls.end())
         add_finding(stall->second, alert);
     enrich_(rule_, alert);
     return true;

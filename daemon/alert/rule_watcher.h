@@ -48,7 +48,7 @@ class RuleWatcher {
         /// A wait is counted when it ends, so one can stand for several intervals.
         std::map<Key, uint32_t> intervals;
         std::map<Key, LockCost> costs;
-        std::map<std::string, Finding> stalls;
+        Stalls stalls;
     };
 
     std::optional<Reading> read(const Profile& profile);

@@ -2,6 +2,7 @@
 
 #include "lib/query/prefixes.h"
 #include "lib/query/samples.h"
+#include "lib/query/wait_reason.h"
 
 namespace iolens {
 namespace {
@@ -27,7 +28,9 @@ bool is_stall(const Finding& finding, Span interval) {
         "lock-contention inode-lock user-lock memory-reclaim");
     if (finding.longest >= kHang)
         return finding.is_imposed || !finding.of_a_pattern || finding.wait.ends_with("lock");
-    return finding.is_sudden && (finding.is_imposed || !of_its_own_load.match(finding.cause));
+    return finding.is_sudden &&
+           (finding.is_imposed || !(of_its_own_load.match(finding.cause) ||
+                                    (finding.cause == "blocked" && is_for_a_disk(finding.wait))));
 }
 
 /// Most intervals need no closer look.
@@ -46,20 +49,23 @@ bool anyone_waits(const Profile& interval, const Table& wall) {
 
 }  // namespace
 
-std::map<std::string, Finding> StallFinder::observe(const Profile& interval) {
+Stalls StallFinder::observe(const Profile& interval) {
     const Table* wall = interval.find("wall"_table);
     if (!wall) return {};
     const Span span = interval.coverage.extent();
-    std::map<std::string, Finding> stalls;
+    Stalls stalls;
     const Profile* baseline = calm_ ? calm_.get() : last_.get();
     if (anyone_waits(interval, *wall))
         for (Finding& finding : diagnose({&interval, 1}, {baseline, baseline ? 1U : 0U}, {})
                                     .value_or(Diagnosis())
                                     .findings)
-            if (is_stall(finding, span)) stalls.try_emplace(finding.wait, std::move(finding));
+            if (is_stall(finding, span))
+                stalls.try_emplace({finding.wait, finding.mount}, std::move(finding));
 
-    if (!stalls.empty() && baseline &&
-        span.start - baseline->coverage.extent().end < kOldestBaseline) {
+    // A hang needs no baseline, and must not keep later processes from getting one.
+    const bool compared = std::ranges::any_of(
+        stalls, [](const auto& one) { return !one.second.ongoing.value_or(false); });
+    if (compared && baseline && span.start - baseline->coverage.extent().end < kOldestBaseline) {
         if (calm_) last_.reset();
         return stalls;
     }

@@ -4,12 +4,14 @@
 
 namespace iolens {
 
+using Stalls = std::map<std::vector<std::string>, Finding>;
+
 /// Finds the hangs and the sudden, severe stalls of each interval, as `explain` would. Its baseline
 /// is a recent interval that had none.
 class StallFinder {
   public:
-    /// The costliest of each wait.
-    std::map<std::string, Finding> observe(const Profile& interval);
+    /// The costliest of each wait and mount, by those two.
+    Stalls observe(const Profile& interval);
 
   private:
     std::shared_ptr<const Profile> calm_;

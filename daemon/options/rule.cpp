@@ -69,7 +69,7 @@ std::vector<Rule> built_in_rules() {
          .least_count = 0},
         {.name = "stall",
          .event = "wall"_table,
-         .by = {"wait"_label},
+         .by = {"wait"_label, "mount"_label},
          .above = 250e6,
          .intervals = 1,
          .finds_stalls = true},

@@ -22,12 +22,10 @@ std::vector<std::string> values_of(const Alert& alert, std::string_view key) {
     add("host"_label, alert.host());
     add("lock"_label, alert.lock());
     for (const v1::Label& label : alert.labels()) add(label.name(), label.value());
-    for (const v1::AlertFinding& finding : alert.findings()) add("cause", finding.cause());
-    for (const v1::SlowOperation& slow : alert.slowest())
-        for (const auto& [name, value] : {std::pair("comm"_label, slow.comm()),
-                                          {"file"_label, slow.file()},
-                                          {"device"_label, slow.device()}})
-            add(name, value);
+    for (const v1::AlertFinding& finding : alert.findings()) {
+        add("cause", finding.cause());
+        for (const v1::Label& label : finding.involves()) add(label.name(), label.value());
+    }
     return values;
 }
 

@@ -18,7 +18,7 @@ inline bool is_firing(const Alert& alert) {
 Span span_of(const Alert& alert);
 
 /// For `iolens alerts --format json` and for webhooks.
-/// For --where: a label of the alert or of its slowest operations, rule, event, status or cause.
+/// For --where: a label of the alert or of its findings' chains, rule, event, status or cause.
 std::vector<std::string> values_of(const Alert& alert, std::string_view key);
 
 nlohmann::ordered_json alert_json(const Alert& alert);

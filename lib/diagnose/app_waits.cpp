@@ -18,14 +18,17 @@ std::string site_of(const Ledger& ledger, const Spell& spell) {
         if (const Frame& frame = dictionary.frames[id];
             !frame.kernel && frames.size() < kFramesOfASite && frame.module != StringId{} &&
             !is_runtime_library(dso_name(dictionary, frame)))
-            frames.push_back(symbol_name(dictionary, frame));
+            frames.push_back(frame.symbol == StringId{} ? dso_name(dictionary, frame) + '+' +
+                                                              symbol_name(dictionary, frame)
+                                                        : symbol_name(dictionary, frame));
     return fmt::to_string(fmt::join(frames, " < "));
 }
 
-/// As RocksDB, LevelDB, InnoDB and Ceph name theirs.
+/// As RocksDB, LevelDB, InnoDB and Ceph name theirs. SQLite sleeps only while its database is
+/// locked.
 bool says_that_it_stalls(const std::string& site) {
     static const RE2 words(
-        R"(DelayWrite|MakeRoomForWrite|Stall|(?:^|[^a-z])stall|[Tt]hrottl|[Bb]ack_?[Pp]ressure|log_free_check|buf_LRU_get_free)");
+        R"(DelayWrite|MakeRoomForWrite|Stall|(?:^|[^a-z])stall|[Tt]hrottl|[Bb]ack_?[Pp]ressure|log_free_check|[Bb]usy(?:Handler|Callback)|^libsqlite3|^sqlite3|^unixSleep|buf_LRU_get_free)");
     return RE2::PartialMatch(site, words);
 }
 
@@ -56,9 +59,11 @@ void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) 
     const bool named = says_that_it_stalls(site);
     const bool grew = stall.usual && stall.usual->cpus > 0 &&
                       stall.now.pace >= 4 * stall.usual->pace && stall.is_commoner();
-    if (!stall.is_large() ||
-        (!named && (!grew || stall.share < 0.2 || !waits_for_the_busy(inquiry.now.ledger, stall))))
-        return;
+    if (!stall.is_large() || (!named && (!grew || stall.share < 0.2))) return;
+    const bool certain = named || waits_for_the_busy(inquiry.now.ledger, stall);
+    const bool retries = stall.wait == "timer" && stall.share >= 0.5 && stall.now.count >= 10 &&
+                         stall.usual && stall.usual->pace == 0;
+    if (!certain && !retries) return;
 
     Finding finding = inquiry.describe(stall, "app-wait", "");
     finding.summary = fmt::format("{} holds itself up for {}, in {}.", stall.process->name(),
@@ -74,10 +79,17 @@ void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) 
     finding.command =
         "iolens report -e wall --where state=idle --where " + shell_word("wait=" + stall.wait);
     inquiry.attach(stall, finding);
+    if (!certain) {
+        finding.summary = fmt::format("{} did I/O in the baseline, and now keeps sleeping in {}.",
+                                      stall.process->name(), site);
+        finding.doubt = "It is retrying something, or its load has ended.";
+        inquiry.findings.push_back(std::move(finding));
+        return;
+    }
 
     // Those who queue behind a thread that waits for the disk are that finding's sufferers too.
     const auto known = std::ranges::find_if(inquiry.findings, [&](const Finding& other) {
-        const bool same = other.cause == "app-wait" ||
+        const bool same = (other.cause == "app-wait" && other.doubt.empty()) ||
                           (!named && is_for_a_disk(other.wait) &&
                            other.culprit == finding.culprit && finding.chain.size() > 2);
         return same && !other.sufferers.empty() &&
@@ -98,7 +110,12 @@ void find_app_waits(const Inquiry& inquiry) {
     std::map<std::string_view, bool> stores;
     const auto of_storage = [&](const Spell& spell) {
         const auto [known, fresh] = stores.try_emplace(spell.process->role);
-        if (fresh) known->second = inquiry.now.queues.traffic_of(spell.process->role).depth >= 0.02;
+        const auto does_io = [&](const Period* period) {
+            return period->queues.traffic_of(spell.process->role).requests >= 1;
+        };
+        if (fresh)
+            known->second =
+                does_io(&inquiry.now) || std::ranges::any_of(inquiry.baselines, does_io);
         return known->second;
     };
     for (auto& [name, spells] : ledger.all().by([&](const Spell& spell) {

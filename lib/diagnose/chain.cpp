@@ -17,6 +17,13 @@ struct Party {
     bool owns;     // a lock that is still waited for
 };
 
+std::string describe_activity(const Spells& doing) {
+    const std::string wait = doing.most(&Spell::wait), file = doing.most(&Spell::file);
+    if (doing.front()->is_idle()) return ", asleep in " + doing.most(&Spell::syscall);
+    if (wait == "running" || wait == "stopped") return ", " + wait;
+    return fmt::format(", in the wait {}{}", wait, file.empty() ? "" : " on " + file);
+}
+
 class Follower {
   public:
     Follower(const Inquiry& inquiry, const Stall& stall, Finding& finding)
@@ -51,6 +58,7 @@ class Follower {
             finding_.culprit = root_->who();
         finding_.is_imposed |= root_ && root_->role != stall_.process->role;
         if (is_for_a_disk(waits.most(&Spell::wait))) enter_device(waits);
+        if (finding_.chain.size() > 1) blame_what_holds_up(inquiry_, waits, finding_);
     }
 
   private:
@@ -67,13 +75,7 @@ class Follower {
                                    : fmt::format("{} ({})", link.comm,
                                                  of_a_thread ? "thread " + tid : process.pid);
         if (!finding_.chain.empty() && !link.comm.starts_with("jbd2/"))
-            link.text +=
-                link.wait == "stopped" ? ", stopped"
-                : doing.front()->is_running()
-                    ? ", running"
-                    : fmt::format(
-                          ", {} {}", doing.front()->is_idle() ? "asleep in" : "waiting for",
-                          doing.front()->is_idle() ? doing.most(&Spell::syscall) : link.wait);
+            link.text += describe_activity(doing);
         finding_.chain.push_back(std::move(link));
     }
 
@@ -173,6 +175,8 @@ class Follower {
     }
 
     void note_deadlock(const Party& first) {
+        finding_.is_deadlock = true;
+        finding_.place = fmt::to_string(fmt::join(seen_, " "));
         finding_.summary = "Deadlock: " + finding_.summary;
         finding_.evidence.push_back(
             fmt::format("The owners form a cycle, back to {}, so none of them will go on",

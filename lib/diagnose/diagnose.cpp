@@ -207,7 +207,15 @@ std::string idleness_of(const Ledger& ledger) {
 }
 
 void judge_stalls(const Inquiry& inquiry) {
+    const std::vector<Condition>& where = inquiry.scene.conditions();
+    const bool of_a_device = std::ranges::count(where, "device"_label, &Condition::label) > 0;
     for (const Stall& stall : inquiry.stalls()) {
+        if (of_a_device && (stall.spells.front()->state != "blocked" ||
+                            !allows(where, "device"_label,
+                                    stall.mount.empty() && stall.kind != "disk"
+                                        ? ""
+                                        : inquiry.now.queues.device_of(stall.spells))))
+            continue;
         if (stall.kind == "disk")
             judge_disk_stall(inquiry, stall);
         else if (stall.kind == "cpu" || stall.kind == "cpu-limit")
@@ -221,6 +229,16 @@ void judge_stalls(const Inquiry& inquiry) {
             !finding.sufferers.empty())
             if (const Program* process = inquiry.now.ledger.process(finding.sufferers.front().pid))
                 note_memory_limit(inquiry, *process, finding);
+    // Whose limit it is cannot be in doubt for processes that have none.
+    std::erase_if(inquiry.findings, [&](const Finding& finding) {
+        return finding.cause == "io-throttled" && !finding.doubt.empty() &&
+               std::ranges::none_of(
+                   inquiry.now.ledger.all().where(&Spell::chosen).processes(),
+                   [&](const auto& one) {
+                       return !inquiry.now.facts.limits(*one.first, "blkio").empty();
+                   });
+    });
+    if (of_a_device) return;
     find_app_waits(inquiry);
     find_stolen_time(inquiry);
 }
@@ -260,8 +278,8 @@ Findings findings_on(const std::string& host, const Profile& profile,
     return findings;
 }
 
-/// Errors first, and then by cost. What a culprit suffers itself comes after what it does to
-/// others.
+/// Errors and deadlocks first, and then by cost. What a culprit suffers itself comes after what it
+/// does to others.
 void rank(std::vector<Finding>& findings) {
     std::set<std::pair<std::string, std::string>> culprits;
     for (const Finding& finding : findings)
@@ -274,8 +292,8 @@ void rank(std::vector<Finding>& findings) {
             !finding.sufferers.empty() &&
             culprits.contains({finding.host, finding.chain.empty() ? finding.sufferers.front().comm
                                                                    : finding.chain.front().comm});
-        return std::tuple(finding.cause == "io-errors", !of_a_culprit, finding.cost,
-                          std::string_view(finding.summary));
+        return std::tuple(finding.cause == "io-errors", finding.is_deadlock, !of_a_culprit,
+                          finding.cost, std::string_view(finding.summary));
     });
 }
 

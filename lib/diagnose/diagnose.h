@@ -58,7 +58,9 @@ struct Finding {
     std::string place;  // a mount, a file or a class of lock
     // From `wall`.
     std::string wait;
+    std::string mount;
     Duration longest;
+    bool is_deadlock = false;
     bool is_imposed = false;  // by another process or a limit, and not by its own load
     bool is_sudden = false;   // it takes much of its threads' time, and did not in the baseline
 };

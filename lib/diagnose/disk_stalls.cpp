@@ -46,7 +46,6 @@ class DiskJudge {
           queue_(inquiry.now.queues.queue(device_, stall.spells)) {}
 
     void judge() {
-        if (!allows(inquiry_.scene.conditions(), "device"_label, device_)) return;
         if (adopt("stuck-io") || (stall_.syscall == "io_submit" && adopt("blocking-submit")))
             return;
         if (is_limited()) {
@@ -199,17 +198,43 @@ class DiskJudge {
             name);
     }
 
+    enum class Change { kNone, kSlowerDevice, kOtherLoad };
+
+    /// Larger requests take longer on any device, and that is no incident.
+    Change how_it_changed(const Traffic& now) const {
+        constexpr double kSmallRequest = 65536;
+        if (!stall_.usual_period) return Change::kNone;
+        const Traffic then = stall_.usual_period->queues.queue(device_, stall_.spells).all();
+        const auto size = [=](const Traffic& some) {
+            return std::max(some.bytes / std::max(some.requests, 1e-9), kSmallRequest);
+        };
+        const auto latency = [](const Traffic& some) {
+            return some.depth / std::max(some.requests, 1e-9);
+        };
+        if (now.depth >= 2 * std::max(then.depth, 1.0))
+            return stall_.is_slower(4) ? Change::kOtherLoad : Change::kNone;
+        const double larger = std::max(size(now) / size(then), 1.0);
+        const double times = (stall_.share >= 0.5 ? 2.5 : 4) * larger;
+        if (!stall_.is_slower(times)) return Change::kNone;
+        return then.requests > 0 && latency(now) >= 2 * larger * latency(then)
+                   ? Change::kSlowerDevice
+                   : Change::kOtherLoad;
+    }
+
     /// Nobody else is to blame, but it is not as it should be.
     bool find_trouble_of_its_own() const {
         const Traffic all = queue_.all();
         const bool hung =
             stall_.hang && stall_.hang->age >= absl::Seconds(2) &&
             all.depth < 0.1 * stall_.cost / 1e9 / std::max<double>(stall_.now.pace, 1);
-        const bool slow = is_slow_by_any_standard(all);
+        const Change change = how_it_changed(all);
+        const bool slow = is_slow_by_any_standard(all) || change == Change::kSlowerDevice;
         const bool unexplained = device_.empty() && stall_.now.mean >= 10e6;
-        if (!hung && !slow && !unexplained && !stall_.is_slower(4)) return false;
+        if (!hung && !slow && !unexplained && change == Change::kNone) return false;
         const auto [cause, what] = name_of(stall_, device_, false);
-        Finding finding = inquiry_.describe(stall_, slow && !hung ? "slow-device" : cause, what);
+        Finding finding = inquiry_.describe(
+            stall_, slow && !hung && stall_.wait != "journal" ? "slow-device" : cause, what);
+        finding.is_imposed = slow;
         if (hung) {
             finding.evidence.emplace_back("Few or none of its requests completed meanwhile");
             finding.advice =
@@ -268,8 +293,9 @@ class DiskJudge {
         inquiry_.healthy.push_back(fmt::format(
             "{} waits {} for {}, {} at a time, {}", stall_.process->name(), per_second(stall_.cost),
             device_.empty() ? "its I/O" : device_, format_nanoseconds(stall_.now.mean),
-            stall_.is_steady() ? "much as in the baseline"
-                               : "and nobody else fills the queue; there is no baseline of that"));
+            stall_.usual && stall_.usual->count > 0
+                ? "against " + format_nanoseconds(stall_.usual->mean) + " in the baseline"
+                : "and nobody else fills the queue; there is no baseline of that"));
     }
 
     const Inquiry& inquiry_;

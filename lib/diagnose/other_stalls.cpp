@@ -148,6 +148,26 @@ bool note_memory_limit(const Inquiry& inquiry, const Program& process, Finding& 
     return false;
 }
 
+void blame_what_holds_up(const Inquiry& inquiry, const Spells& waits, Finding& finding) {
+    const std::string wait = waits.most(&Spell::wait);
+    if (wait != "frozen" && wait != "stopped" && wait != "io-limit" && wait != "cpu-limit") return;
+    const Stall stall =
+        inquiry.measure(waits, wait, "", [](const Period&, const Spell&) { return false; });
+    finding.is_imposed = true;
+    if (wait != "stopped") finding.culprit.clear();
+    if (wait == "cpu-limit") {
+        for (const Limit& limit : inquiry.now.facts.limits(*stall.process, "cpu"))
+            finding.evidence.push_back(limit.text());
+        finding.advice = "Raise the CPU limit of " + stall.process->who();
+        return;
+    }
+    finding.advice = std::ranges::find(kKinds, wait, &Kind::wait)->advice;
+    if (wait == "stopped")
+        finding.advice = fmt::format("{} is stopped. {}", stall.process->who(), finding.advice);
+    if (wait == "frozen") name_freezer(inquiry, stall, finding);
+    add_facts(inquiry, stall, finding);
+}
+
 void judge_other_stall(const Inquiry& inquiry, const Stall& stall) {
     constexpr double kBriskServer = 5e6;
     const Kind& kind = *std::ranges::find(kKinds, std::end(kKinds) - 1, stall.kind, &Kind::wait);
@@ -167,8 +187,10 @@ void judge_other_stall(const Inquiry& inquiry, const Stall& stall) {
         (stall.cost < kWorthMentioning / 2 && !stall.is_halt() && !stall.has_grown() &&
          stall.spells.time() < 1e9))
         return;
-    if ((stall.kind == "fuse" || stall.kind == "nfs") && stall.is_steady() &&
-        stall.now.mean < kBriskServer && !stall.is_halt()) {
+    const bool served =
+        (stall.kind == "fuse" || stall.kind == "nfs") && stall.now.mean < kBriskServer;
+    const bool paced = stall.kind == "pipe" || stall.kind == "socket" || stall.kind == "terminal";
+    if ((served || paced) && stall.is_steady() && !stall.is_slower(2) && !stall.is_halt()) {
         inquiry.healthy.push_back(fmt::format(
             "{} waits {} for {}, {} at a time, much as in the baseline", stall.process->name(),
             per_second(stall.cost), kind.what, format_nanoseconds(stall.now.mean)));
@@ -182,6 +204,10 @@ void judge_other_stall(const Inquiry& inquiry, const Stall& stall) {
                              fmt::format("the kernel, at {}",
                                          fmt::join(finding.stack | std::views::take(3), " < ")));
     finding.advice = kind.advice;
+    if (stall.kind == "pipe" && stall.syscall.starts_with("open")) {
+        finding = inquiry.describe(stall, kind.cause, "the other end of a FIFO");
+        finding.advice = "Start the process that should open its other end";
+    }
     if (stall.kind == "frozen") name_freezer(inquiry, stall, finding);
     if (stall.kind == "kernel-lock") name_kernel_lock(inquiry, stall, finding);
     add_facts(inquiry, stall, finding);

@@ -6,7 +6,7 @@
 namespace iolens {
 namespace {
 
-// A process of the same role is a neighbour if it keeps so many times as much in flight.
+// A process of the same role is a neighbour if it keeps in flight, or moves, so many times as much.
 constexpr double kTimesItsKin = 6;
 constexpr double kLargeShare = 0.15;
 
@@ -159,14 +159,18 @@ std::string Queues::place_of(const Spell& wait) const {
 }
 
 Queue Queues::queue(const std::string& device, const Spells& waits) const {
-    std::map<std::string_view, double> depths;
+    std::map<std::string_view, double> depths, bytes;
     for (const Flow& flow : flows_)
-        if (flow.device == device) depths[flow.process.pid] += flow.traffic.depth;
+        if (flow.device == device) {
+            depths[flow.process.pid] += flow.traffic.depth;
+            bytes[flow.process.pid] += flow.traffic.bytes;
+        }
     std::set<std::string_view> own;
-    double most_of_own = 0;
+    double most_of_own = 0, most_bytes = 0;
     for (const auto& [process, time] : waits.processes()) {
         own.insert(process->pid);
         most_of_own = std::max(most_of_own, depths[process->pid]);
+        most_bytes = std::max(most_bytes, bytes[process->pid]);
     }
     const std::string& role = waits.front()->process->role;
     const std::string wait = waits.most(&Spell::wait);
@@ -179,7 +183,9 @@ Queue Queues::queue(const std::string& device, const Spells& waits) const {
     for (const Flow& flow : flows_) {
         if (flow.device != device) continue;
         const Program& process = flow.process;
-        const bool kin = process.role == role && depths[process.pid] <= kTimesItsKin * most_of_own;
+        const bool kin = process.role == role &&
+                         depths[process.pid] <= kTimesItsKin * most_of_own &&
+                         bytes[process.pid] <= kTimesItsKin * most_bytes;
         // What a kernel worker submits may be the victim's own, unless that only reads.
         const bool may_be_own =
             process.kernel && flow.op != "discard" && (!reads || flow.op == "read");

@@ -94,7 +94,10 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
         const bool than_before =
             past != before.end() && pace.latency > kTimesItsPast * pace.expected_from(*past);
         const bool than_peers = peer && pace.latency > kTimesItsPeers * pace.expected_from(*peer);
-        if (pace.latency < kLeastLatency || !(than_before || than_peers)) continue;
+        // Its other operations can fill it, with requests of any size.
+        const bool flooded = scene.has_wall() && past != before.end() &&
+                             pace.depth >= 3 * std::max(past->depth, 1.0);
+        if (flooded || pace.latency < kLeastLatency || !(than_before || than_peers)) continue;
         const Tally requests = scene.tally("block"_table, [&](const Observed& io) {
             return io.label("device"_label) == pace.device && io.label("op"_label) == pace.op;
         });

@@ -66,10 +66,10 @@ std::string compare(const Stall& stall) {
 }
 
 void add_sufferers(std::vector<Sufferer> more, Finding& finding) {
+    Names known;
+    for (const Sufferer& one : finding.sufferers) known.insert(one.pid);
     for (Sufferer& one : more)
-        if (const auto known = std::ranges::find(finding.sufferers, one.pid, &Sufferer::pid);
-            known == finding.sufferers.end())
-            finding.sufferers.push_back(std::move(one));
+        if (!known.contains(one.pid)) finding.sufferers.push_back(std::move(one));
     std::ranges::sort(finding.sufferers, std::greater{}, &Sufferer::cost);
 }
 
@@ -99,7 +99,7 @@ bool Stall::is_commoner() const {
 }
 
 bool Stall::is_steady() const {
-    return usual && usual->pace >= now.pace / 3 && !has_grown();
+    return usual && most_pace_before >= now.pace / 3 && !has_grown();
 }
 
 bool Stall::matters() const {
@@ -137,8 +137,10 @@ Stall Inquiry::measure(Spells spells, std::string kind, std::string place,
             same.where([&](const Spell& spell) { return spell.syscall == stall.syscall; });
         usual.count = alike.count();
         usual.mean = alike.mean();
-        if (!stall.usual || (usual.count >= kLeastWaits && usual.mean < stall.usual->mean))
-            stall.usual = usual;
+        stall.most_pace_before = std::max(stall.most_pace_before, usual.pace);
+        if (stall.usual && (usual.count < kLeastWaits || usual.mean >= stall.usual->mean)) continue;
+        stall.usual = usual;
+        stall.usual_period = then;
     }
     return stall;
 }
@@ -236,6 +238,7 @@ void Inquiry::attach(const Stall& stall, Finding& finding) const {
         finding.ongoing = stall.hang->goes_on;
     }
     finding.wait = stall.wait;
+    finding.mount = stall.mount;
     if (finding.place.empty()) finding.place = stall.place;
     finding.longest = absl::Nanoseconds(stall.now.longest);
     finding.is_sudden = stall.share >= 3 * kLargeShare && stall.has_grown();
@@ -257,7 +260,8 @@ void Inquiry::report(const Stall& stall, Finding finding) const {
     attach(stall, finding);
     const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
         return !other.of_a_pattern && other.cause == finding.cause &&
-               other.place == finding.place && other.culprit == finding.culprit &&
+               other.place == finding.place &&
+               (other.culprit == finding.culprit || finding.is_deadlock) &&
                (!finding.place.empty() || !finding.culprit.empty());
     });
     if (same == findings.end()) {
@@ -267,6 +271,7 @@ void Inquiry::report(const Stall& stall, Finding finding) const {
     same->cost += finding.cost;
     same->longest = std::max(same->longest, finding.longest);
     same->is_sudden |= finding.is_sudden;
+    same->is_imposed |= finding.is_imposed;
     same->evidence.push_back("Also, " + finding.summary.substr(0, finding.summary.size() - 1));
     add_sufferers(std::move(finding.sufferers), *same);
 }

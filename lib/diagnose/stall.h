@@ -40,6 +40,8 @@ struct Stall {
     std::optional<Hang> hang;
     Pattern now;
     std::optional<Pattern> usual;  // if the role was there in a baseline: in the calmest
+    const Period* usual_period = nullptr;
+    double most_pace_before = 0;  // in any of them
 
     /// Much of its threads' time.
     bool is_large() const;
@@ -85,6 +87,9 @@ void judge_cpu_stall(const Inquiry& inquiry, const Stall& stall);
 void judge_other_stall(const Inquiry& inquiry, const Stall& stall);
 void find_stolen_time(const Inquiry& inquiry);
 void find_app_waits(const Inquiry& inquiry);
+
+/// Of a chain that ends at a thread which a limit, a freeze or a stop holds up: that is the root.
+void blame_what_holds_up(const Inquiry& inquiry, const Spells& waits, Finding& finding);
 
 /// The limits of a process's memory, as evidence and advice. False if none was reached.
 bool note_memory_limit(const Inquiry& inquiry, const Program& process, Finding& finding);

@@ -135,11 +135,11 @@ TEST(Stalls, AChainRunsThroughTheJournalAndTheDiskToWhoeverDirtiedThePages) {
     expect_golden("explain.txt", explain_text(diagnosis, false));
 }
 
-Profile reading(double per_second, double each_ms) {
+Profile reading(double per_second, double each_ms, double bytes = 4096) {
     return Host()
         .works("db", per_second / 100)
         .waits("db", "direct-io", per_second, each_ms, {{"syscall", "pread64"}, {"mount", "/srv"}})
-        .sends("db", "read", per_second, each_ms, 4096)
+        .sends("db", "read", per_second, each_ms, bytes)
         .done();
 }
 
@@ -150,6 +150,9 @@ TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
                                                           HasSubstr("Nothing is wrong")));
     EXPECT_THAT(explain(reading(900, 1), reading(10, 1)).findings, IsEmpty()) << "a load that grew";
     EXPECT_THAT(explain(reading(90, 10), reading(900, 1)).findings, ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(reading(60, 16), reading(160, 6)).findings, ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(reading(90, 10, 1 << 20), reading(900, 1)).findings, IsEmpty())
+        << "larger requests";
     EXPECT_THAT(explain(reading(9, 100)).findings, ElementsAre(is("slow-device")))
         << "by any standard";
     EXPECT_THAT(explain(committing(500, 1).done()).findings, ElementsAre(is("journal-wait")));
@@ -200,7 +203,13 @@ TEST(Stalls, OwnersAreFollowedAndTheirCycleIsADeadlock) {
                               .hangs("db", "file-lock", held_by("20", "/a"))
                               .hangs("backup", "file-lock", held_by("10", "/b"))
                               .done();
-    EXPECT_THAT(explain(cycle).findings.at(0).summary, HasSubstr("Deadlock"));
+    EXPECT_THAT(must(diagnose({&cycle, 1}, {}, {})).findings,
+                ElementsAre(Field(&Finding::summary, HasSubstr("Deadlock"))));
+    const Profile frozen =
+        Host().hangs("db", "file-lock", held_by("20", "/a")).hangs("backup", "frozen", kWal).done();
+    EXPECT_THAT(explain(frozen).findings,
+                ElementsAre(testing::AllOf(is("file-lock"),
+                                           Field(&Finding::advice, HasSubstr("--unfreeze /srv")))));
 }
 
 TEST(Stalls, AReaderThatHasStoppedIsKnownByHavingBeenWoken) {
@@ -327,6 +336,19 @@ TEST(StallRule, FiresInOneIntervalOnAHangOrASuddenStallAndNotOnALoad) {
     EXPECT_THAT(watcher.observe(flooded(next()).done()), IsEmpty())
         << "it does not become the baseline";
     EXPECT_THAT(values_of(spike[0], "cause"), ElementsAre("journal-wait"));
+}
+
+TEST(StallRule, AHangThatGoesOnHidesNoLaterStall) {
+    RuleWatcher watcher(built_in_rules().back(), [](const Rule&, Alert&) {});
+    Time now = kStart;
+    const auto alerts_beside_a_hang = [&](Host host) {
+        return watcher.observe(host.hangs("server", "file-lock", {{"mount", "/run"}}).done())
+            .size();
+    };
+    const auto next = [&] { return now += absl::Seconds(10); };
+    EXPECT_EQ(alerts_beside_a_hang(Host(next())), 1U);
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(alerts_beside_a_hang(committing(20, 1, next())), 0U);
+    EXPECT_EQ(alerts_beside_a_hang(flooded(next())), 1U);
 }
 
 TEST(StallRule, AUsersOwnRuleOfThatNameKeepsItsMeaning) {
