@@ -60,15 +60,21 @@ static __always_inline void take_sample(void* ctx, struct thread* thread, struct
 }
 
 /*
- * A short sleep and a long wait for a CPU must be as likely to be sampled as a long sleep. Which
- * draw counts must not depend on the first: that one makes a sleep some microseconds longer.
+ * offcpu and futex also count the wait for a CPU. A short one is allowed for in the draw at the
+ * wake-up, and a longer one gets a draw of its own. Which of the two counts must not depend on the
+ * sleep's length, which being sampled adds to.
  */
+enum { SHORT_QUEUE_NS = 50000 };
+
+static __always_inline u32 weigh_at_wake_up(struct thread* thread, struct task_struct* task,
+                                            u64 now) {
+    return weigh_sleep(thread, task,
+                       size_of_wait(time_between(thread->since, now) + SHORT_QUEUE_NS));
+}
+
 static __always_inline u32 weigh_time_away(struct thread* thread, struct task_struct* task,
                                            u64 now) {
-    enum { LEAST_QUEUED_NS = 200000 };
-    u64 queued = time_between(thread->woken_at, now);
-    if (!settings.wake_hook ||
-        queued < LEAST_QUEUED_NS + time_between(thread->since, thread->woken_at))
+    if (!settings.wake_hook || time_between(thread->woken_at, now) < SHORT_QUEUE_NS)
         return thread->weight;
     return weigh_sleep(thread, task, size_of_wait(time_between(thread->since, now)));
 }
@@ -88,8 +94,7 @@ static __always_inline void resume(struct thread* thread, struct task_struct* ta
                          thread->woken_at > thread->resumed_at;
             thread->woken_at = early ? thread->since : now;
             if (settings.wake_hook || thread->showing)
-                thread->weight = weigh_sleep(
-                    thread, task, size_of_wait(time_between(thread->since, thread->woken_at)));
+                thread->weight = weigh_at_wake_up(thread, task, thread->woken_at);
         }
         thread->resumed_at = now;
         u64 slept = time_between(booked, thread->woken_at);
@@ -178,8 +183,7 @@ int BPF_PROG(on_waking, struct task_struct* task) {
     if (phase == ON_CPU) thread->woken_at = now;
     if (phase != ASLEEP || is_woken(thread)) return 0;
     thread->woken_at = now > thread->since ? now : thread->since;
-    if (settings.wake_hook || thread->showing)
-        thread->weight = weigh_sleep(thread, task, size_of_wait(time_between(thread->since, now)));
+    if (settings.wake_hook || thread->showing) thread->weight = weigh_at_wake_up(thread, task, now);
     bool sampled = thread->weight || is_slow_sleep(thread, time_between(thread->since, now));
     if (sampled) thread->awaited_inode = inode_awaited_by(task, WAKING_SCRATCH);
     if (!settings.wants_wall) return 0;

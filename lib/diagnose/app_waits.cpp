@@ -55,11 +55,26 @@ bool waits_for_the_busy(const Ledger& ledger, const Stall& stall) {
            siblings.front().second.time() >= 0.7 * siblings.front().second.front()->lifetime;
 }
 
+/// A thread that only ever sleeps, and is seen at another of its stacks, has lost nothing.
+bool used_to_be_awake(const Inquiry& inquiry, const Stall& stall) {
+    const std::string comm = stall.spells.most(&Spell::comm);
+    const auto sleeps = [&](const Spell& spell) {
+        return spell.is_idle() && spell.comm == comm &&
+               (spell.wait == stall.wait || spell.wait == "unsampled");
+    };
+    const Stall all =
+        inquiry.measure(inquiry.now.ledger.of_role(stall.process->role).where(sleeps), "idle", "",
+                        [&](const Period&, const Spell& spell) { return sleeps(spell); });
+    return all.now.pace - all.most_pace_before >= stall.now.pace / 2;
+}
+
 void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) {
     const bool named = says_that_it_stalls(site);
     const bool grew = stall.usual && stall.usual->cpus > 0 &&
                       stall.now.pace >= 4 * stall.usual->pace && stall.is_commoner();
-    if (!stall.is_large() || (!named && (!grew || stall.share < 0.2))) return;
+    if (!stall.is_large() ||
+        (!named && (!grew || stall.share < 0.2 || !used_to_be_awake(inquiry, stall))))
+        return;
     const bool certain = named || waits_for_the_busy(inquiry.now.ledger, stall);
     const bool retries = stall.wait == "timer" && stall.share >= 0.5 && stall.now.count >= 10 &&
                          stall.usual && stall.usual->pace == 0;
@@ -118,7 +133,7 @@ void find_app_waits(const Inquiry& inquiry) {
                 does_io(&inquiry.now) || std::ranges::any_of(inquiry.baselines, does_io);
         return known->second;
     };
-    for (auto& [name, spells] : ledger.all().by([&](const Spell& spell) {
+    for (const auto& [name, spells] : ledger.all().by([&](const Spell& spell) {
              const std::string site =
                  spell.chosen && !spell.process->kernel && spell.is_idle() && of_storage(spell)
                      ? site_of(ledger, spell)
@@ -133,7 +148,7 @@ void find_app_waits(const Inquiry& inquiry) {
             const std::string own = site_of(then.ledger, spell);
             return own == site || (own.empty() && spell.comm == comm && spell.wait == wait);
         };
-        judge(inquiry, inquiry.measure(std::move(spells), "idle", "", like), site);
+        judge(inquiry, inquiry.measure(spells, "idle", "", like), site);
     }
 }
 

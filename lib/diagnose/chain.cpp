@@ -107,8 +107,8 @@ class Follower {
         if (is_for_a_disk(wait) || wait == "io-limit" || wait == "dirty-limit" ||
             wait == "frozen" || wait == "nfs" || wait == "stopped")
             return std::nullopt;
-        const std::optional<Party> owner = party_in(waits, &Spell::holder_tid),
-                                   waker = party_in(waits, &Spell::waker_tid);
+        std::optional<Party> owner = party_in(waits, &Spell::holder_tid),
+                             waker = party_in(waits, &Spell::waker_tid);
         if (owner && (!waker || waker->process == owner->process || owner->share >= waker->share ||
                       waker->process->role == waits.front()->process->role))
             return owner;

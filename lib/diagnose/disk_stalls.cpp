@@ -122,9 +122,9 @@ class DiskJudge {
         const bool limited = note_memory_limit(inquiry_, *stall_.process, finding);
         const bool refaults =
             all > 0 ? again >= all / 3 : limited && !inquiry_.scene.profile.find("cache"_table);
-        if (!(refaults && (limited || (!crowded && !stall.is_steady()))) &&
-            (crowded || !stall.is_commoner() || !stall.is_large()))
-            return false;
+        const bool thrashes = refaults && (limited || (!crowded && !stall.is_steady()));
+        const bool is_cold = !crowded && stall.is_commoner() && stall.is_large();
+        if (!thrashes && !is_cold) return false;
 
         if (all > 0)
             finding.evidence.push_back(

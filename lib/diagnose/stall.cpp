@@ -50,8 +50,10 @@ double share_of_threads(const Spells& waits) {
                              own.time());
     std::ranges::sort(threads, std::greater{});
     double left = waits.time() / 2;
-    for (const auto& [share, time] : threads)
-        if ((left -= time) <= 0) return share;
+    for (const auto& [share, time] : threads) {
+        left -= time;
+        if (left <= 0) return share;
+    }
     return 0;
 }
 
@@ -60,7 +62,7 @@ std::string compare(const Stall& stall) {
     const Pattern& usual = *stall.usual;
     if (usual.pace == 0) return "; in the baseline there was none";
     return fmt::format("; in the baseline it was {}{}", per_second(1e9 * usual.pace),
-                       usual.count && stall.now.count
+                       usual.count > 0 && stall.now.count > 0
                            ? fmt::format(", and {} each", format_nanoseconds(usual.mean))
                            : "");
 }
@@ -107,7 +109,7 @@ bool Stall::matters() const {
     return is_large() || is_halt() || grew;
 }
 
-Stall Inquiry::measure(Spells spells, std::string kind, std::string place,
+Stall Inquiry::measure(const Spells& spells, std::string kind, std::string place,
                        const std::function<bool(const Period&, const Spell&)>& like) const {
     const Program* process = spells.processes().front().first;
     Stall stall{spells,
@@ -149,16 +151,16 @@ std::vector<Stall> Inquiry::stalls() const {
     // Of the range; less cannot be told from the error of its samples.
     const double least = std::min(1e9 * now.ledger.seconds() / 100, 500 * kMillisecond);
     std::vector<Stall> all;
-    for (auto& [name, spells] : now.ledger.all().where(may_suffer).by([&](const Spell& spell) {
+    for (const auto& [name, spells] :
+         now.ledger.all().where(may_suffer).by([&](const Spell& spell) {
              return fmt::format("{}\n{}\n{}", spell.process->role, kind_of(spell),
                                 place_of(now, spell));
          })) {
         if (spells.time() < std::max(least, 100 * kMillisecond)) break;
         const std::string kind = kind_of(*spells.front()), place = place_of(now, *spells.front());
-        all.push_back(
-            measure(std::move(spells), kind, place, [&](const Period& then, const Spell& spell) {
-                return !spell.is_idle() && kind_of(spell) == kind && place_of(then, spell) == place;
-            }));
+        all.push_back(measure(spells, kind, place, [&](const Period& then, const Spell& spell) {
+            return !spell.is_idle() && kind_of(spell) == kind && place_of(then, spell) == place;
+        }));
     }
     return all;
 }

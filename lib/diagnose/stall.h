@@ -66,7 +66,7 @@ struct Inquiry {
     std::vector<std::string>& healthy;  // large waits that are no finding
 
     /// `like` tells the same waits in a baseline.
-    Stall measure(Spells spells, std::string kind, std::string place,
+    Stall measure(const Spells& spells, std::string kind, std::string place,
                   const std::function<bool(const Period&, const Spell&)>& like) const;
     /// Of the threads that the conditions choose, costliest first.
     std::vector<Stall> stalls() const;

@@ -60,6 +60,7 @@ class Lister {
         std::map<std::string, std::vector<Condition>> by_label;
         for (const Condition& condition : where) by_label[condition.label].push_back(condition);
         std::vector<RowFilter> filters;
+        filters.reserve(by_label.size());
         for (const auto& [name, conditions] : by_label)
             filters.emplace_back(dictionary_, conditions);
         std::vector<Operation> operations;

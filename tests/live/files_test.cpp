@@ -44,7 +44,7 @@ TEST_P(Files, EachWayOfDoingIoGivesFilesTheirShares) {
             for (const int size : {5, 3, 2})
                 jobs += fmt::format(" --name=job --rw={} --size={}m --filename={}/{}{}", rw, size,
                                     filesystem / way, size, size == 5 ? " --stonewall" : "");
-        sh(kFio + "--bs=64k --fallocate=none " + options + jobs);
+        sh(fmt::format("{}--bs=64k --fallocate=none {}{}", kFio, options, jobs));
         read[way] = disk.stats().read_bytes;
     }
     sh("sync -f " + filesystem.path());  // a kernel worker writes what is left

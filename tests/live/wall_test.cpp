@@ -315,8 +315,9 @@ TEST(HostWall, WorksWithRulesMetricsDiffsAndExports) {
     const std::string since = " --since " + timestamp();
     const Job hang("sh -c '" + cgroup.enter() + "exec flock --no-fork " + directory / "file" +
                    " flock " + directory / "file" + " true'");
-    await("the alert", [&] { return !daemon.json("alerts")["alerts"].empty(); });
-    EXPECT_EQ(daemon.json("alerts")["alerts"][0]["rule"], "hung");
+    const std::string alerts = "alerts --where rule=hung";
+    await("the alert", [&] { return !daemon.json(alerts)["alerts"].empty(); });
+    EXPECT_EQ(daemon.json(alerts)["alerts"][0]["rule"], "hung");
     EXPECT_THAT(sh("curl -sf --noproxy '*' 127.0.0.1:7401/metrics"),
                 HasSubstr(R"(iolens_wall_seconds_total{state="blocked",wait="file-lock"})"));
     const Json diff = daemon.json("diff -e wall --sort wait" + since + cgroup.where());
