@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/diagnose/stall.h"
+#include "lib/diagnose/time_waited.h"
 #include "lib/profile/merge.h"
 
 namespace iolens {
@@ -20,25 +21,6 @@ constexpr std::array kEvents = {"cpu"_event,    "block"_event, "block.stage"_eve
 bool was_measured(const Profile& profile, const TableName event) {
     const Table* table = profile.find(event);
     return table && !table->rested();
-}
-
-std::string kind_of_wait(const Observed& sleep) {
-    if (!sleep.is_user()) return "";
-    switch (sleep.wait()) {
-        case Wait::kTag:
-            return "queue";
-        case Wait::kQos:
-        case Wait::kDirty:
-            return "throttle";
-        case Wait::kLock:
-            return "locks";
-        case Wait::kJournal:
-            return "journal";
-        default:
-            return sleep.label("state"_label) == "io"              ? "device"
-                   : sleep.label("state"_label) == "interruptible" ? ""
-                                                                   : "other waits";
-    }
 }
 
 bool matches_anything(const Scene& scene) {
@@ -81,28 +63,7 @@ Overview overview_of(const Scene& scene, bool many_hosts) {
                                                          return sample.label("pid"_label) != "0";
                                                      })
                                               .rate());
-    std::map<std::string, double> waits;
-    for (const auto& [kind, tally] : scene.tally_by("offcpu"_table, kind_of_wait))
-        waits[kind] = tally.rate();
-    waits["locks"] +=
-        scene
-            .tally("futex"_table,
-                   [](const Observed& wait) { return wait.label("type"_label) != "other"; })
-            .rate();
-    for (const char* kind : {"device", "queue", "throttle", "journal", "locks", "other waits"})
-        if (was_measured(scene.profile, "offcpu"_table))
-            overview.time.emplace_back(kind, waits[kind]);
-    if (scene.has_wall()) {
-        static const Prefixes of_others("file-lock$ fuse$ pipe$ socket$ terminal$ stopped$");
-        std::map<std::string, Tally> more = scene.tally_by("wall"_table, [](const Observed& spell) {
-            if (!spell.is_user()) return "";
-            return spell.label("state"_label) == "runnable"     ? "run queue"
-                   : of_others.match(spell.label("wait"_label)) ? "programs"
-                                                                : "";
-        });
-        for (const char* kind : {"run queue", "programs"})
-            overview.time.emplace_back(kind, more[kind].rate());
-    }
+    std::ranges::move(time_waited(scene), std::back_inserter(overview.time));
 
     // The conditions choose the devices, but each is shown with all its load.
     const Report chosen =

@@ -54,7 +54,8 @@ class DiskJudge {
             return judge_other_stall(inquiry_, limited);
         }
         const bool crowded = stall_.matters() && is_crowded_out(inquiry_, stall_, queue_);
-        if (stall_.matters() && find_refaults(crowded)) return;
+        if (stall_.matters() && ((!crowded && find_buffered_submits()) || find_refaults(crowded)))
+            return;
         if (crowded) return blame_neighbours();
         const bool named =
             adopt("slow-device noisy-neighbour") || adopt("tag-exhaustion writeback-throttled");
@@ -101,6 +102,15 @@ class DiskJudge {
         while (const Finding* finding = inquiry_.pattern_for(stall_, Prefixes(causes)))
             inquiry_.findings.erase(inquiry_.findings.begin() +
                                     (finding - inquiry_.findings.data()));
+    }
+
+    /// Whatever the cache holds, native AIO should not wait for it.
+    bool find_buffered_submits() const {
+        if (stall_.syscall != "io_submit" || stall_.wait != "cache-miss") return false;
+        Finding finding = inquiry_.describe(stall_, "blocking-submit", "the page cache");
+        finding.advice = "Open the file with O_DIRECT: native AIO is synchronous without it";
+        inquiry_.report(stall_, std::move(finding));
+        return true;
     }
 
     bool find_refaults(bool crowded) const {
