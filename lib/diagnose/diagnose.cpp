@@ -18,11 +18,6 @@ constexpr std::array kRules = {find_kernel_locks,   find_user_locks,     find_bl
 constexpr std::array kEvents = {"cpu"_event,    "block"_event, "block.stage"_event, "uring"_event,
                                 "offcpu"_event, "lock"_event,  "futex"_event};
 
-bool was_measured(const Profile& profile, const TableName event) {
-    const Table* table = profile.find(event);
-    return table && !table->rested();
-}
-
 bool matches_anything(const Scene& scene) {
     return std::ranges::any_of(scene.profile.tables, [&](const Table& table) {
         const TableName event(table.event);

@@ -141,6 +141,15 @@ Report Scene::report(const Profile& of, TableName event, const std::vector<Label
         .value_or(Report{});
 }
 
+bool was_measured(const Profile& profile, const TableName event) {
+    const Table* table = profile.find(event);
+    return table && !table->rested();
+}
+
+bool is_mutex(const std::string& type) {
+    return type != "other";
+}
+
 double seconds_of(const Report& report) {
     return std::max(absl::ToDoubleSeconds(report.duration()), 1e-9);
 }

@@ -82,6 +82,10 @@ class Scene {
     std::vector<Condition> where_;
 };
 
+bool was_measured(const Profile& profile, TableName event);
+/// Of the label `type` of futex.
+bool is_mutex(const std::string& type);
+
 double seconds_of(const Report& report);
 std::string per_second(double nanoseconds);
 

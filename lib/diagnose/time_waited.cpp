@@ -55,11 +55,10 @@ TimeSpent time_waited(const Scene& scene) {
             time.emplace_back(kind, spells[kind].rate());
         return time;
     }
-    if (const Table* offcpu = scene.profile.find("offcpu"_table); !offcpu || offcpu->rested())
-        return time;
+    if (!was_measured(scene.profile, "offcpu"_table)) return time;
     std::map<std::string, Tally> sleeps = scene.tally_by("offcpu"_table, kind_of_sleep);
     const Tally mutexes = scene.tally(
-        "futex"_table, [](const Observed& wait) { return wait.label("type"_label) != "other"; });
+        "futex"_table, [](const Observed& wait) { return is_mutex(wait.label("type"_label)); });
     for (const std::string kind : kKinds)
         time.emplace_back(kind, sleeps[kind].rate() + (kind == "locks" ? mutexes.rate() : 0));
     return time;

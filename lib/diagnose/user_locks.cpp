@@ -4,10 +4,6 @@
 namespace iolens {
 namespace {
 
-bool is_mutex(const std::string& type) {
-    return type != "other";
-}
-
 /// Every wait is counted but few have a stack, so this brings the samples to the exact total.
 double correction(const Scene& everyone) {
     const Report all = everyone.report(everyone.profile, "futex"_table, {"type"_label});
