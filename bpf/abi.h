@@ -287,8 +287,8 @@ enum file_op { FILE_READ, FILE_WRITE, FILE_FSYNC, FILE_FALLOCATE, FILE_OPS };
 enum lock_table { LOCK_WAITS, LOCK_HOLDERS };
 enum lock_flag {
     LOCK_SPIN = 1,
-    LOCK_READ = 2,
-    LOCK_WRITE = 4,
+    LOCK_FOR_READ = 2,
+    LOCK_FOR_WRITE = 4,
     LOCK_RT = 8,
     LOCK_PERCPU = 16,
     LOCK_MUTEX = 32

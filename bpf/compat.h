@@ -253,7 +253,7 @@ static __always_inline bool is_spinning(u32 flags) {
 }
 
 static __always_inline bool has_owner(u32 type) {
-    return type == LOCK_MUTEX || type == LOCK_READ || type == LOCK_WRITE;
+    return type == LOCK_MUTEX || type == LOCK_FOR_READ || type == LOCK_FOR_WRITE;
 }
 
 #define LOCK_OWNER_FLAGS 7ul

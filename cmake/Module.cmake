@@ -16,6 +16,11 @@ add_link_options(LINKER:--as-needed)
 link_libraries(absl::statusor absl::flat_hash_map absl::flat_hash_set absl::time absl::strings
   absl::cleanup fmt::fmt spdlog::spdlog Threads::Threads)
 
+# The sources of a target share most of their templates, so compiling them as one takes a third of the
+# time. Names in anonymous namespaces must therefore differ within a directory.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Parsing these once halves the time of a build and of clang-tidy.
 file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/empty.cpp CONTENT "")
 add_library(common_headers OBJECT ${IOLENS_GENERATED}/empty.cpp)

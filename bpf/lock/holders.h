@@ -20,7 +20,7 @@ static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 
                               now,
                               switches,
                               tid,
-                              type == LOCK_MUTEX ? LOCK_MUTEX : LOCK_READ | LOCK_WRITE,
+                              type == LOCK_MUTEX ? LOCK_MUTEX : LOCK_FOR_READ | LOCK_FOR_WRITE,
                               BPF_CORE_READ(task, __state) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
 }
 

@@ -76,7 +76,8 @@ static __always_inline int end_sleeping_wait(void* ctx, u64 lock, bool failed,
                        (struct capture_request){.scratch_slot = program});
     finish_wait(&ticket, time, earlier, NULL);
     /* Those further back in the queue now wait for this task. */
-    if (!failed && (type == LOCK_MUTEX || type == LOCK_WRITE)) mark_holder(task, lock, type, now);
+    if (!failed && (type == LOCK_MUTEX || type == LOCK_FOR_WRITE))
+        mark_holder(task, lock, type, now);
     cancel_ticket(task, 0);
     return 0;
 }

@@ -8,10 +8,10 @@ namespace iolens {
 namespace {
 
 constexpr size_t kShownInFull = 5;
-constexpr size_t kFramesShown = 8;
+constexpr size_t kFramesOfAlert = 8;
 
 std::string chain(const auto& frames) {
-    return describe_frames({frames.begin(), frames.end()}, kFramesShown);
+    return describe_frames({frames.begin(), frames.end()}, kFramesOfAlert);
 }
 
 /// From the last frame that it shares with the alert's other stacks.

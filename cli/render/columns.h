@@ -41,4 +41,6 @@ class Columns {
     std::vector<std::vector<std::string>> rows_;
 };
 
+inline constexpr auto kRight = Columns::Align::kRight;
+
 }  // namespace iolens

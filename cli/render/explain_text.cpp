@@ -7,8 +7,7 @@
 namespace iolens {
 namespace {
 
-constexpr auto kRight = Columns::Align::kRight;
-constexpr size_t kBarWidth = 30;
+constexpr size_t kTimeBarWidth = 30;
 constexpr size_t kDevicesListed = 5;
 constexpr size_t kFramesShown = 10;
 constexpr size_t kCaveatsListed = 8;
@@ -25,7 +24,7 @@ std::string time_text(const Diagnosis& diagnosis) {
              diagnosis.before ? diagnosis.before->time : TimeSpent())
             if (earlier_kind == kind) before = format_value(earlier, "ns/s");
         table.add({std::string(kind), format_value(rate, "ns/s"), before,
-                   repeat("█", std::lround(rate / most * kBarWidth))});
+                   repeat("█", std::lround(rate / most * kTimeBarWidth))});
     }
     return '\n' + table.text();
 }

@@ -6,8 +6,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kRight = Columns::Align::kRight;
-
 std::string bytes_or_dash(uint64_t bytes) {
     return bytes ? format_bytes(static_cast<double>(bytes)) : "-";
 }

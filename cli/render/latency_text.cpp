@@ -12,7 +12,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kBarWidth = 40;
 constexpr size_t kStuckListed = 20;
 

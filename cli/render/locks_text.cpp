@@ -8,7 +8,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kLocksListed = 30;
 constexpr size_t kCallersListed = 10;
 

@@ -9,7 +9,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kRight = Columns::Align::kRight;
 constexpr size_t kMostGraphBytes = 256 << 20;
 
 std::string header(const Report& report) {

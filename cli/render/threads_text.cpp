@@ -71,7 +71,6 @@ Shares shares_of(const ThreadTime& thread) {
 }
 
 std::string bars_text(const ThreadView& view, size_t most, bool many_hosts) {
-    constexpr auto kRight = Columns::Align::kRight;
     if (view.threads.empty()) return "No thread that matches was busy.\n";
     const auto shown = view.threads | std::views::take(most);
     Shares totals;

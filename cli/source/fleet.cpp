@@ -5,7 +5,7 @@
 namespace iolens {
 namespace {
 
-constexpr Duration kPatience = absl::Minutes(2);
+constexpr Duration kPatienceForFleet = absl::Minutes(2);
 constexpr Duration kTimeToShip = absl::Seconds(20);
 
 Span span_of(TimeRange range) {
@@ -16,7 +16,7 @@ Span span_of(TimeRange range) {
 }  // namespace
 
 StatusOr<Fleet> Fleet::create(const FleetAddress& address) {
-    ASSIGN_OR_RETURN(ClickHouse server, ClickHouse::create(address, kPatience));
+    ASSIGN_OR_RETURN(ClickHouse server, ClickHouse::create(address, kPatienceForFleet));
     return Fleet(std::move(server));
 }
 

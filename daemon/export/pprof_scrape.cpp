@@ -37,11 +37,11 @@ StatusOr<PprofScraper::Request> PprofScraper::parse(const std::string& name,
 StatusOr<std::string> PprofScraper::scrape(const Request& request,
                                            const std::function<bool()>& still_wanted) const {
     const ReportSpec spec{.event = request.table, .keys = {"symbol"_label}};
-    const Duration end = monotonic_time() + request.length;
     timeline.want_slices();
     drain_now();
     const Archive archive(timeline, nullptr);
     Cursor cursor = timeline.cursor();
+    const Duration end = monotonic_time() + request.length;
     Gathering gathering(memory, spec.selection(), kMostStacks);
     for (uint64_t last = UINT64_MAX; cursor.position < last;) {
         if (timeline.closed() || !still_wanted()) return absl::CancelledError();

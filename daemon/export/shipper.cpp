@@ -5,8 +5,8 @@ namespace {
 
 constexpr Duration kPatience = absl::Seconds(30);
 constexpr Duration kSlow = absl::Seconds(5);
-constexpr Duration kFirstRetry = absl::Seconds(1);
-constexpr Duration kLongestRetry = absl::Seconds(30);
+constexpr Duration kFirstPause = absl::Seconds(1);
+constexpr Duration kLongestPause = absl::Seconds(30);
 // Every host's minute ends at the same moment.
 constexpr int kSpreadMilliseconds = 10'000;
 constexpr size_t kBatchBytes = 8 << 20;
@@ -46,7 +46,7 @@ void Shipper::pause(const std::stop_token& stop, Duration length, bool until_ask
 }
 
 void Shipper::run(const std::stop_token& stop) {
-    for (Duration retry = kFirstRetry; !stop.stop_requested();) {
+    for (Duration retry = kFirstPause; !stop.stop_requested();) {
         const Status result = ship_backlog(stop);
         if (stop.stop_requested()) return;
         std::unique_lock lock(mutex_);
@@ -56,7 +56,7 @@ void Shipper::run(const std::stop_token& stop) {
 
         if (result.ok()) {
             if (!before.ok()) spdlog::info("profiles are being shipped again");
-            retry = kFirstRetry;
+            retry = kFirstPause;
             pause(stop, absl::Hours(1), true);
             continue;
         }
@@ -64,7 +64,7 @@ void Shipper::run(const std::stop_token& stop) {
             spdlog::error("profiles are not being shipped: {}", message(result));
         shipment_ = {};
         known_hosts_.clear();
-        pause(stop, std::exchange(retry, std::min(2 * retry, kLongestRetry)));
+        pause(stop, std::exchange(retry, std::min(2 * retry, kLongestPause)));
     }
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Duration kRemembered = absl::Minutes(1);
+constexpr Duration kDisksRemembered = absl::Minutes(1);
 constexpr Duration kFreshFor = absl::Seconds(1);  // a dm device can be renamed or reloaded
 
 /// How many layers lie below a disk or partition.
@@ -38,7 +38,7 @@ std::string multipath_head(const std::string& name) {
 void DiskNames::advance() {
     now_ = monotonic_time();
     absl::erase_if(disks_,
-                   [&](const auto& disk) { return now_ - disk.second.seen_at > kRemembered; });
+                   [&](const auto& disk) { return now_ - disk.second.seen_at > kDisksRemembered; });
 }
 
 void DiskNames::learn(uint64_t diskseq, const std::string& kernel_name) {

@@ -10,7 +10,7 @@ namespace iolens {
 namespace {
 
 constexpr size_t kMostRemembered = 2048;
-constexpr Duration kRemembered = absl::Seconds(30);
+constexpr Duration kFilesRemembered = absl::Seconds(30);
 constexpr Duration kMountsFreshFor = absl::Seconds(2);
 constexpr Duration kMountsTrustedFor = absl::Seconds(10);  // a device's number is reused
 
@@ -50,7 +50,7 @@ std::string device_text(uint32_t device) {
 
 void FileNames::advance(Duration now) {
     now_ = now;
-    if (now - aged_at_ < kRemembered) return;
+    if (now - aged_at_ < kFilesRemembered) return;
     aged_at_ = now;
     files_.age();
     whole_mounts_.age();

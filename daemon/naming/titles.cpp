@@ -12,7 +12,7 @@ namespace iolens {
 namespace {
 
 // Short, so that a pid's next process does not get its title.
-constexpr Duration kRemembered = absl::Seconds(15);
+constexpr Duration kTitlesRemembered = absl::Seconds(15);
 constexpr size_t kMostCommands = 4096;
 
 std::string read_first_argument(uint32_t pid) {
@@ -44,10 +44,10 @@ void Titles::advance(Duration now) {
             known != by_pid_.end() && known->second.title.empty())
             known->second.title = title;
 
-    if (now - swept_at_ < kRemembered) return;
+    if (now - swept_at_ < kTitlesRemembered) return;
     swept_at_ = now;
     absl::erase_if(by_pid_,
-                   [&](const auto& one) { return now - one.second.used_at > kRemembered; });
+                   [&](const auto& one) { return now - one.second.used_at > kTitlesRemembered; });
     for (auto& [comm, titles] : by_command_)
         absl::erase_if(titles,
                        [&](const auto& one) { return now - one.second > absl::Minutes(10); });

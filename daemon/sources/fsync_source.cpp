@@ -9,7 +9,7 @@ namespace iolens {
 namespace {
 
 // In the order of their enums.
-constexpr const char* kOps[] = {"fsync", "fdatasync"};
+constexpr const char* kSyncCalls[] = {"fsync", "fdatasync"};
 constexpr const char* kSights[] = {"whole", "sleeps"};
 
 struct Tracepoints {
@@ -60,7 +60,7 @@ class FsyncSource : public Source {
     }
 
     void describe(const abi::series& series, RowLabels& labels) override {
-        labels.emplace_back("op"_label, kOps[series.op]);
+        labels.emplace_back("op"_label, kSyncCalls[series.op]);
         if (series.table != abi::SYNC_CALLS) return;
         labels.emplace_back("seen"_label, kSights[series.detail]);
         labels.emplace_back("mount"_label, mounts_[series.subject]);
@@ -78,7 +78,7 @@ class FsyncSource : public Source {
                 return dictionary.label(key.labels, name);
             };
             const std::string call = label("syscall"_label);
-            if (!std::ranges::count(kOps, call) ||
+            if (!std::ranges::count(kSyncCalls, call) ||
                 !sees_only_sleeps(label("fs"_label), label("mount"_label)))
                 continue;
             const auto row = [&](const Names& names) {
@@ -135,7 +135,7 @@ StartedSource start_fsync(const SourceRequest& request) {
     const bool function_hooks = request.kernel.function_hooks().ok();
     std::vector<Hook> hooks;
     if (function_hooks) {
-        for (const std::string op : kOps) {
+        for (const std::string op : kSyncCalls) {
             for (const std::string& program : {"on_" + op + "_return", "on_" + op}) {
                 RETURN_IF_ERROR(
                     object.set_function(program, std::string(arch::kSyscallPrefix) + op));

@@ -23,16 +23,16 @@ std::string type_name(uint16_t flags) {
     using namespace abi;
     static const std::map<int, const char*> names = {{0, "semaphore"},
                                                      {LOCK_SPIN, "spinlock"},
-                                                     {LOCK_SPIN | LOCK_READ, "rwlock:R"},
-                                                     {LOCK_SPIN | LOCK_WRITE, "rwlock:W"},
-                                                     {LOCK_READ, "rwsem:R"},
-                                                     {LOCK_WRITE, "rwsem:W"},
-                                                     {LOCK_READ | LOCK_WRITE, "rwsem:W"},
+                                                     {LOCK_SPIN | LOCK_FOR_READ, "rwlock:R"},
+                                                     {LOCK_SPIN | LOCK_FOR_WRITE, "rwlock:W"},
+                                                     {LOCK_FOR_READ, "rwsem:R"},
+                                                     {LOCK_FOR_WRITE, "rwsem:W"},
+                                                     {LOCK_FOR_READ | LOCK_FOR_WRITE, "rwsem:W"},
                                                      {LOCK_RT, "rt-mutex"},
-                                                     {LOCK_RT | LOCK_READ, "rwlock-rt:R"},
-                                                     {LOCK_RT | LOCK_WRITE, "rwlock-rt:W"},
-                                                     {LOCK_PERCPU | LOCK_READ, "pcpu-sem:R"},
-                                                     {LOCK_PERCPU | LOCK_WRITE, "pcpu-sem:W"},
+                                                     {LOCK_RT | LOCK_FOR_READ, "rwlock-rt:R"},
+                                                     {LOCK_RT | LOCK_FOR_WRITE, "rwlock-rt:W"},
+                                                     {LOCK_PERCPU | LOCK_FOR_READ, "pcpu-sem:R"},
+                                                     {LOCK_PERCPU | LOCK_FOR_WRITE, "pcpu-sem:W"},
                                                      {LOCK_MUTEX, "mutex"}};
     const auto name = names.find(flags);
     return name == names.end() ? "unknown" : name->second;

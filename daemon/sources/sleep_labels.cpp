@@ -97,12 +97,12 @@ std::string_view SleepLabels::reason(const Sampled& sample, const abi::sleep_not
                                 : series.op == abi::IDLE;
     std::string_view& known = reasons_[{sample.origin.task.id, series.detail, idle}];
     if (known.empty())
-        known =
-            wait_reason(sample.dictionary,
-                        {sample.stack, syscall, idle, note.awaits_lock != 0,
-                         note.awaits_lock && note.lock_type == (abi::LOCK_PERCPU | abi::LOCK_READ),
-                         note.io_limited != 0,
-                         sample.origin.file ? from_buffer(sample.origin.file->type) : ""});
+        known = wait_reason(
+            sample.dictionary,
+            {sample.stack, syscall, idle, note.awaits_lock != 0,
+             note.awaits_lock && note.lock_type == (abi::LOCK_PERCPU | abi::LOCK_FOR_READ),
+             note.io_limited != 0,
+             sample.origin.file ? from_buffer(sample.origin.file->type) : ""});
     return known;
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 // A process of the same role is a neighbour if it keeps in flight, or moves, so many times as much.
 constexpr double kTimesItsKin = 6;
-constexpr double kLargeShare = 0.15;
+constexpr double kLargeShareOfQueue = 0.15;
 
 std::pair<std::string, double> heaviest(const std::map<std::string, double>& weights) {
     if (weights.empty()) return {};
@@ -202,7 +202,7 @@ Queue Queues::queue(const std::string& device, const Spells& waits) const {
         tenant.traffic.add(flow.traffic);
     }
     for (auto& [name, other] : others)
-        if (other.first.traffic.depth >= kLargeShare * queue.foreign.depth)
+        if (other.first.traffic.depth >= kLargeShareOfQueue * queue.foreign.depth)
             queue.others.push_back(std::move(other.first));
     std::ranges::sort(queue.others, std::greater{},
                       [](const Tenant& one) { return one.traffic.depth; });

@@ -6,8 +6,6 @@
 namespace iolens {
 namespace {
 
-constexpr size_t kFramesShown = 24;
-
 template <typename Key>
 Key heaviest(const std::map<Key, uint64_t>& weights) {
     const auto most =

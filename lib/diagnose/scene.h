@@ -8,6 +8,8 @@ namespace iolens {
 /// Below a tenth of a thread, nothing is worth a finding.
 inline constexpr double kWorthMentioning = 100e6;
 
+inline constexpr size_t kFramesShown = 24;
+
 struct Observed {
     const Dictionary& dictionary;
     RowKey key;

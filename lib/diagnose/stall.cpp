@@ -10,7 +10,6 @@ constexpr double kLargeShare = 0.1;
 constexpr double kLeastPace = 0.01;
 constexpr double kLeastWaits = 3;
 constexpr double kMillisecond = 1e6;
-constexpr size_t kFramesShown = 24;
 
 std::string kind_of(const Spell& spell) {
     return is_for_a_disk(spell.wait) ? "disk" : std::string(spell.wait);

@@ -6,7 +6,8 @@
 namespace iolens {
 namespace {
 
-constexpr std::array kKinds = {"device", "queue", "throttle", "journal", "locks", "other waits"};
+constexpr std::array kKindsOfWait = {"device",  "queue", "throttle",
+                                     "journal", "locks", "other waits"};
 
 std::string kind_of_sleep(const Observed& sleep) {
     if (!sleep.is_user()) return "";
@@ -50,7 +51,7 @@ TimeSpent time_waited(const Scene& scene) {
     // The other events count the wait for a CPU that follows a sleep as a part of it.
     if (scene.has_wall()) {
         std::map<std::string, Tally> spells = scene.tally_by("wall"_table, kind_of_spell);
-        for (const char* kind : kKinds) time.emplace_back(kind, spells[kind].rate());
+        for (const char* kind : kKindsOfWait) time.emplace_back(kind, spells[kind].rate());
         for (const char* kind : {"run queue", "programs"})
             time.emplace_back(kind, spells[kind].rate());
         return time;
@@ -59,7 +60,7 @@ TimeSpent time_waited(const Scene& scene) {
     std::map<std::string, Tally> sleeps = scene.tally_by("offcpu"_table, kind_of_sleep);
     const Tally mutexes = scene.tally(
         "futex"_table, [](const Observed& wait) { return is_mutex(wait.label("type"_label)); });
-    for (const std::string kind : kKinds)
+    for (const std::string kind : kKindsOfWait)
         time.emplace_back(kind, sleeps[kind].rate() + (kind == "locks" ? mutexes.rate() : 0));
     return time;
 }

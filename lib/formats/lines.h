@@ -1,10 +1,14 @@
 #pragma once
 
+#include <re2/re2.h>
+
 #include <absl/strings/string_view.h>
 
 #include "lib/formats/formats.h"
 
 namespace iolens {
+
+inline constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
 
 inline absl::string_view to_absl(std::string_view text) {
     return {text.data(), text.size()};

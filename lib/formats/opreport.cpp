@@ -11,10 +11,8 @@
 namespace iolens {
 namespace {
 
-constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
-
-const RE2 kEvent(R"(Counted (\S+) events)", kBytes);
-const RE2 kTitles(R"((vma\s+)?samples\s+%\s+(.*?)symbol name(.*))", kBytes);
+const RE2 kCounted(R"(Counted (\S+) events)", kBytes);
+const RE2 kSampleTitles(R"((vma\s+)?samples\s+%\s+(.*?)symbol name(.*))", kBytes);
 const RE2 kRow(R"([>\s]*(\d{1,12})\s+(\d+[.,](?:\d{4}|\d+e-\d+)|0)\s+(.*))", kBytes);
 const RE2 kRowStart(R"(\s(\d+\s+\d+[.,]\d+(?:e-\d+)?\s))", kBytes);
 const RE2 kAddress(R"(^[>\s]*[\da-f]+\s)", kBytes);
@@ -25,9 +23,9 @@ class OpreportReader {
     StatusOr<Imported> read(std::string_view text) {
         for (Lines lines(text); lines.next();) {
             std::string line(lines.line());
-            RE2::PartialMatch(line, kEvent, &event_);
+            RE2::PartialMatch(line, kCounted, &event_);
             if (std::string address, names, rest;
-                RE2::PartialMatch(line, kTitles, &address, &names, &rest)) {
+                RE2::PartialMatch(line, kSampleTitles, &address, &names, &rest)) {
                 static const RE2 readable(R"((image name\s+)?(app name\s+)?)");
                 if (!RE2::FullMatch(names, readable))
                     return lines.failure(
@@ -86,7 +84,7 @@ class OpreportReader {
 }  // namespace
 
 bool is_opreport_header(std::string_view line) {
-    return RE2::PartialMatch(re2::StringPiece(line.data(), line.size()), kTitles);
+    return RE2::PartialMatch(re2::StringPiece(line.data(), line.size()), kSampleTitles);
 }
 
 StatusOr<Imported> read_opreport(std::string_view text) {

@@ -10,8 +10,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
-
 // Mail programs wrap at about this width.
 constexpr size_t kWrapsFrom = 70;
 constexpr double kMostSelf = 115;  // thousands of rows can each be rounded up

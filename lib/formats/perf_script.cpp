@@ -9,8 +9,6 @@
 namespace iolens {
 namespace {
 
-constexpr auto kBytes = RE2::Latin1;  // names need not be UTF-8
-
 struct SampleLine {
     std::string comm, pid, tid, cpu, time, period, event, rest;
 };

@@ -59,7 +59,8 @@ bool is_in_interrupt(const Dictionary& dictionary, StackId stack);
 bool writes_a_journal(const Dictionary& dictionary, StackId stack);
 
 /// Up to `most` names, from the first frame that says what is waited for and not how.
-std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most);
+std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack,
+                                        size_t most = 64);
 bool is_futex_code(const std::string& function);
 bool is_inode_lock(std::string_view lock_class);
 

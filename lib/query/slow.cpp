@@ -9,8 +9,6 @@
 namespace iolens {
 namespace {
 
-constexpr size_t kMostFrames = 64;
-
 struct Row {
     std::string_view event;
     Span span;
@@ -126,7 +124,7 @@ class Lister {
                             std::nullopt,
                             row.measure->bytes,
                             row.measure->errors > 0,
-                            telling_frames(dictionary_, of_thread.stack, kMostFrames)};
+                            telling_frames(dictionary_, of_thread.stack)};
         // A request whose file is not known has an offset into the device.
         const bool borrows_file = row.sleep && label(row.key, "file"_label) != operation.file;
         if (uint64_t offset = 0;

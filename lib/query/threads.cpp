@@ -7,7 +7,6 @@
 namespace iolens {
 namespace {
 
-constexpr size_t kMostFrames = 64;
 // From a drain's look at the threads to the end of its span.
 constexpr Duration kDrainTime = absl::Milliseconds(250);
 
@@ -47,7 +46,7 @@ void add_blocked(const Profile& profile, const std::vector<Condition>& where, Ti
                                 label("holder_tid"_label),
                                 since,
                                 at - since,
-                                telling_frames(dictionary, key.stack, kMostFrames)};
+                                telling_frames(dictionary, key.stack)};
         ThreadKey thread = key_of(one);
         if (one.tid == kOther) thread.back() += one.wait + label("since"_label);
         const auto [known, fresh] = found.try_emplace(thread, last_seen, one);

@@ -83,9 +83,9 @@ const Prefixes kOtherPercpuLocks(
     "de_thread copy_process dup_mm uprobe_ flock_lock posix_lock break_lease generic_setlease "
     "locks_remove ext4_writepages ext4_dax_writepages");
 
-using Functions = std::vector<std::string_view>;  // innermost first
+using Callers = std::vector<std::string_view>;  // innermost first
 
-std::string_view by_stack(std::span<const Reason> reasons, const Functions& functions) {
+std::string_view by_stack(std::span<const Reason> reasons, const Callers& functions) {
     for (const std::string_view function : functions) {
         const Wait wait = wait_of(function);
         for (const Reason& reason : reasons)
@@ -101,7 +101,7 @@ std::string_view by_syscall(std::span<const Reason> reasons, std::string_view sy
     return reason == reasons.end() ? "" : reason->name;
 }
 
-bool is_frozen(const Sleep& sleep, const Functions& functions) {
+bool is_frozen(const Sleep& sleep, const Callers& functions) {
     const auto has = [&](const Prefixes& names) {
         return std::ranges::any_of(functions, [&](auto function) { return names.match(function); });
     };
@@ -109,7 +109,7 @@ bool is_frozen(const Sleep& sleep, const Functions& functions) {
            !has(kOtherPercpuLocks);
 }
 
-std::string_view why_blocked(const Sleep& sleep, const Functions& functions) {
+std::string_view why_blocked(const Sleep& sleep, const Callers& functions) {
     if (is_frozen(sleep, functions)) return "frozen";
     if (sleep.awaits_lock) return "kernel-lock";
     for (const std::string_view name :
@@ -143,7 +143,7 @@ bool is_for_a_disk(std::string_view wait) {
 }
 
 std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep) {
-    Functions functions;
+    Callers functions;
     for (const FrameId id : dictionary.stacks[sleep.stack])
         if (const Frame& frame = dictionary.frames[id]; frame.kernel)
             functions.emplace_back(dictionary.strings[frame.symbol]);

@@ -72,7 +72,8 @@ TEST(HostPprof, GoToolPprofScrapesTheNextSecondsOfAnEventOnlyWhereItIsTurnedOn) 
     }
     const TempDir directory;
     const LoopDisk disk;
-    const Daemon daemon("--events cpu,block --http 127.0.0.1:7401 --pprof");
+    const Daemon daemon(std::string(kEveryStack) +
+                        "--events cpu,block --http 127.0.0.1:7401 --pprof");
     const Job load(disk.fio("--rate_iops=200 --time_based --runtime=120"));
     await("the load",
           [&] { return daemon.report("-e block --sort op" + disk.where())["count"] > 0; });
@@ -86,7 +87,10 @@ TEST(HostPprof, GoToolPprofScrapesTheNextSecondsOfAnEventOnlyWhereItIsTurnedOn) 
         top("-sample_index=samples -tagfocus=device=" + disk.name(), "block?seconds=3");
     int count = 0;
     ASSERT_TRUE(RE2::PartialMatch(reads, R"((\d+) +[\d.]+% +blkdev_read_iter)", &count)) << reads;
-    EXPECT_NEAR(count, 600, 120);
+    double seconds = 0;
+    ASSERT_TRUE(RE2::PartialMatch(reads, R"(Duration: ([\d.]+)s)", &seconds)) << reads;
+    EXPECT_GE(seconds, 3);
+    EXPECT_NEAR(count / seconds, 200, 40);
     EXPECT_THAT(top("", "profile?seconds=1"), HasSubstr("Type: cpu"));
 
     EXPECT_THAT(sh(kCurl + "/debug/pprof/"), HasSubstr("/debug/pprof/block?"));

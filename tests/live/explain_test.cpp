@@ -7,7 +7,7 @@
 namespace iolens::test {
 namespace {
 
-const std::string kFio = "fio --thread --time_based --runtime=2 --bs=4k ";
+const std::string kBriefFio = "fio --thread --time_based --runtime=2 --bs=4k ";
 
 class HostExplain : public testing::Test {
   protected:
@@ -21,7 +21,7 @@ class HostExplain : public testing::Test {
             options);
     }
     std::string syncing(const std::string& options) const {
-        return kFio + "--name=f --directory=" + scene.filesystem.path() +
+        return kBriefFio + "--name=f --directory=" + scene.filesystem.path() +
                " --filename_format='f$jobnum' --numjobs=8 --rw=write --size=16m " + options;
     }
     Incident as_the_convoy_timed_it() const {
@@ -77,7 +77,7 @@ TEST_F(HostExplain, UserLock) {
 }
 
 TEST_F(HostExplain, BlockingSubmit) {
-    const std::string writes = kFio + "--name=d --iodepth=16 --rw=write --filename=";
+    const std::string writes = kBriefFio + "--name=d --iodepth=16 --rw=write --filename=";
     EXPECT_THAT(
         during(writes + scene.filesystem / "one" + " --ioengine=libaio --direct=1 --size=64m"),
         is_calm());
@@ -113,8 +113,9 @@ TEST_F(HostExplain, JournalWait) {
 }
 
 TEST_F(HostExplain, CgroupLimit) {
-    const std::string reads = kFio + "--name=r --direct=1 --rw=randread --size=64m --filename=" +
-                              scene.filesystem / "one";
+    const std::string reads =
+        kBriefFio +
+        "--name=r --direct=1 --rw=randread --size=64m --filename=" + scene.filesystem / "one";
     EXPECT_THAT(during(reads), is_calm());
     cgroup.limit_reads(scene.disk, 200);
     const Incident limited{"io-throttled", "fio", "", 1.5, all_the_time(1, 2)};
@@ -126,7 +127,7 @@ TEST_F(HostExplain, WritebackThrottlingIsNoCgroupsLimit) {
     scene.disk.set("wbt_lat_usec", "1");
     scene.disk.set("max_sectors_kb", "16");
     const Verdict verdict =
-        during(kFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
+        during(kBriefFio + "--name=w --rw=write --bs=1m --size=64m --fsync=64 --filename=" +
                scene.filesystem / "one");
     EXPECT_THAT(verdict, has({"writeback-throttled", "fio", "", 0.3, all_the_time(1, 2)}));
     EXPECT_THAT(verdict.causes(), testing::Not(testing::Contains("io-throttled")));
@@ -154,7 +155,7 @@ TEST_F(HostExplain, DirtyThrottling) {
     sh(fmt::format("cd /sys/block/{}/bdi; echo 1 >strict_limit; echo 1 >max_ratio_fine",
                    scene.disk.name()));
     const Verdict verdict = during(
-        kFio + "--name=w --rw=write --size=1g --bs=1m --filename=" + scene.filesystem / "big");
+        kBriefFio + "--name=w --rw=write --size=1g --bs=1m --filename=" + scene.filesystem / "big");
     EXPECT_THAT(verdict, leads_with({"dirty-throttling", "fio", "", 1, all_the_time(1, 2)}));
     EXPECT_EQ(verdict.main_wait(), "throttle");
 }

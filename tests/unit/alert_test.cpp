@@ -19,7 +19,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-const Time kStart = absl::FromUnixSeconds(1'800'057'600);
+const Time kFirstMidnight = absl::FromUnixSeconds(1'800'057'600);
 
 /// Milliseconds waited per second, by lock. A lock's class is its first word.
 using Waits = std::map<std::string, double>;
@@ -51,7 +51,7 @@ class LockGrowth : public testing::Test {
         return changes;
     }
 
-    Time now = kStart;
+    Time now = kFirstMidnight;
     Profile last;
     RuleWatcher watcher{built_in_rules().front(), [this](const Rule& rule, Alert& alert) {
                             add_evidence(rule, alert, [this](Span, const Selection& selection) {
@@ -148,7 +148,7 @@ class Month {
 
     Profile profile(Span span) {
         const double day =
-            absl::FDivDuration(span.start + span.length() / 2 - kStart, absl::Hours(24));
+            absl::FDivDuration(span.start + span.length() / 2 - kFirstMidnight, absl::Hours(24));
         Waits waits;
         for (size_t i = 0; i < locks_.size(); ++i) {
             const Lock& lock = locks_[i];
@@ -167,8 +167,8 @@ class Month {
 
     bool planted(const Alert& alert) const {
         const Lock& lock = locks_[std::stoi(alert.labels(0).value())];
-        const double day =
-            absl::FDivDuration(absl::FromUnixNanos(alert.fired_ns()) - kStart, absl::Hours(24));
+        const double day = absl::FDivDuration(
+            absl::FromUnixNanos(alert.fired_ns()) - kFirstMidnight, absl::Hours(24));
         return day >= lock.from && day <= lock.from + lock.days() + 0.05;
     }
 
@@ -190,7 +190,7 @@ class Month {
 TEST(Replay, FindsStepsAndCreepsInAMonthOfHistory) {
     const TempDir directory;
     Month month(std::getenv("MONTH_SEED") ? std::stoi(std::getenv("MONTH_SEED")) : 1);
-    const Span whole{kStart, kStart + absl::Hours(30 * 24)};
+    const Span whole{kFirstMidnight, kFirstMidnight + absl::Hours(30 * 24)};
     {
         Store store = must(Store::open(directory.path(), 1 << 30));
         uint64_t position = 0;
@@ -258,7 +258,7 @@ TEST(Metrics, LabelSetsAreBoundedAndNoTimeIsLost) {
     Waits waits;
     for (size_t i = 0; i < Metrics::kMostSeries + 7; ++i) waits[fmt::format("\"{}\xff", i)] = 1000;
     Metrics metrics;
-    metrics.add(lock_profile({kStart, kStart + absl::Seconds(1)}, waits));
+    metrics.add(lock_profile({kFirstMidnight, kFirstMidnight + absl::Seconds(1)}, waits));
     EXPECT_THAT(
         metrics.text({}),
         HasSubstr("iolens_lock_class_wait_seconds_total{class=\"[other]\",type=\"[other]\"} 7\n"));
@@ -283,7 +283,7 @@ TEST(LockNames, AFileIsPlacedOnItsDmName) {
 
 TEST(Metrics, DevicesThatAreGoneMakeRoomAndAreForgotten) {
     Metrics metrics;
-    Time now = kStart;
+    Time now = kFirstMidnight;
     const auto pass = [&](Duration length, const Waits& waits) {
         metrics.add(lock_profile({now, now + length}, waits));
         now += length;
@@ -305,9 +305,9 @@ TEST(Evidence, SaysWhetherTheDevicesOwnLoadGrewInRequestsOrInBytes) {
         v1::Label& label = *alert.add_labels();
         label.set_name("device");
         label.set_value("sda");
-        alert.set_since_ns(absl::ToUnixNanos(kStart));
+        alert.set_since_ns(absl::ToUnixNanos(kFirstMidnight));
         add_evidence(built_in_rules().at(1), alert, [&](Span span, const Selection&) {
-            const bool then = span.start >= kStart;
+            const bool then = span.start >= kFirstMidnight;
             MadeUp host;
             host.add("block", "", {{"device", "sda"}, {"op", "write"}}, then ? iops : 100, 1e6);
             host.profile.tables[1].totals.begin()->second.bytes = then ? 10 * bytes : 10 << 20;

@@ -19,8 +19,6 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 
-const Time kStart = absl::FromUnixSeconds(1'800'000'000);
-
 abi::file_name name_of(abi::file_kind kind, std::string_view names, uint64_t inode = 12) {
     abi::file_name name{.inode = inode,
                         .device = 254 << 20 | 3,

@@ -7,10 +7,10 @@
 namespace iolens::test {
 namespace {
 
-using Load = std::function<void(MadeUp&)>;
+using LockLoad = std::function<void(MadeUp&)>;
 
 /// What lock-growth does in ten quiet intervals, five of the load, and five quiet ones.
-std::string alerts_under(const Load& load) {
+std::string alerts_under(const LockLoad& load) {
     RuleWatcher watcher(built_in_rules().front(), [](const Rule&, Alert&) {});
     std::string changes;
     for (int64_t interval = 0; interval < 20; ++interval) {
@@ -22,7 +22,7 @@ std::string alerts_under(const Load& load) {
     return changes;
 }
 
-void expect_verdict(bool contended, const Load& load) {
+void expect_verdict(bool contended, const LockLoad& load) {
     MadeUp host;
     load(host);
     EXPECT_EQ(host.causes(), std::vector<std::string>(contended, "lock-contention"));

@@ -8,6 +8,8 @@
 
 namespace iolens::test {
 
+inline constexpr Time kStart = absl::FromUnixSeconds(1'800'000'000);
+
 /// A profile of ten seconds with an empty table "block", whose totals have `device`.
 Profile empty_block_profile(int64_t start_second = 1'800'000'000);
 

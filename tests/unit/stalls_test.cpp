@@ -19,7 +19,6 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const Time kStart = absl::FromUnixSeconds(1'800'000'000);
 const std::map<std::string, std::string> kPids = {{"db", "10"},        {"flusher", "10"},
                                                   {"backup", "20"},    {"server", "30"},
                                                   {"jbd2/sda-8", "5"}, {"kworker/u8:1", "6"}};

@@ -21,7 +21,6 @@ namespace iolens::test {
 namespace {
 
 constexpr uint64_t kSecond = 1'000'000'000;
-const Time kStart = absl::FromUnixSeconds(1'800'000'000);
 
 Profile interval(int number) {
     const Time start = kStart + absl::Seconds(10 * number);
