@@ -6,6 +6,8 @@
 // without the two events.
 #include <fcntl.h>
 
+#include <future>
+
 #include <bpf/bpf.h>
 
 #include "bench/judge.h"
@@ -62,30 +64,37 @@ bool hooks() {
     return met;
 }
 
-/// Writes a block to each of a million new files, which have so many names.
-void churn(const Filesystem& filesystem, int names) {
+/// Writes a block to each of so many new files, which have so many names.
+void churn(const Filesystem& filesystem, int files, int names) {
+    constexpr int kWriters = 8;
     alignas(4096) static const std::array<char, 4096> block{};
-    for (int i = 0; i < 1'000'000; ++i) {
-        const std::string path = filesystem / fmt::format("{}/{}", i % names % 100, i % names);
-        const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_DIRECT | O_CLOEXEC, 0600));
-        if (write(file.get(), block.data(), block.size()) < 0 || unlink(path.c_str()) != 0)
-            throw std::runtime_error("cannot write " + path);
-    }
+    const auto write_from = [&](int first) {
+        for (int i = first; i < files; i += kWriters) {
+            const std::string path = filesystem / fmt::format("{}/{}", first, i % names);
+            const UniqueFd file(
+                open(path.c_str(), O_WRONLY | O_CREAT | O_DIRECT | O_CLOEXEC, 0600));
+            if (write(file.get(), block.data(), block.size()) < 0 || unlink(path.c_str()) != 0)
+                throw std::runtime_error("cannot write " + path);
+        }
+    };
+    std::vector<std::future<void>> writers(kWriters);
+    for (int i = 0; i < kWriters; ++i) writers[i] = std::async(std::launch::async, write_from, i);
+    for (auto& writer : writers) writer.get();
 }
 
 bool memory() {
     const LoopDisk disk("1G");
     const Filesystem filesystem(disk);
-    sh("cd " + filesystem.path() + "; mkdir $(seq 0 99)");
+    sh("cd " + filesystem.path() + "; mkdir $(seq 0 7)");
     Daemon daemon("");
-    const auto megabytes_after = [&](int names) {
-        churn(filesystem, names);
+    const auto megabytes_after = [&](int files, int names) {
+        churn(filesystem, files, names);
         await_intervals(daemon, 1);
         return (resident_bytes(daemon.job().process().pid()) + all_map_bytes()) / 1e6;
     };
-    const double few = megabytes_after(3), many = megabytes_after(1'000'000);
+    const double few = megabytes_after(300'000, 1), many = megabytes_after(1'000'000, 1'000'000);
     fmt::print(
-        "With its maps, the daemon has {:.0f} MB after three files, and {:.0f} MB after a "
+        "With its maps, the daemon has {:.0f} MB after eight files, and {:.0f} MB after a "
         "million\n",
         few, many);
     return judge("a million files, in times its memory", many / few, 1.2, "");

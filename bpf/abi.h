@@ -329,16 +329,16 @@ struct waiter {
     __u32 type;
 };
 
+/* The programs of other sources that the one on sched_switch goes on to. */
+enum switch_follower { FOLLOW_HOLDERS, FOLLOW_SUBMITTERS, SWITCH_FOLLOWERS };
+
 /* What the sources tell each other of threads, by the low bits of their ids. */
 enum { HOLDER_SLOTS = 1024, WAITER_SLOTS = 4096 };
 struct thread_news {
     struct holder holders[HOLDER_SLOTS];
     struct waiter waiters[WAITER_SLOTS];
-    __u64 deep_sleep_at; /* when a pass last found a thread in uninterruptible sleep */
+    __u64 needed_at[SWITCH_FOLLOWERS]; /* when a pass last found a wait of that source going on */
 };
-
-/* The programs of other sources that the one on sched_switch goes on to. */
-enum switch_follower { FOLLOW_HOLDERS, FOLLOW_SUBMITTERS, SWITCH_FOLLOWERS };
 
 /* The request that a CPU last completed. */
 struct last_completion {

@@ -69,8 +69,10 @@ static __always_inline u32 spend_budget_of(u32 tree, u64 key, u64 size) {
     if (!budget) return 0;
 
     u64 stride = budget->stride;
+    u64 draw = bpf_get_prandom_u32();
+    if (draw * stride >> 32 >= size) return 0; /* most of the next, without its division */
     u32 weight = (stride + size - 1) / size ?: 1;
-    if ((u64)bpf_get_prandom_u32() * weight >> 32) return 0;
+    if (draw * weight >> 32) return 0;
 
     budget->mass += stride;
     if (++budget->taken >= budget->tighten_at && stride < MAX_STRIDE) {

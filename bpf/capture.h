@@ -57,15 +57,31 @@ static __always_inline u64 capture_size(const struct capture* capture) {
     return sizeof *origin + sizeof capture->note + words * sizeof(u64);
 }
 
+enum { CAPTURE_WORDS = sizeof(struct capture) / sizeof(u64), WORDS_AT_ONCE = 16 };
+
 /* Global, as are the other loops, so that the verifier walks each way out of it only once. */
-__noinline u64 hash_capture(u32 scratch_slot) {
-    struct capture* capture = element(&scratch, scratch_slot);
-    if (!capture) return 0;
-    u64 size = capture_size(capture);
+__noinline u64 hash_words(u32 scratch_slot, u64 first, u64 end, u64 hash) {
+    const u64* words = element(&scratch, scratch_slot);
+    for (u32 i = 0; words && i < WORDS_AT_ONCE; i++) {
+        u64 word = first + i;
+        barrier_var(word);
+        if (word >= end || word >= CAPTURE_WORDS) break;
+        hash = mix(hash, words[word]);
+    }
+    return hash;
+}
+
+__noinline u64 hash_capture(u32 scratch_slot, u64 words) {
     u64 hash = 0x13198a2e03707344;
-    for (u32 i = 1; i < sizeof *capture / sizeof(u64) && i * sizeof(u64) < size; i++)
-        hash = mix(hash, ((u64*)capture)[i]);
+    for (u64 first = 1; first < CAPTURE_WORDS && first < words; first += WORDS_AT_ONCE)
+        hash = hash_words(scratch_slot, first, words, hash);
     return hash | 1;
+}
+
+/* False if this generation's log has it already. */
+__noinline int is_new_origin(u64 id) {
+    bool fresh = false;
+    return claim_slot(&origin_ids, limits.origins, id, &fresh) == NO_SLOT || fresh;
 }
 
 /* For the stack budget. */
@@ -82,13 +98,10 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     struct origin_log* log = element(&origin_logs, control.generation & 1);
     if (!capture || !log) return 0;
     u64 started = capture->origin.id;
-    u64 id = capture->origin.id = hash_capture(scratch_slot);
-    if (started) charge_to_stacks(started, 1);
     u64 size = capture_size(capture);
-
-    bool fresh = false;
-    u64* listed = claim_slot(&origin_ids, limits.origins, id, &fresh);
-    if (listed && !fresh) return id;
+    u64 id = capture->origin.id = hash_capture(scratch_slot, size / sizeof(u64));
+    if (started) charge_to_stacks(started, 1);
+    if (!is_new_origin(id)) return id;
     u64 offset = __sync_fetch_and_add(&log->used, size);
     barrier_var(size);
     /* The log has room for one record past its limit. */
@@ -191,11 +204,13 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     return log_origin(request.scratch_slot, request.table);
 }
 
-static __always_inline struct sample_row* claim_sample(const struct ticket* seen, u32 bucket,
-                                                       u64 began) {
+/* Returns its index. */
+__noinline u32 claim_sample(const struct ticket* seen, u32 bucket, u64 began) {
+    if (!seen) return NO_SLOT;
     u64 key = mix(mix(hash_series(&seen->series), seen->origin + began), bucket) | 1;
     bool fresh = false;
-    struct sample_row* sample = claim_slot(&samples, limits.samples, key, &fresh);
+    u32 index = claim_slot(&samples, limits.samples, key, &fresh);
+    struct sample_row* sample = element(&samples, index);
     if (!sample) {
         note_loss(seen->series.table, LOSS_SAMPLES_FULL);
     } else if (fresh) {
@@ -204,7 +219,12 @@ static __always_inline struct sample_row* claim_sample(const struct ticket* seen
         sample->began = began;
         sample->bucket = bucket;
     }
-    return sample;
+    return index;
+}
+
+static __always_inline struct sample_row* find_sample(const struct ticket* seen, u32 bucket,
+                                                      u64 began) {
+    return element(&samples, claim_sample(seen, bucket, began));
 }
 
 /* `earlier` of it was booked while it went on. */
@@ -212,7 +232,7 @@ __noinline int add_ended_wait(const struct ticket* seen, u64 value, u64 earlier)
     if (!seen) return 0;
     if (earlier > value) value = earlier;
     struct sample_row* sample =
-        claim_sample(seen, histogram_bucket(value), earlier ? seen->started : 0);
+        find_sample(seen, histogram_bucket(value), earlier ? seen->started : 0);
     if (!sample) return 0;
     u64 weight = seen->weight;
     __sync_fetch_and_add(&sample->taken, 1);
@@ -232,7 +252,7 @@ static __always_inline void add_sample(const struct ticket* seen, u64 value) {
 
 /* Time alone: of a wait that goes on, which is counted when it ends. */
 __noinline int add_ongoing_wait(const struct ticket* seen, u64 time) {
-    struct sample_row* sample = seen ? claim_sample(seen, HISTOGRAM_BUCKETS, seen->started) : NULL;
+    struct sample_row* sample = seen ? find_sample(seen, HISTOGRAM_BUCKETS, seen->started) : NULL;
     if (!sample) return 0;
     sample->taken = 1;
     __sync_fetch_and_add(&sample->measure.sum, time);
@@ -242,7 +262,7 @@ __noinline int add_ongoing_wait(const struct ticket* seen, u64 time) {
 
 /* Of events that have no duration, and so are in no bucket. */
 __noinline int add_amount(const struct ticket* seen, u64 count, u64 sum) {
-    struct sample_row* sample = seen ? claim_sample(seen, HISTOGRAM_BUCKETS, 0) : NULL;
+    struct sample_row* sample = seen ? find_sample(seen, HISTOGRAM_BUCKETS, 0) : NULL;
     if (!sample) return 0;
     u64 weight = seen->weight;
     __sync_fetch_and_add(&sample->taken, 1);

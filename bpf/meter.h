@@ -7,17 +7,27 @@ struct {
     ARRAY_OF(struct meter, SIZED_AT_LOAD);
 } meters SEC(".maps");
 
+/* Returns its index. A new one has no name yet. */
+__noinline u32 claim_meter(u64 key, const struct series* series) {
+    if (!series) return NO_SLOT;
+    bool fresh = false;
+    u32 index = claim_slot(&meters, limits.meters, key, &fresh);
+    struct meter* meter = element(&meters, index);
+    if (!meter)
+        note_loss(series->table, LOSS_TOTALS_FULL);
+    else if (fresh)
+        meter->series = *series;
+    return index;
+}
+
 static __always_inline struct meter* find_meter_of(u32 writer, const struct series* series,
                                                    const char* name) {
     u64 key = mix(hash_series(series), writer) | 1;
-    bool fresh = false;
-    struct meter* meter = claim_slot(&meters, limits.meters, key, &fresh);
-    if (!meter) {
-        note_loss(series->table, LOSS_TOTALS_FULL);
-    } else if (fresh) {
-        meter->series = *series;
-        if (name) bpf_probe_read_kernel_str(meter->subject_name, NAME_SIZE, name);
-    }
+    struct meter* meter = element(&meters, slot_index(key, 0, limits.meters));
+    if (meter && meter->key == key) return meter;
+    meter = element(&meters, claim_meter(key, series));
+    if (meter && name && !meter->subject_name[0])
+        bpf_probe_read_kernel_str(meter->subject_name, NAME_SIZE, name);
     return meter;
 }
 

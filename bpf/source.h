@@ -82,14 +82,20 @@ static __always_inline u32 slot_index(u64 key, u32 probe, u32 slots) {
     return (control.generation & 1) * slots + (((key >> 32) + probe * step) & (slots - 1));
 }
 
-/* Returns the key's slot, or NULL if the table is full. Sets *fresh if this call claimed it. */
-static __always_inline void* claim_slot(void* table, u32 slots, u64 key, bool* fresh) {
+enum { NO_SLOT = 0x7fffffff };
+
+/*
+ * Returns the index of the key's slot, or NO_SLOT if the table is full. Sets *fresh if this call
+ * claimed it. Call it from one global function for each table, which the verifier then walks once.
+ */
+static __always_inline u32 claim_slot(void* table, u32 slots, u64 key, bool* fresh) {
     for (u32 probe = 0; probe < MAX_PROBES; probe++) {
-        u64* slot = element(table, slot_index(key, probe, slots));
+        u32 index = slot_index(key, probe, slots);
+        u64* slot = element(table, index);
         if (!slot) break;
         u64 owner = *slot ?: __sync_val_compare_and_swap(slot, 0, key);
         *fresh = !owner;
-        if (!owner || owner == key) return slot;
+        if (!owner || owner == key) return index;
     }
-    return NULL;
+    return NO_SLOT;
 }

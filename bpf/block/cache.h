@@ -24,10 +24,8 @@ struct {
 } emptied SEC(".maps");
 
 /* Not by its address: an inode is evicted too. Emptying its cache gives it a new key. */
-__noinline u64 key_of_inode(u64 address, u32 is_being_emptied) {
-    struct inode* inode = (void*)address;
-    u64 key = mix(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
-    key = mix(key, BPF_CORE_READ(inode, i_generation));
+__noinline u64 key_of_inode(u32 device, u64 number, u32 generation, u32 is_being_emptied) {
+    u64 key = mix(mix(device, number), generation);
     u64* times = element(&emptied, key % EMPTIED_SLOTS);
     if (!times) return key;
     bool known = (*times ^ key) >> 32 == 0;
@@ -75,24 +73,24 @@ enum { MOST_RUNS = 64 };
 
 static __always_inline u64 pages_in(struct folio* folio) {
     if (!(flags_of(folio) >> bpf_core_enum_value(enum pageflags, PG_head) & 1)) return 1;
-    return 1ULL << order_of_large_folio(folio) % 16;
+    return 1ULL << order_of_large_folio((void*)address_of(folio)) % 16;
 }
 
 /*
  * Only reclaim evicts. What is truncated or dropped is no refault when it is read again, and
  * nothing tells of the pages that were evicted before that but the removal of the file's last ones.
  */
-SEC("raw_tp/mm_filemap_delete_from_page_cache")
+SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int BPF_PROG(on_page_removed, struct folio* folio) {
     enum { FOLIOS_AT_ONCE = 31 };
-    struct address_space* mapping = BPF_CORE_READ(folio, mapping);
-    struct inode* inode = BPF_CORE_READ(mapping, host);
+    struct address_space* mapping = folio->mapping;
+    struct inode* inode = mapping->host;
     bool evicted = bpf_get_current_task_btf()->flags & PF_MEMALLOC;
-    if (!evicted && !BPF_CORE_READ(inode, __i_nlink)) return 0;
+    if (!evicted && !inode->__i_nlink) return 0;
     u64 pages = pages_in(folio);
-    u64 key = key_of_inode((u64)inode,
-                           !evicted && BPF_CORE_READ(mapping, nrpages) <= FOLIOS_AT_ONCE * pages);
-    u64 first = BPF_CORE_READ(folio, index), end = first + pages;
+    u64 key = key_of_inode(inode->i_sb->s_dev, inode->i_ino, inode->i_generation,
+                           !evicted && mapping->nrpages <= FOLIOS_AT_ONCE * pages);
+    u64 first = folio->index, end = first + pages;
     for (u64 i = 0; i < MOST_RUNS && (first / RUN_PAGES + i) * RUN_PAGES < end; i++)
         mark_run(key, first / RUN_PAGES + i, first, end, evicted);
     return 0;
@@ -104,7 +102,8 @@ __noinline u64 measure_cache_read(u64 bio) {
     struct inode* inode = (void*)find_cached_pages(bio, &offset);
     if (!inode) return 0;
     u64 bytes = BPF_CORE_READ((struct bio*)bio, bi_iter.bi_size), again = 0;
-    u64 key = key_of_inode((u64)inode, false);
+    u64 key = key_of_inode(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino),
+                           BPF_CORE_READ(inode, i_generation), false);
     u64 first = (u64)offset / PAGE_BYTES, end = (offset + bytes + PAGE_BYTES - 1) / PAGE_BYTES;
     for (u64 i = 0; i < MOST_RUNS && (first / RUN_PAGES + i) * RUN_PAGES < end; i++)
         again += count_in_run(key, first / RUN_PAGES + i, first, end) * (u64)PAGE_BYTES;

@@ -97,16 +97,20 @@ static __always_inline void follow_freezer(struct thread* thread, struct task_st
 }
 
 /* Only then do the other sources look for waits of theirs that go on. */
-static __always_inline void announce_deep_sleep(u32 task_state, u64 now) {
-    struct thread_news* news = is_load(task_state) ? element(&thread_news, 0) : NULL;
-    if (news) news->deep_sleep_at = now;
+static __always_inline void announce_sleep(struct task_struct* task, u64 now) {
+    struct thread_news* news = element(&thread_news, 0);
+    if (!news || !task->__state) return;
+    u32 waiter = news->waiters[(u32)task->pid % WAITER_SLOTS].tid; /* another can take its slot */
+    if (waiter == (u32)task->pid || (waiter && is_load(task->__state)))
+        news->needed_at[FOLLOW_HOLDERS] = now;
+    if (is_load(task->__state) && task->bio_list) news->needed_at[FOLLOW_SUBMITTERS] = now;
 }
 
 static __always_inline void visit_sleeper(void* ctx, struct thread* thread,
                                           struct task_struct* task, u64 mark, u64 now) {
     follow_freezer(thread, task, mark);
     if (time_between(thread->since, now) < LEAST_ONGOING_NS) return;
-    announce_deep_sleep(task->__state, now);
+    announce_sleep(task, now);
     bool wanted = is_wanted(thread->sleep);
     bool own = wanted && show_sleep(ctx, thread, task, now);
     /* The thread can wake, and sleep again, at any time: after the mark has moved, use a copy. */
@@ -130,13 +134,11 @@ static __always_inline void visit_sleeper(void* ctx, struct thread* thread,
 SEC("iter/task")
 int visit_thread(struct bpf_iter__task* ctx) {
     struct task_struct* task = ctx->task;
-    if (!task) return 0;
-    u32 task_state = task->__state;
-    if (task_state & TASK_DEAD) return 0;
+    if (!task || task->__state & TASK_DEAD) return 0;
     u64 now = time_of_mark(state.pass_at);
     state.threads++;
     if (!keeps_ledger()) {
-        announce_deep_sleep(task_state, now);
+        announce_sleep(task, now);
         return 0;
     }
 

@@ -55,9 +55,9 @@ StatusOr<std::shared_ptr<void>> NewsMaps::follow_switches(abi::switch_follower p
     });
 }
 
-bool NewsMaps::has_deep_sleepers() const {
+bool NewsMaps::has_waiters_for(abi::switch_follower source) const {
     const auto* news = static_cast<const volatile abi::thread_news*>(memory_.get());
-    return monotonic_time() - absl::Nanoseconds(news->deep_sleep_at) < absl::Milliseconds(500);
+    return monotonic_time() - absl::Nanoseconds(news->needed_at[source]) < absl::Milliseconds(500);
 }
 
 }  // namespace iolens

@@ -22,8 +22,8 @@ class NewsMaps : public std::enable_shared_from_this<NewsMaps> {
                                                     const BpfObject& object,
                                                     const std::string& program);
 
-    /// Whether the pass of this drain found a thread in a long, uninterruptible sleep.
-    bool has_deep_sleepers() const;
+    /// Whether the pass of this drain found a long wait that may be that source's.
+    bool has_waiters_for(abi::switch_follower source) const;
 
   private:
     bool call_last(uint32_t place);

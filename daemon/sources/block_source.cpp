@@ -111,7 +111,8 @@ class BlockSource : public Source {
     bool may_rest() const override { return false; }
 
     void book_ongoing() override {
-        if (settings_.stages && news_.has_deep_sleepers()) visiting_ = probe().visit_threads();
+        if (settings_.stages && news_.has_waiters_for(abi::FOLLOW_SUBMITTERS))
+            visiting_ = probe().visit_threads();
     }
 
     void update(Harvest& harvest, const KernelSymbols& symbols) override {

@@ -90,7 +90,7 @@ class LockSource : public Source {
     }
 
     void book_ongoing() override {
-        if (news_.has_deep_sleepers()) visiting_ = probe().visit_threads();
+        if (news_.has_waiters_for(abi::FOLLOW_HOLDERS)) visiting_ = probe().visit_threads();
     }
 
     void update(Harvest& harvest, const KernelSymbols& symbols) override {

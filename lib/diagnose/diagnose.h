@@ -66,7 +66,7 @@ struct Finding {
 };
 
 /// Nanoseconds per second, by what threads were doing.
-using TimeSpent = std::vector<std::pair<std::string_view, double>>;
+using TimeSpent = std::vector<std::pair<std::string, double>>;
 
 struct DeviceLoad {
     std::string device;
