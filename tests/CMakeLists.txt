@@ -60,12 +60,12 @@ gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${alone}:${
 gtest_discover_tests(live_tests DISCOVERY_MODE PRE_TEST TEST_FILTER ${long}
   PROPERTIES LABELS long TIMEOUT 300 RUN_SERIAL ON)
 
-# Between them, these load every program, check each source against an independent truth, and classify
-# waits. The matrix runs the rest, but for suites named Host*, which need this machine's speed or tools
-# or do not depend on the kernel.
+# Between them, these load every program and check each source against an independent truth. The matrix
+# runs the rest, but for suites named Host*, which need this machine's speed or tools or do not depend
+# on the kernel.
 string(JOIN : core Daemon.* Cpu.* Block.CountsEveryRead* Stages.EachDelay* StackedDevices.ADelay*
-  AsyncIo.* Uring.* OffCpu.TimesASleep* Futex.* Lock.* Locks.* Tracepoint.* Functions.* Unwind.*
-  ExplainOn.Ext4 Wall.States* Files.Fsyncs*/ext4 Files.Refaults*/ext4)
+  AsyncIo.* Uring.* OffCpu.TimesASleep* Futex.* Lock.* Locks.* Tracepoint.* Functions.*
+  Wall.States* Files.Fsyncs*/ext4 Files.Refaults*/ext4)
 function(iolens_guest_test name label kernel filter)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/guest ${kernel} sh -ec
     "$<TARGET_FILE:live_tests> --gtest_filter=${filter} && $<TARGET_FILE:guest_tests> --gtest_filter=${filter} ${ARGN}")

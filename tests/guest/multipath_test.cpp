@@ -31,7 +31,7 @@ TEST(Multipath, DmCountsEachRequestOnceAndALocalDiskHidesNoSubmitter) {
 /// The guest's own NVMe target, over TCP, so that its one path can be taken away.
 class NvmeMultipath : public testing::Test {
   protected:
-    std::string connect() const {
+    static std::string connect(const Disk& backing) {
         sh(fmt::format(R"(
             modprobe -a nvmet-tcp nvme-tcp; cd /sys/kernel/config/nvmet
             mkdir subsystems/iolens subsystems/iolens/namespaces/1 ports/1
@@ -50,20 +50,20 @@ class NvmeMultipath : public testing::Test {
         return sh(find);
     }
 
-    Json reads(const Daemon& daemon) const {
+    static Json reads(const Daemon& daemon, const Disk& head) {
         return row(daemon.report("-e block --where op=read --sort op" + head.where()));
     }
 
     const std::string controller = "cd /sys/class/nvme-fabrics/ctl/nvme*; ";
     NullDisk disk;
-    MappedDisk backing{"backing", "linear " + disk.path() + " 0"};
+    std::optional<MappedDisk> mapped;
     Undo disconnect{"set +e; " + controller +
                     R"(echo 1 >delete_controller; cd /sys/kernel/config/nvmet
         rm -f ports/1/subsystems/iolens; rmdir ports/1 subsystems/iolens/namespaces/1 subsystems/iolens)"};
-    Disk head{connect()};
 };
 
 TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
+    const Disk head(connect(mapped.emplace("backing", "linear " + disk.path() + " 0")));
     const Daemon daemon("--events block,block.stage --stuck-after 500ms");
     const auto is_stuck_on = [&](const std::string& kname) {
         return daemon.report("-e block.stuck --sort op --where kname=" + kname)["count"] == 1;
@@ -82,8 +82,8 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
     }
     EXPECT_EQ(reader.wait().code, 0);
     reset->wait();
-    EXPECT_EQ(reads(daemon)["count"], 1);
-    EXPECT_EQ(reads(daemon)["errors"], 0);
+    EXPECT_EQ(reads(daemon, head)["count"], 1);
+    EXPECT_EQ(reads(daemon, head)["errors"], 0);
     // The reset aborts the read, and so may its timeouts.
     EXPECT_EQ(row(daemon.report("-e block.action --sort action" + head.where()),
                   {{"action", "failover"}})["count"],
@@ -91,12 +91,13 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
 }
 
 TEST_F(NvmeMultipath, TheHeadHasItsThrottleAndItsErrors) {
+    const Disk head(connect(disk));  // with no dm device, whose hooks would see the head too
     const Cgroup cgroup;
     cgroup.limit_reads(head, 20);
     const Daemon daemon("--events block,block.stage");
     const Json truth = fio_result(sh(cgroup.enter() + head.fio("--number_ios=40")))["read"];
     const double waited =
-        40 * truth["lat_ns"]["mean"].get<double>() - reads(daemon)["self"].get<double>();
+        40 * truth["lat_ns"]["mean"].get<double>() - reads(daemon, head)["self"].get<double>();
     EXPECT_NEAR(stage_time(daemon, head, "throttle"), waited, 0.15 * waited);
 
     sh(controller +
@@ -104,8 +105,8 @@ TEST_F(NvmeMultipath, TheHeadHasItsThrottleAndItsErrors) {
     await("the path to go", [&] { return sh(controller + "cat state") == "connecting\n"; });
     for (int read = 0; read < 3; ++read)
         EXPECT_NE(attempt("dd of=/dev/null iflag=direct bs=4k count=1 if=" + head.path()).code, 0);
-    EXPECT_EQ(reads(daemon)["count"], 43);
-    EXPECT_EQ(reads(daemon)["errors"], 3);
+    EXPECT_EQ(reads(daemon, head)["count"], 43);
+    EXPECT_EQ(reads(daemon, head)["errors"], 3);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ void expect_each_cause_on(const std::string& type) {
     std::optional<NullDisk> slow;
     std::optional<Filesystem> other;
     if (in_guest())
-        other.emplace(slow.emplace("memory_backed=1 " + NullDisk::completing_in(2000)), type);
+        other.emplace(slow.emplace("memory_backed=1 " + NullDisk::completing_in(10000)), type);
     const std::string file = (other ? *other : scene.filesystem) / "read";
     sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);
     const Verdict missing =

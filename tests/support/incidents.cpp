@@ -59,7 +59,8 @@ Verdict explain_during(const Daemon& daemon, const std::string& script, const st
     const std::string explain = "explain --since " + since.get<std::string>();
     Verdict verdict = verdict_of(daemon.json(explain + where));
     std::cout << "  " << verdict << '\n';
-    if (!where.empty() && !verdict.findings.empty())
+    // This does not depend on the kernel, and is slow under emulation.
+    if (!where.empty() && !verdict.findings.empty() && !in_guest())
         EXPECT_THAT(verdict_of(daemon.json(explain)).causes(),
                     testing::Contains(verdict.findings.front().cause));
     return verdict;
