@@ -105,7 +105,8 @@ static __always_inline void resume(struct thread* thread, struct task_struct* ta
         if (thread->weight || counted || slow) {
             thread->booked = time_between(thread->since, time_of_mark(mark));
             thread->away_weight = counted ? weigh_time_away(thread, task, now) : 0;
-            thread->sample_due = thread->weight || thread->away_weight || slow;
+            thread->sample_due =
+                (settings.wants_wall && thread->weight) || thread->away_weight || slow;
             count_sleep(thread);
         }
     }

@@ -20,6 +20,10 @@ std::optional<double> count_ios(const Comparison::Side& side, const Report& repo
             (condition.label == "device"_label || condition.label == "op"_label))
             spec.where.push_back(condition);
     if (report.coverage.spans.empty()) return std::nullopt;
+    // The interval that was open may have closed since, and would then cover more.
+    if (report.table.name == "block"_table && report.exact() && report.total.count &&
+        spec.where.size() == report.spec.where.size())
+        return static_cast<double>(report.total.count);
 
     // The same intervals again, now that "the last five minutes" has moved on.
     ProfileSource again = side.source;

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/hash/hash.h>
 
+#include "daemon/engine/source.h"
 #include "lib/base/text.h"
 
 namespace iolens {
@@ -26,7 +27,7 @@ std::vector<uint64_t> divide(uint64_t whole, const std::vector<double>& weights)
 
 class SleepSharer {
   public:
-    SleepSharer(Harvest& harvest, std::minstd_rand& random) : harvest_(harvest), random_(random) {
+    SleepSharer(Harvest& harvest, SleepSharing& sharing) : harvest_(harvest), sharing_(sharing) {
         for (size_t i = 0; i < harvest.origins.size(); ++i)
             origins_[harvest.origins[i].task.id] = i;
     }
@@ -47,20 +48,29 @@ class SleepSharer {
                  : by_name_.end();
         if (own != by_thread_.end())
             fit(own->second, rest.measure.sum);
+        else if (akin != by_name_.end())
+            harvest_.samples.push_back(borrow(akin->second, rest));
+        else if (const Clues* earlier = task ? earlier_clues(task->tid, rest.series.op) : nullptr)
+            fit(*earlier, rest.measure.sum);
         else
-            harvest_.samples.push_back(akin == by_name_.end() ? rest : borrow(akin->second, rest));
+            harvest_.samples.push_back(rest);
+    }
+
+    /// For as long as their origins are sure to be known.
+    void remember_clues() {
+        for (auto& [thread, clues] : by_thread_)
+            for (abi::sample_row& row : clues.rows) row.taken = 0;
+        sharing_.earlier.push_front(std::move(by_thread_));
+        sharing_.earlier.resize(kDrainsAnOriginLasts - 1);
     }
 
   private:
-    struct Clues {
-        std::vector<abi::sample_row> rows;
-        std::vector<double> weights;
-
-        void add(const abi::sample_row& row) {
-            rows.push_back(row);
-            weights.push_back(static_cast<double>(row.measure.sum));
-        }
-    };
+    const Clues* earlier_clues(uint32_t tid, uint16_t state) const {
+        for (const CluesByThread& drain : sharing_.earlier)
+            if (const auto clues = drain.find({tid, state}); clues != drain.end())
+                return &clues->second;
+        return nullptr;
+    }
 
     const abi::origin* task_of(const abi::sample_row& row) const {
         const auto known = origins_.find(row.origin);
@@ -84,8 +94,8 @@ class SleepSharer {
     }
 
     abi::sample_row borrow(const Clues& clues, const abi::sample_row& rest) {
-        const size_t chosen =
-            std::discrete_distribution<size_t>(clues.weights.begin(), clues.weights.end())(random_);
+        const size_t chosen = std::discrete_distribution<size_t>(
+            clues.weights.begin(), clues.weights.end())(sharing_.random);
         abi::sample_row row = resized(clues.rows[chosen], rest.measure.sum);
         Origin origin = harvest_.origins[origins_.at(row.origin)];
         const abi::origin lender = std::exchange(origin.task, *task_of(rest));
@@ -100,16 +110,16 @@ class SleepSharer {
     }
 
     Harvest& harvest_;
-    std::minstd_rand& random_;
+    SleepSharing& sharing_;
     absl::flat_hash_map<uint64_t, size_t> origins_;
-    absl::flat_hash_map<std::pair<uint32_t, uint16_t>, Clues> by_thread_;
+    CluesByThread by_thread_;
     absl::flat_hash_map<std::tuple<std::string, uint64_t, uint16_t>, Clues> by_name_;
 };
 
 }  // namespace
 
-void share_out_sleep(Harvest& harvest, std::minstd_rand& random) {
-    SleepSharer sharer(harvest, random);
+void share_out_sleep(Harvest& harvest, SleepSharing& sharing) {
+    SleepSharer sharer(harvest, sharing);
     std::vector<abi::sample_row> rests;
     std::array<uint64_t, abi::THREAD_STATES> totals{};
     std::erase_if(harvest.samples, [&](const abi::sample_row& row) {
@@ -123,6 +133,7 @@ void share_out_sleep(Harvest& harvest, std::minstd_rand& random) {
         return part == abi::PART_CLUE || part == abi::PART_REST;
     });
     for (const abi::sample_row& rest : rests) sharer.share_out(rest);
+    sharer.remember_clues();
 
     for (uint16_t state = 0; state < abi::THREAD_STATES; ++state)
         harvest.meters.push_back(

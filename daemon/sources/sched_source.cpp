@@ -90,7 +90,7 @@ class SchedSource : public Source {
             move_clues(harvest, held_);
         else
             move_clues(held_, harvest), held_ = {};
-        share_out_sleep(harvest, random_);
+        share_out_sleep(harvest, sharing_);
         facts_.collect();
     }
 
@@ -172,7 +172,7 @@ class SchedSource : public Source {
     Harvest held_;
     SleepLabels labels_;
     FactKeeper facts_;
-    std::minstd_rand random_{std::random_device()()};
+    SleepSharing sharing_;
     Cost spent_;
     double hook_share_ = 0;
     double pass_share_ = 0;

@@ -170,8 +170,9 @@ TEST(Waits, EachThreadsUnsampledSleepIsSharedOutExactly) {
     row(2, abi::PART_REST, 70);
     row(3, abi::PART_REST, 9, "dd");
     row(4, abi::PART_CLUE, 1'000'000, "cp");
-    std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): tests are seeded
-    share_out_sleep(harvest, random);
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): tests are seeded
+    SleepSharing sharing{std::minstd_rand(1)};
+    share_out_sleep(harvest, sharing);
     std::multiset<std::tuple<uint32_t, uint64_t, bool>> found;
     for (const abi::sample_row& sample : harvest.samples) {
         const Origin& origin = *std::ranges::find(harvest.origins, sample.origin,
@@ -182,6 +183,17 @@ TEST(Waits, EachThreadsUnsampledSleepIsSharedOutExactly) {
               (decltype(found){
                   {1, 50, true}, {1, 250, true}, {1, 751, true}, {2, 70, true}, {3, 9, false}}));
     EXPECT_EQ(harvest.meters.at(abi::BLOCKED).measure.sum, 1130U);
+
+    // A short drain can end before the thread's next sample.
+    constexpr uint64_t kOriginOfTheLastClue = 7;
+    for (const bool remembered : {true, true, true, false}) {
+        harvest = {};
+        row(4, abi::PART_REST, 50, "cp");
+        share_out_sleep(harvest, sharing);
+        ASSERT_EQ(harvest.samples.size(), 1U);
+        EXPECT_EQ(harvest.samples[0].measure.sum, 50U);
+        EXPECT_EQ(harvest.samples[0].origin == kOriginOfTheLastClue, remembered);
+    }
 }
 
 TEST(Waits, OnlyAFileSystemsLockIsAFreeze) {
