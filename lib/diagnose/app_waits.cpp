@@ -68,6 +68,16 @@ bool used_to_be_awake(const Inquiry& inquiry, const Stall& stall) {
     return all.now.pace - all.most_pace_before >= stall.now.pace / 2;
 }
 
+const char* advice_for_site(const std::string& site, bool named) {
+    if (named && site.find("rocksdb::") != std::string::npos)
+        return "This is a write stall: flushes or compactions are behind, and RocksDB's LOG says "
+               "which. Give them more threads or a faster device, or write less";
+    if (named && site.find("sqlite") != std::string::npos)
+        return "Another connection has the database locked, and /proc/locks says whose it is: "
+               "shorten its transactions";
+    return "See in the stack, and at the end of any chain, what the sleepers wait for";
+}
+
 void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) {
     const bool named = says_that_it_stalls(site);
     const bool grew = stall.usual && stall.usual->cpus > 0 &&
@@ -86,11 +96,7 @@ void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) 
     const auto own =
         std::ranges::search(finding.stack, std::array{site.substr(0, site.find(" < "))});
     finding.stack.erase(finding.stack.begin(), own.empty() ? finding.stack.begin() : own.begin());
-    finding.advice =
-        site.find("rocksdb::") != std::string::npos && named
-            ? "This is a write stall: flushes or compactions are behind, and RocksDB's LOG says "
-              "which. Give them more threads or a faster device, or write less"
-            : "See what the end of the chain is doing: the sleepers wait for that";
+    finding.advice = advice_for_site(site, named);
     finding.command =
         "iolens report -e wall --where state=idle --where " + shell_word("wait=" + stall.wait);
     inquiry.attach(stall, finding);

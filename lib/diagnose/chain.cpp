@@ -104,8 +104,9 @@ class Follower {
         if (wait == "journal")
             return keeper_of_journal(
                 waits.where([](const Spell& one) { return one.wait == "journal"; }));
+        // Whoever ends a wait for memory has finished some writeback, and is not its cause.
         if (is_for_a_disk(wait) || wait == "io-limit" || wait == "dirty-limit" ||
-            wait == "frozen" || wait == "nfs" || wait == "stopped")
+            wait == "reclaim" || wait == "frozen" || wait == "nfs" || wait == "stopped")
             return std::nullopt;
         std::optional<Party> owner = party_in(waits, &Spell::holder_tid),
                              waker = party_in(waits, &Spell::waker_tid);

@@ -196,6 +196,7 @@ void judge_stalls(const Inquiry& inquiry) {
     });
     if (of_a_device) return;
     find_app_waits(inquiry);
+    find_peer_waits(inquiry);
     find_stolen_time(inquiry);
 }
 

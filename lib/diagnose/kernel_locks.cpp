@@ -41,8 +41,9 @@ std::string activity_of(const Observed& holder) {
     return fmt::format("waiting for {}", wait_name(holder.wait()));
 }
 
-void add_holder(const Scene& scene, const std::string& lock_class, const Tally& waits,
-                Finding& finding) {
+/// Returns the holder's stack, if that is known.
+std::vector<std::string> add_holder(const Scene& scene, const std::string& lock_class,
+                                    const Tally& waits, Finding& finding) {
     const auto activities =
         scene.with_everyone().tally_by("lock.holder"_table, [&](const Observed& holder) {
             return holder.label("class"_label) == lock_class ? activity_of(holder) : "";
@@ -51,17 +52,22 @@ void add_holder(const Scene& scene, const std::string& lock_class, const Tally& 
         activities, {}, [](const auto& entry) { return entry.second.rate(); });
     if (most == activities.end()) {
         finding.culprit = waits.most("holder"_label);
-        return;
+        return {};
     }
     std::vector<std::string> frames = most->second.stack();
-    frames.resize(std::min<size_t>(frames.size(), 6));
     finding.culprit = most->second.who();
     finding.evidence.push_back(fmt::format("Its holder spent {} {}, in {}",
                                            per_second(most->second.rate()), most->first,
-                                           fmt::join(frames, " < ")));
+                                           fmt::join(frames | std::views::take(6), " < ")));
+    return frames;
 }
 
-std::string advice_for(const std::string& lock_class, bool spinning) {
+std::string advice_for(const std::string& lock_class, bool spinning,
+                       const std::vector<std::string>& holding) {
+    if (is_inode_lock(lock_class) && std::ranges::count(holding, "do_truncate") > 0)
+        return "Its holder truncates the file: replace it with a new one instead, or truncate it "
+               "in "
+               "small steps";
     if (is_inode_lock(lock_class))
         return "Allocate the file beforehand, so that writes neither extend it nor fill holes; use "
                "aligned direct I/O, or spread the work over more files";
@@ -88,7 +94,7 @@ void find_kernel_locks(const Scene& scene, Findings& findings) {
         finding.summary =
             fmt::format("Threads {} {} for the kernel lock {}.", spinning ? "spin" : "wait",
                         per_second(waits.rate()), waits.most("lock"_label));
-        add_holder(scene, lock_class, waits, finding);
+        const std::vector<std::string> holding = add_holder(scene, lock_class, waits, finding);
         if (contended.cost > std::exchange(finding.cost, contended.cost))
             finding.evidence.push_back(
                 fmt::format("Each also moves cache lines between CPUs, so they cost about {}",
@@ -98,7 +104,7 @@ void find_kernel_locks(const Scene& scene, Findings& findings) {
                             shell_word(lock_class);
         finding.place = lock_class;
         finding.trace = {"lock"_table, {{"class"_label, lock_class}}};
-        finding.advice = advice_for(lock_class, spinning);
+        finding.advice = advice_for(lock_class, spinning, holding);
         finding.command = "iolens locks " + shell_word(lock_class);
     }
 }

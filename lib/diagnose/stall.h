@@ -87,6 +87,7 @@ void judge_cpu_stall(const Inquiry& inquiry, const Stall& stall);
 void judge_other_stall(const Inquiry& inquiry, const Stall& stall);
 void find_stolen_time(const Inquiry& inquiry);
 void find_app_waits(const Inquiry& inquiry);
+void find_peer_waits(const Inquiry& inquiry);
 
 /// Of a chain that ends at a thread which a limit, a freeze or a stop holds up: that is the root.
 void blame_what_holds_up(const Inquiry& inquiry, const Spells& waits, Finding& finding);

@@ -36,7 +36,7 @@ TEST_P(Files, EachWayOfDoingIoGivesFilesTheirShares) {
        "; for way in direct buffered mapped aio uring; do mkdir $way; for size in 5 3 2; do head "
        "-c ${size}M /dev/zero >$way/$size; done; done; sync -f .");
     const Daemon daemon("");
-    std::map<std::string, double> read;  // btrfs reads again into a buffer that is not yet there
+    std::map<std::string, double> read;
     disk.stats();
     for (const auto& [way, options] : kWays) {
         std::string jobs;
@@ -44,7 +44,8 @@ TEST_P(Files, EachWayOfDoingIoGivesFilesTheirShares) {
             for (const int size : {5, 3, 2})
                 jobs += fmt::format(" --name=job --rw={} --size={}m --filename={}/{}{}", rw, size,
                                     filesystem / way, size, size == 5 ? " --stonewall" : "");
-        sh(fmt::format("{}--bs=64k --fallocate=none {}{}", kFio, options, jobs));
+        // With its buffers filled, since btrfs reads again into one that is not yet there.
+        sh(fmt::format("MALLOC_PERTURB_=1 {}--bs=64k --fallocate=none {}{}", kFio, options, jobs));
         read[way] = disk.stats().read_bytes;
     }
     sh("sync -f " + filesystem.path());  // a kernel worker writes what is left

@@ -9,6 +9,7 @@
 #include "lib/profile/slowest.h"
 #include "tests/support/shell.h"
 #include "tests/unit/golden.h"
+#include "tests/unit/sample_profile.h"
 #include "tests/unit/scenes.h"
 
 namespace iolens::test {

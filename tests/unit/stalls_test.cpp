@@ -9,6 +9,7 @@
 #include "lib/diagnose/onset.h"
 #include "tests/support/shell.h"
 #include "tests/unit/golden.h"
+#include "tests/unit/sample_profile.h"
 #include "tests/unit/scenes.h"
 
 namespace iolens::test {
@@ -220,6 +221,49 @@ TEST(Stalls, AReaderThatHasStoppedIsKnownByHavingBeenWoken) {
                                  .done())
                     .findings,
                 ElementsAre(is("blocked", "server (30)")));
+}
+
+TEST(Stalls, AWaitForAnAnswerIsAFindingOnceItsSenderIsHeldUp) {
+    const auto calling = [](double per_second, double each_ms) {
+        Host host;
+        host.works("db", per_second / 20)
+            .spends("db", "idle", "socket", per_second, each_ms,
+                    {{"syscall", "recvfrom"}, {"waker", "server"}, {"waker_tid", "30"}});
+        return host;
+    };
+    const auto brisk = [&] { return calling(400, 0.2).works("server", 40).done(); };
+    const auto held_up = [&] {
+        return calling(20, 45).waits("server", "journal", 20, 44, kWal).done();
+    };
+    EXPECT_THAT(explain(held_up(), brisk()).findings, ElementsAre(is("blocked", "server (30)")));
+    EXPECT_THAT(explain(held_up(), held_up()).findings, IsEmpty());
+    EXPECT_THAT(explain(calling(20, 45).works("server", 2).done(), brisk()).findings, IsEmpty())
+        << "its load has ebbed";
+}
+
+TEST(Stalls, WhoeverEndsAWaitForMemoryIsNoLink) {
+    const Profile now =
+        Host()
+            .waits("db", "reclaim", 10, 80, {{"waker", "kworker/u8:1"}, {"waker_tid", "6"}})
+            .waits("kworker/u8:1", "wbt", 10, 80, {{"device", "sda"}})
+            .done();
+    EXPECT_THAT(explain(now).findings,
+                ElementsAre(testing::AllOf(is("memory-reclaim"),
+                                           Field(&Finding::chain, testing::SizeIs(1)))));
+}
+
+TEST(Stalls, AdviceFitsWhatTheHolderOfAnInodeDoes) {
+    const auto advice = [](const std::string& holding) {
+        const Labels lock = {{"class", "i_rwsem"}, {"lock", "i_rwsem sda:12"}, {"type", "rwsem:W"}};
+        Labels held = lock;
+        held.emplace_back("state", "blocked");
+        Host host;
+        host.add("lock", "main", of("db", lock), 10, 80e6)
+            .add("lock.holder", "main;k:" + holding, of("backup", held), 10, 80e6);
+        return explain(host.done()).findings.at(0).advice;
+    };
+    EXPECT_THAT(advice("do_truncate;k:ext4_setattr"), HasSubstr("truncates"));
+    EXPECT_THAT(advice("ext4_file_write_iter"), HasSubstr("Allocate the file"));
 }
 
 TEST(Stalls, AdviceQuotesWhatWasRead) {

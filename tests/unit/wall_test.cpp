@@ -16,6 +16,7 @@
 #include "lib/query/wait_reason.h"
 #include "tests/support/shell.h"
 #include "tests/unit/golden.h"
+#include "tests/unit/sample_profile.h"
 
 namespace iolens::test {
 namespace {
