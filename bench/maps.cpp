@@ -19,10 +19,12 @@ constexpr size_t kDevices = 200;
 double formula(uint32_t cpus, uint32_t disks) {
     const uint32_t rounded = std::bit_ceil(cpus);
     const uint32_t meters =
-        std::bit_ceil(std::min(cpus * std::max(256U, 8 * disks), 32768U)) + 128 * rounded;
+        std::bit_ceil(std::min(cpus * std::max(256U, 8 * disks), 32768U)) + 192 * rounded;
     const uint32_t tickets = std::clamp(1024 * rounded, 32768U, 262144U);
-    return 2688.0 * meters + 320.0 * tickets + 672.0 * std::bit_ceil(98 * cpus) + 100e3 * cpus +
-           20e6;
+    const uint64_t memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    const uint64_t evictions = std::bit_ceil(std::clamp<uint64_t>(memory >> 14, 2 << 20, 16 << 20));
+    return 2688.0 * meters + 320.0 * tickets + 672.0 * std::bit_ceil(98 * cpus) + 150e3 * cpus +
+           static_cast<double>(evictions) + 192.0 * 32768 + 30e6;
 }
 
 bool run() {

@@ -76,7 +76,9 @@ Status Daemon::start_parts(const Options& options) {
     collector_->drain(true);  // from which the sources count
     drains_ = std::make_unique<DrainLoop>(
         options.drain_period, options.interval,
-        [this](bool thorough) { return collector_->drain(thorough || timeline_->keeps_slices()); },
+        [this](bool thorough) {
+            return collector_->drain(thorough || timeline_->slices_are_wanted());
+        },
         [this](const Slice& slice) {
             timeline_->add(slice.profile, slice.ends_interval);
             if (history_ && slice.ends_interval) history_->catch_up();

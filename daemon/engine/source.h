@@ -36,7 +36,7 @@ struct SourceRequest {
 };
 
 /// An origin that no ticket refers to is known for at least so many drains after its last sample.
-inline constexpr uint32_t kDrainsAnOriginLasts = 4;
+inline constexpr uint32_t kDrainsAnOriginLasts = 5;
 
 /// A sample whose origin is known.
 struct Sampled {

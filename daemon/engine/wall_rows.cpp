@@ -56,12 +56,13 @@ class SleepSharer {
             harvest_.samples.push_back(rest);
     }
 
-    /// For as long as their origins are sure to be known.
     void remember_clues() {
+        constexpr size_t kDrains = 3;
+        static_assert(kDrains < kDrainsAnOriginLasts);
         for (auto& [thread, clues] : by_thread_)
             for (abi::sample_row& row : clues.rows) row.taken = 0;
         sharing_.earlier.push_front(std::move(by_thread_));
-        sharing_.earlier.resize(kDrainsAnOriginLasts - 1);
+        sharing_.earlier.resize(kDrains);
     }
 
   private:

@@ -57,7 +57,7 @@ void Timeline::add(const Profile& slice, bool ends_interval) {
         open_.coverage.extent().end != slice.coverage.extent().start)
         close_interval();
     ++cursor_.position;
-    if (monotonic_time() - slices_wanted_at_ < kSlicesKeptFor) {
+    if (monotonic_time() - std::max(slices_wanted_at_, started_at_) < kSlicesKeptFor) {
         slices_.push(std::make_shared<Piece>(cursor_.position, cursor_, slice));
         slices_.trim(kSliceBytes);
     } else {
@@ -107,7 +107,7 @@ void Timeline::want_slices() const {
     slices_wanted_at_ = monotonic_time();
 }
 
-bool Timeline::keeps_slices() const {
+bool Timeline::slices_are_wanted() const {
     const std::scoped_lock lock(mutex_);
     return monotonic_time() - slices_wanted_at_ < kSlicesKeptFor;
 }

@@ -53,7 +53,7 @@ class Timeline {
 
     /// Slices are packed and kept only for a while after this, and after the start.
     void want_slices() const;
-    bool keeps_slices() const;
+    bool slices_are_wanted() const;
 
     /// The first piece that ends past `position`; null if none comes within `patience`.
     PiecePtr next(Grain grain, uint64_t position, Duration patience = {}) const;
@@ -84,7 +84,8 @@ class Timeline {
     uint64_t open_first_ = 1;
     Cursor cursor_;
     bool closed_ = false;
-    mutable Duration slices_wanted_at_ = monotonic_time();
+    const Duration started_at_ = monotonic_time();
+    mutable Duration slices_wanted_at_ = -absl::InfiniteDuration();
 };
 
 }  // namespace iolens
