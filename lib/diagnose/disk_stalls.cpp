@@ -78,6 +78,7 @@ class DiskJudge {
     bool adopt(const char* causes) const {
         Finding* finding = inquiry_.pattern_for(stall_, Prefixes(causes));
         if (!finding) return false;
+        if (finding->cause == "noisy-neighbour" && stall_.is_large()) restate_cost(*finding);
         inquiry_.attach(stall_, *finding);
         if (finding->cause == "tag-exhaustion") quote_queue("nr_requests", *finding);
         if (finding->cause == "writeback-throttled") quote_queue("wbt_lat_usec", *finding);
@@ -88,6 +89,19 @@ class DiskJudge {
                 "The device is at its limit, so a deeper queue would not help: send it less at "
                 "once, or use a faster one";
         return true;
+    }
+
+    /// A loud neighbour leaves the victim's requests few samples, but its threads' time is exact.
+    void restate_cost(Finding& finding) const {
+        const size_t rest = finding.summary.rfind(fmt::format(" on {}, behind ", device_));
+        if (rest == std::string::npos) return;
+        if (!finding.chain.empty()) {  // a costlier stall has done this
+            finding.cost += stall_.cost;
+            return;
+        }
+        finding.cost = stall_.cost;
+        finding.summary.replace(
+            0, rest, fmt::format("{} waits {}", stall_.process->name(), per_second(stall_.cost)));
     }
 
     void quote_queue(const std::string& setting, Finding& finding) const {

@@ -25,7 +25,10 @@ void expect_each_cause_on(const std::string& type) {
     const Verdict appending =
         during(scene.inode_load("one", 3) + (type == "xfs" ? " --bs=512" : ""));
     EXPECT_THAT(appending, leads_with({"inode-lock", "fio", "fio", 0.5, all_the_time(3, 3)}));
-    EXPECT_GT(appending.time.at("locks"), 0.5 * appending.findings.at(0).seconds);
+    // The event lock counts the wait for a CPU that follows a wake-up, and wall keeps that apart.
+    const double contended = appending.findings.at(0).seconds;
+    EXPECT_GT(appending.time.at("locks"),
+              std::max(0.75 * contended - appending.time.at("run queue"), contended / 3));
     const Verdict syncing = during(fio + "--numjobs=8 --size=16m --fsync=1" + growing);
     EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, all_the_time(8, 3)}));
     EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);

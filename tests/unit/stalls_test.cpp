@@ -241,6 +241,20 @@ TEST(Stalls, AWaitForAnAnswerIsAFindingOnceItsSenderIsHeldUp) {
         << "its load has ebbed";
 }
 
+TEST(Stalls, ANeighboursVictimLosesItsThreadsTimeWhateverItsFewSamplesSay) {
+    const Profile now =
+        Host()
+            .waits("db", "direct-io", 15, 60, {{"syscall", "pread64"}, {"device", "sda"}})
+            .sends("db", "read", 45, 60, 4096)
+            .sends("backup", "read", 450, 60, 1 << 19)
+            .done();
+    EXPECT_THAT(
+        explain(now).findings,
+        ElementsAre(testing::AllOf(
+            is("noisy-neighbour", "backup (20)"), Field(&Finding::cost, 900e6),
+            Field(&Finding::summary, HasSubstr("db waits 900 ms/s on sda, behind backup")))));
+}
+
 TEST(Stalls, WhoeverEndsAWaitForMemoryIsNoLink) {
     const Profile now =
         Host()
