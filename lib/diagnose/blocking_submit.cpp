@@ -13,18 +13,23 @@ void find_sleeps_in_submit(const Scene& scene, Findings& findings) {
         return std::string(unnamed ? wait_name(wait) : "");
     };
     for (const auto& [awaited, sleeps] : scene.tally_by("offcpu"_table, unexplained)) {
+        const double scale =
+            scene.correction("offcpu"_table, "syscall"_label,
+                             [](const std::string& call) { return call == "io_submit"; });
         const bool direct = awaited == wait_name(Wait::kDirectIo);
         const bool buffered = awaited == wait_name(Wait::kPageCache);
-        if (sleeps.rate() < kWorthMentioning || is_link_of_a_lock(scene,
-                                                                  direct     ? Wait::kDirectIo
-                                                                  : buffered ? Wait::kPageCache
-                                                                             : Wait::kOther,
-                                                                  sleeps.rate()))
+        if (sleeps.rate() * scale < kWorthMentioning ||
+            is_link_of_a_lock(scene,
+                              direct     ? Wait::kDirectIo
+                              : buffered ? Wait::kPageCache
+                                         : Wait::kOther,
+                              sleeps.rate()))
             continue;
         Finding& finding = findings.emplace_back(finding_from("blocking-submit", sleeps));
+        scale_costs(scale, finding);
         finding.summary =
             fmt::format("io_submit sleeps {} waiting for {}, so the I/O is not asynchronous.",
-                        per_second(sleeps.rate()), awaited);
+                        per_second(finding.cost), awaited);
         if (direct)
             finding.evidence.emplace_back(
                 "The file system finishes a write before it returns if that extends the file, or "

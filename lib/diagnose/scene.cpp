@@ -133,6 +133,21 @@ Tally Scene::in_wait(TableName event, Wait wait) const {
                  [&](const Observed& sample) { return sample.is_user() && sample.wait() == wait; });
 }
 
+double Scene::correction(TableName event, LabelName label,
+                         const std::function<bool(const std::string&)>& counts) const {
+    const Scene everyone = with_everyone();
+    const Report all = everyone.report(profile, event, {label});
+    uint64_t exact = 0;
+    for (const ReportRow& row : all.rows) exact += counts(row.keys[0]) ? row.self.sum : 0;
+    const uint64_t sampled =
+        everyone.tally(event, [&](const Observed& wait) { return counts(wait.label(label)); })
+            .measure()
+            .sum;
+    return all.exact() && exact && sampled
+               ? static_cast<double>(exact) / static_cast<double>(sampled)
+               : 1;
+}
+
 Report Scene::report(const Profile& of, TableName event, const std::vector<LabelName>& keys) const {
     return make_report(
                of, ReportSpec::flat(event, conditions_for(of, event), {keys.begin(), keys.end()}))
@@ -146,6 +161,11 @@ bool was_measured(const Profile& profile, const TableName event) {
 
 bool is_mutex(const std::string& type) {
     return type != "other";
+}
+
+void scale_costs(double factor, Finding& finding) {
+    finding.cost *= factor;
+    for (Sufferer& sufferer : finding.sufferers) sufferer.cost *= factor;
 }
 
 double seconds_of(const Report& report) {

@@ -67,6 +67,11 @@ class Scene {
     Tally in_wait(TableName event, Wait wait) const;
     Tally sleeps(Wait wait) const { return in_wait("offcpu"_table, wait); }
 
+    /// Every wait is counted but few have a stack. This brings the samples that have such values of
+    /// a label to their exact total.
+    double correction(TableName event, LabelName label,
+                      const std::function<bool(const std::string&)>& counts) const;
+
     /// Exact where the conditions allow. Empty if the event was not measured.
     Report report(const Profile& of, TableName event, const std::vector<LabelName>& keys) const;
     std::vector<Condition> conditions_for(const Profile& of, TableName event) const;
@@ -96,6 +101,7 @@ void note_blocked_submits(const Tally& waits, Finding& finding);
 
 /// With the cost, the victims, the stack and a line of numbers filled in.
 Finding finding_from(std::string cause, const Tally& waits);
+void scale_costs(double factor, Finding& finding);
 
 // The patterns, which need no `wall`. Each adds what it finds.
 using Findings = std::vector<Finding>;

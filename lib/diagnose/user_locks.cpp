@@ -2,25 +2,6 @@
 #include "lib/diagnose/scene.h"
 
 namespace iolens {
-namespace {
-
-/// Every wait is counted but few have a stack, so this brings the samples to the exact total.
-double correction(const Scene& everyone) {
-    const Report all = everyone.report(everyone.profile, "futex"_table, {"type"_label});
-    uint64_t exact = 0;
-    for (const ReportRow& row : all.rows) exact += is_mutex(row.keys[0]) ? row.self.sum : 0;
-    const uint64_t sampled =
-        everyone
-            .tally("futex"_table,
-                   [](const Observed& wait) { return is_mutex(wait.label("type"_label)); })
-            .measure()
-            .sum;
-    return all.exact() && exact && sampled
-               ? static_cast<double>(exact) / static_cast<double>(sampled)
-               : 1;
-}
-
-}  // namespace
 
 void find_user_locks(const Scene& scene, Findings& findings) {
     // Mutexes that are taken in one place differ only in their address.
@@ -29,13 +10,12 @@ void find_user_locks(const Scene& scene, Findings& findings) {
         return scene.has_wall() ? wait.label("comm"_label) + ' ' + wait.label("caller"_label)
                                 : wait.label("lock"_label);
     };
-    const double scale = correction(scene.with_everyone());
+    const double scale = scene.correction("futex"_table, "type"_label, is_mutex);
     for (const auto& [name, waits] : scene.tally_by("futex"_table, mutex)) {
         if (waits.rate() * scale < kWorthMentioning) continue;
         const std::string lock = waits.most("lock"_label);
         Finding& finding = findings.emplace_back(finding_from("user-lock", waits));
-        finding.cost *= scale;
-        for (Sufferer& sufferer : finding.sufferers) sufferer.cost *= scale;
+        scale_costs(scale, finding);
         finding.summary = fmt::format(
             "Threads of {} wait {} for a mutex of their own, mostly in {}.",
             waits.most("comm"_label), per_second(finding.cost), waits.most("caller"_label));

@@ -32,7 +32,9 @@ TEST_F(HostStalls, AFileLockAFuseServerAndACpuQuota) {
                 leads_with({"fuse-wait", "planted", "slow_fuse", 0.7, 1.2}));
 
     cgroup.limit("cpu", "echo 10000 >cpu.cfs_quota_us", "echo 10000 >cpu.max");
-    EXPECT_THAT(during("planted spin 1.5"), leads_with({"cpu-throttled", "planted", "", 1.1, 1.8}));
+    // Its other threads can wait for the quota beside the one that spins.
+    EXPECT_THAT(during("planted spin 1.5"),
+                leads_with({"cpu-throttled", "planted", "", 1.1, 2 * 1.5}));
 }
 
 TEST_F(HostStalls, AFreezeIsFoundAndAlertedWhileItLasts) {

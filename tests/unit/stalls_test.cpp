@@ -255,6 +255,19 @@ TEST(Stalls, ANeighboursVictimLosesItsThreadsTimeWhateverItsFewSamplesSay) {
             Field(&Finding::summary, HasSubstr("db waits 900 ms/s on sda, behind backup")))));
 }
 
+TEST(Stalls, SleepsInASubmitCostTheirExactTotal) {
+    const Labels sleep = {{"state", "uninterruptible"}, {"syscall", "io_submit"}};
+    MadeUp host;
+    host.add("offcpu", "main;k:io_submit_one", of("db", sleep), 1200, 1e6);
+    Labels total = sleep;
+    total.emplace_back("host", "db1");
+    host.table("offcpu").totals[{.labels = host.profile.dictionary.intern(total)}] = {
+        .count = 5000, .sum = 5'000'000'000};
+    EXPECT_THAT(host.explain().findings,
+                ElementsAre(testing::AllOf(is("blocking-submit"),
+                                           Field(&Finding::cost, testing::DoubleNear(500e6, 1)))));
+}
+
 TEST(Stalls, WhoeverEndsAWaitForMemoryIsNoLink) {
     const Profile now =
         Host()
