@@ -5,6 +5,8 @@
 #include "lib/base/text.h"
 #include "tests/support/daemon.h"
 #include "tests/support/disks.h"
+#include "tests/support/stages.h"
+#include "tests/support/witness.h"
 
 namespace iolens::test {
 namespace {
@@ -133,11 +135,13 @@ TEST_F(HostPage, TheFlameGraphZoomsSearchesAndKeepsNamesAsText) {
 TEST_F(HostPage, TheHeatMapHoldsEveryRequest) {
     const LoopDisk disk;
     const Daemon daemon("--events block --interval 200ms");
+    Witness witness(disk);
     sh(disk.fio("--number_ios=300 --rate_iops=300"));
+    expect_reads(daemon, disk, 300 - witness.unseen_reads());
     open(daemon.cli("export -e block" + disk.where()));
     EXPECT_EQ(
         evaluate("[...heat.children].reduce((sum, cell) => sum + parseInt(cell.title || 0), 0)"),
-        300);
+        daemon.report("-e block --sort op" + disk.where())["count"]);
     EXPECT_GT(evaluate("new Set([...heat.children].filter(cell => cell.title).map(cell => "
                        "cell.style.left)).size"),
               3);
