@@ -72,6 +72,8 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
     sh(R"(mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
         cd /sys/kernel/tracing; echo >trace; echo 1 >events/nvme/nvme_complete_rq/enable
         dmsetup suspend backing)");
+    sh(controller +
+       "echo 10 >reconnect_delay");  // or the path can be back before a scan sees it gone
     Job reader(head.fio("--number_ios=1"));
     std::optional<Job> reset;
     {
@@ -93,7 +95,7 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
 TEST_F(NvmeMultipath, TheHeadHasItsThrottleAndItsErrors) {
     const Disk head(connect(disk));  // with no dm device, whose hooks would see the head too
     const Cgroup cgroup;
-    cgroup.limit_reads(head, 20);
+    cgroup.limit_reads(head, 5);  // so that emulation adds little to what fio waits
     const Daemon daemon("--events block,block.stage");
     const Json truth = fio_result(sh(cgroup.enter() + head.fio("--number_ios=40")))["read"];
     const double waited =
