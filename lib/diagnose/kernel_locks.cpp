@@ -66,8 +66,7 @@ std::string advice_for(const std::string& lock_class, bool spinning,
                        const std::vector<std::string>& holding) {
     if (is_inode_lock(lock_class) && std::ranges::count(holding, "do_truncate") > 0)
         return "Its holder truncates the file: replace it with a new one instead, or truncate it "
-               "in "
-               "small steps";
+               "in small steps";
     if (is_inode_lock(lock_class))
         return "Allocate the file beforehand, so that writes neither extend it nor fill holes; use "
                "aligned direct I/O, or spread the work over more files";
