@@ -11,7 +11,7 @@ namespace {
 bool run(int minutes) {
     const LoopDisk disk;
     const double other_maps = all_map_bytes();
-    Daemon daemon("--interval 1s --stack-budget 0.5%");
+    Daemon daemon("--interval 1s");
     const pid_t pid = daemon.job().process().pid();
     const Job load(disk.fio("--ioengine=io_uring --rate_iops=1000 --time_based --runtime=1d"));
     const auto own_maps = [&] { return (all_map_bytes() - other_maps) / 1e6; };

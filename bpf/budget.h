@@ -1,13 +1,16 @@
 /*
  * Decides which events get a stack. Each budget takes about control.stack_quota of them a second:
- * all at low rates, a random subset at high rates. An event taken with probability 1/w weighs w,
- * and w depends only on the past and on the event's size, so estimates are unbiased.
+ * all at low rates, a random subset at high rates.
+ *
+ * A CPU's events are laid end to end by size and cut into strides, and the event under one random
+ * point of each stride stands for all of it. That is as unbiased as a draw for each event, but a
+ * run of like events is off by a stride or so, not by the root of their number.
  */
 #pragma once
 
 #include "tree.h"
 
-enum { BUDGET_SLOTS = 2048, BUDGET_PROBES = 8, MAX_STRIDE = 1 << 30 };
+enum { BUDGET_SLOTS = 2048, BUDGET_PROBES = 8, COUNTDOWNS = 128, MAX_STRIDE = 1 << 30 };
 
 /*
  * Shared by all CPUs, so that a device driven from one CPU gets the whole quota. It is written only
@@ -25,6 +28,21 @@ struct budget {
 struct {
     ARRAY_OF(struct budget, BUDGET_SLOTS);
 } budgets SEC(".maps");
+
+/* One CPU's way to its next point. Keys that share one start it anew, which biases nothing. */
+struct countdown {
+    u32 tag; /* of the key and the epoch */
+    u32 stride;
+    u32 to_point;
+    u32 past_point; /* to the end of its stride */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, COUNTDOWNS);
+    __type(key, u32);
+    __type(value, struct countdown);
+} countdowns SEC(".maps");
 
 static __always_inline void start_epoch(struct budget* budget, u64 key) {
     u32 quota = control.stack_quota;
@@ -57,30 +75,64 @@ __noinline u32 renew_budget(u64 key) {
     return spare;
 }
 
+static __always_inline u32 countdown_tag(u64 key) {
+    return key + (key >> 32) + control.epoch;
+}
+
+static __always_inline u32 random_below(u64 bound) {
+    return bpf_get_prandom_u32() * bound >> 32;
+}
+
+static __always_inline void place_next_point(struct countdown* countdown, u32 stride) {
+    u32 point = random_below(stride);
+    countdown->stride = stride;
+    countdown->to_point += countdown->past_point + point;
+    countdown->past_point = stride - point;
+}
+
+static __always_inline void charge_budget(struct budget* budget, u32 mass) {
+    budget->mass += mass;
+    if (++budget->taken < budget->tighten_at || budget->stride >= MAX_STRIDE) return;
+    budget->stride *= 2; /* a burst: do not wait for the next epoch */
+    budget->tighten_at = budget->taken + control.stack_quota / 4;
+}
+
+/* For an event that its countdown cannot rule out. */
+__noinline u32 weigh_event(u64 key, u64 size) {
+    struct countdown* countdown = element(&countdowns, key % COUNTDOWNS);
+    struct budget* budget = element(&budgets, renew_budget(key));
+    if (!countdown || !budget) return 0;
+    u32 stride = budget->stride;
+    if (size >= stride) {
+        charge_budget(budget, stride);
+        return 1;
+    }
+    if (countdown->tag != countdown_tag(key) || size >= countdown->stride) {
+        *countdown = (struct countdown){.tag = countdown_tag(key)};
+        place_next_point(countdown, stride);
+    }
+    u64 mass = 0;
+    for (u32 point = 0; point < 2 && countdown->to_point < size; point++) {
+        mass += countdown->stride;
+        charge_budget(budget, countdown->stride);
+        place_next_point(countdown, budget->stride);
+    }
+    countdown->to_point = countdown->to_point > size ? countdown->to_point - size : 0;
+    return mass ? (mass + random_below(size)) / size : 0;
+}
+
 /*
  * Returns the event's weight if it gets a stack, or 0. The chance grows with `size`: pass 1 to
  * treat events alike, or a wait's microseconds so that a long one is never missed.
  */
 static __always_inline u32 spend_budget_of(u32 tree, u64 key, u64 size) {
     key += tree; /* a busy neighbour must not thin out a recorded command */
-    struct budget* budget = element(&budgets, key % BUDGET_SLOTS);
-    if (!budget || budget->key != key || budget->epoch != control.epoch)
-        budget = element(&budgets, renew_budget(key));
-    if (!budget) return 0;
-
-    u64 stride = budget->stride;
-    u64 draw = bpf_get_prandom_u32();
-    if (draw * stride >> 32 >= size) return 0; /* most of the next, without its division */
-    u32 weight = (stride + size - 1) / size ?: 1;
-    if (draw * weight >> 32) return 0;
-
-    budget->mass += stride;
-    if (++budget->taken >= budget->tighten_at && stride < MAX_STRIDE) {
-        /* A burst: do not wait for the next epoch. */
-        budget->stride = stride * 2;
-        budget->tighten_at = budget->taken + control.stack_quota / 4;
-    }
-    return weight;
+    struct countdown* countdown = element(&countdowns, key % COUNTDOWNS);
+    if (!countdown || countdown->tag != countdown_tag(key) || size > countdown->to_point ||
+        size >= countdown->stride)
+        return weigh_event(key, size);
+    countdown->to_point -= size;
+    return 0;
 }
 
 /* For an event of the current task. */

@@ -50,7 +50,7 @@ TEST(HostBounds, SlowAndIdleConnectionsAreEndedAndDoNotKeepMetricsFromAnyone) {
 TEST(HostBounds, WatchersTogetherHoldNoMoreThanTheLimitAndOthersAreStillServed) {
     const LoopDisk disk;
     const TempDir stubs;
-    Daemon daemon(std::string("--events block --stack-rate 5000") + kEveryStack);
+    Daemon daemon("--events block --stack-rate 5000");
     sh(
         fmt::format("cd {0}/proto; protoc --python_out={1} --grpc_out={1} "
                     "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin iolens/v1/*.proto",

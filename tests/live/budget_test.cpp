@@ -21,6 +21,26 @@ double median_samples(const Watcher& watcher) {
     return samples.at(2);
 }
 
+// With a draw for each read, a submitter would be off by the root of the number of its samples.
+TEST(HostGovernor, ARunOfLikeEventsIsEstimatedWithinAFewSamples) {
+    constexpr int kReads = 5000;
+    const LoopDisk disk;
+    const TempDir links;
+    const Daemon daemon("--events block");
+    Witness witness(disk);
+    sh(fmt::format(R"(cd {}; for name in warm warm warm warm warm warm 1 2 3 4 5 6 7 8; do
+                      ln -sf $(command -v maze) $name; taskset -c 0 ./$name {} {}; done)",
+                   links.path(), kReads, disk.path()));
+    const double unseen = witness.unseen_reads();
+    for (int name = 1; name <= 8; ++name) {
+        const Json report = daemon.report(
+            fmt::format("-e block --sort comm --where comm={}{}", name, disk.where()));
+        const double stride = kReads / report["samples"].get<double>();
+        EXPECT_GT(stride, 2);
+        EXPECT_NEAR(report["count"].get<double>(), kReads, (6 + unseen) * stride) << name;
+    }
+}
+
 TEST(HostGovernor, ATightBudgetThinsStacksToItsFloorAndCountsStayExact) {
     LoopDisk disk;
     const Daemon daemon("--events block --interval 1s --stack-budget 0.001%");

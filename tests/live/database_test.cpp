@@ -13,7 +13,7 @@ TEST(HostDatabase, RocksDbsStalledTimeIsInWall) {
     SlowDisk slow;
     const Filesystem filesystem(slow.disk);
     slow.store.slow_down();
-    const Daemon daemon("");
+    const Daemon daemon("--stack-budget 0.5%");
     const Cgroup cgroup;
     const std::string said = sh(cgroup.enter() +
                                 "db_bench --benchmarks=fillrandom,stats --num=100000 "

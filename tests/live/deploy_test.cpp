@@ -72,8 +72,7 @@ TEST(HostPprof, GoToolPprofScrapesTheNextSecondsOfAnEventOnlyWhereItIsTurnedOn) 
     }
     const TempDir directory;
     const LoopDisk disk;
-    const Daemon daemon(std::string(kEveryStack) +
-                        "--events cpu,block --http 127.0.0.1:7401 --pprof");
+    const Daemon daemon("--events cpu,block --http 127.0.0.1:7401 --pprof");
     const Job load(disk.fio("--rate_iops=200 --time_based --runtime=120"));
     await("the load",
           [&] { return daemon.report("-e block --sort op" + disk.where())["count"] > 0; });

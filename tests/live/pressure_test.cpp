@@ -26,8 +26,7 @@ TEST(HostPressure, AForkStormAndTenThousandThreadsLeaveTotalsExactInTwoDaemonsAt
 
 TEST(HostPressure, AHundredThousandDistinctStacksInOneInterval) {
     const LoopDisk disk;
-    const Daemon daemon(std::string("--events block --interval 1h --stack-rate 20000") +
-                        kEveryStack);
+    const Daemon daemon("--events block --interval 1h --stack-rate 20000");
     Witness witness(disk);
     double reads = 0;
     // Where reads are faster than the stack rate, it takes several passes.

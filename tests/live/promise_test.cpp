@@ -143,8 +143,8 @@ TEST(HostPromise, JsonKeysAndMetrics) {
         for = 1)";
     const Daemon daemon(fmt::format(
         "--interval 200ms --stuck-after 200ms --drain-period 100ms --http 127.0.0.1:7401 "
-        "--fleet http://127.0.0.1:8123 --hook-cap 100% --config {} {}",
-        directory / "config", kEveryStack));
+        "--fleet http://127.0.0.1:8123 --hook-cap 100% --config {}",
+        directory / "config"));
     await_intervals(daemon, 3);
     const std::string since =
         " --since " + daemon.json("status")["durable_until"].get<std::string>();

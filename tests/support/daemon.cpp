@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <gtest/gtest.h>
+
 namespace iolens::test {
 namespace {
 
@@ -15,11 +17,19 @@ Json rows_matching(const Json& report, const Json& matching) {
     return rows;
 }
 
+/// How far the budget thins stacks depends on the machine's size and speed, so a test has none
+/// unless it asks. Benchmarks have the default.
+const char* stack_budget(const std::string& flags) {
+    const bool testing = testing::UnitTest::GetInstance()->current_test_info() != nullptr;
+    return testing && flags.find("--stack-budget") == std::string::npos ? "--stack-budget 100%"
+                                                                        : "";
+}
+
 }  // namespace
 
 Daemon::Daemon(const std::string& flags, const std::string& wrapper)
     : command_(fmt::format("{} iolensd --listen {} --data-dir {} {} {}", wrapper, address(),
-                           directory_ / "history", in_guest() ? kEveryStack : "", flags)) {
+                           directory_ / "history", stack_budget(flags), flags)) {
     start();
 }
 

@@ -4,14 +4,10 @@
 
 namespace iolens::test {
 
-/// For a test whose stacks must not depend on the machine's speed.
-inline constexpr const char* kEveryStack = " --stack-budget 100% ";
-
 /// The real iolensd, on a socket of its own, and the real CLI to ask it.
 class Daemon {
   public:
-    /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec. It has
-    /// the default stack budget, except in a guest, whose times mean nothing.
+    /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec.
     explicit Daemon(const std::string& flags, const std::string& wrapper = "");
 
     /// Ends it with a signal, and starts it again on the same history.
