@@ -53,8 +53,9 @@ struct control {
     __u32 epoch;           /* counts seconds */
     __u32 stack_quota;     /* stacks per epoch for each budget */
     __u32 under_bpf_locks; /* whether the hooks may run while BPF holds a lock of its own */
+    __u32 meter_shift;     /* CPUs whose numbers differ only in so many low bits share meters */
+    __u32 resting;         /* follow what has begun to its end, but begin nothing */
     struct tree trees[MAX_TREES];
-    __u32 resting;     /* follow what has begun to its end, but begin nothing */
     __u64 attached_at; /* the hooks saw nothing for a while before this */
 };
 
@@ -75,11 +76,13 @@ struct measure {
     __s64 unended; /* see profile.proto */
 };
 
-/* The exact totals of one series on one CPU. */
+/* The exact totals of one series on one CPU, or on a few. */
 struct meter {
-    __u64 key; /* 0 while free */
-    struct series series;
+    __u64 key;         /* 0 while free */
+    __u32 usual_bytes; /* of the first request, plus one: its like need no meter of sizes */
+    __u32 usual_count;
     struct measure measure;
+    struct series series;
     char subject_name[NAME_SIZE]; /* the subject may be gone by the time of the drain */
     __u32 buckets[HISTOGRAM_BUCKETS];
 } __attribute__((aligned(64)));
@@ -130,7 +133,8 @@ struct origin {
     __u32 pid;
     __u32 tid;
     __u32 tree;
-    __u32 has_title;
+    __u32 stash : 31; /* where the user stack waits for its tables, or 0 */
+    __u32 has_title : 1;
     char comm[COMM_SIZE];
     char title[TITLE_SIZE]; /* the start of the first argument */
     __u8 kernel_frames;
@@ -140,6 +144,15 @@ struct origin {
     __u8 kind;
     __u8 interrupted; /* taken by a sampling interrupt, not by a hook */
     __u8 truncated;   /* the user stack does not reach its start */
+};
+
+struct late_walk {
+    __u64 free_before;
+    __u64 stash;
+    /* The results. */
+    __u32 depth;
+    __u32 end;
+    __u64 frames[MAX_FRAMES];
 };
 
 struct origin_log {
@@ -254,6 +267,11 @@ struct block_state {
         __u64 size;
     } waits[SLEEPING_STAGES]; /* the function of each */
     __u64 bio_hooks;
+    __u64 issue_hook;
+    /* Sampled requests, and those whose own time of issue is wrong, or missing. */
+    __u64 sampled;
+    __u64 batched;
+    __u64 unstamped;
 };
 
 struct block_scan {

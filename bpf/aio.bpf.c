@@ -1,4 +1,6 @@
 /* Linux native AIO, from submission to completion. It has no tracepoints. */
+#define SCRATCH_SLOTS (FILE_FSYNC + 1)
+
 #include "operation.h"
 
 /* A submission that fails leaves its ticket, for the next one at that address to replace. */

@@ -6,7 +6,7 @@
 
 #include "files/path.h"
 #include "tree.h"
-#include "unwind.h"
+#include "user_stack.h"
 
 /* A source that defines this fills the note before each capture. */
 #ifndef NOTE_TYPE
@@ -50,6 +50,11 @@ struct {
 struct {
     ARRAY_OF(struct sample_row, SIZED_AT_LOAD);
 } samples SEC(".maps");
+
+/* A bit for each of those, which saves a drain from reading the free ones. */
+struct {
+    ARRAY_OF(u64, SIZED_AT_LOAD);
+} claimed_samples SEC(".maps");
 
 static __always_inline u64 capture_size(const struct capture* capture) {
     const struct origin* origin = &capture->origin;
@@ -126,6 +131,7 @@ __noinline int add_user_stack(u32 scratch_slot, u32 may_ask) {
     capture->origin.user_frames = depth;
     capture->origin.space = walk->process;
     capture->origin.truncated = walk->end != WALK_WHOLE;
+    if (walk->end == WALK_NEEDS_TABLE) capture->origin.stash = stash_user_stack(walk);
     return 0;
 }
 
@@ -214,6 +220,8 @@ __noinline u32 claim_sample(const struct ticket* seen, u32 bucket, u64 began) {
     if (!sample) {
         note_loss(seen->series.table, LOSS_SAMPLES_FULL);
     } else if (fresh) {
+        u64* claimed = element(&claimed_samples, index / 64);
+        if (claimed) __sync_fetch_and_add(claimed, 1ULL << index % 64);
         sample->series = seen->series;
         sample->origin = seen->origin;
         sample->began = began;

@@ -55,6 +55,16 @@ static __always_inline bool queue_has_iostats(struct request_queue* queue) {
     return queue->queue_flags & 1ul << QUEUE_FLAG_IO_STAT;
 }
 
+/* From Linux 6.9, "block: cache current nsec time in struct blk_plug". */
+struct blk_plug___cached {
+    u64 cur_ktime;
+} __attribute__((preserve_access_index));
+
+/* Whether the task's next request will be stamped with the start of a batch, not with its issue. */
+static __always_inline bool has_stale_clock(struct task_struct* task) {
+    return bpf_core_field_exists(struct blk_plug___cached, cur_ktime) && task->plug->rq_count;
+}
+
 /* Linux 6.10 moved the number into the low byte of __bd_flags. */
 struct block_device___flags {
     atomic_t __bd_flags;

@@ -1,4 +1,6 @@
 /* A stack for every overflow of a perf event, weighted by its period. */
+#define SCRATCH_SLOTS 1
+
 #include "capture.h"
 
 SEC("perf_event")

@@ -92,7 +92,7 @@ int on_start_alone(void* ctx) {
     struct file* file = synced_file();
     call.series.subject = mount_as_seen(file);
     struct meter* meter = find_meter(&call.series, NULL);
-    if (meter) meter->measure.count++;
+    if (meter) meter_amount(meter, (struct measure){.count = 1});
     call.weight = spend_budget(hash_series(&call.series), 1);
     if (!call.weight) return 0;
     call.origin = capture_with_file(ctx, AT_START_ALONE, file);

@@ -48,7 +48,8 @@ static __always_inline int pass_switch_on(u64* ctx, enum switch_follower first, 
     if (first == FOLLOW_HOLDERS && (may_be_holder(from->pid) || may_be_holder(to->pid)))
         bpf_tail_call(ctx, &followers, FOLLOW_HOLDERS);
     /* That list is set while the task is inside submit_bio. */
-    if (!preempted && from->bio_list) bpf_tail_call(ctx, &followers, FOLLOW_SUBMITTERS);
+    if (!preempted && from->bio_list && BPF_CORE_READ_BITFIELD(from, in_iowait))
+        bpf_tail_call(ctx, &followers, FOLLOW_SUBMITTERS);
     return 0;
 }
 

@@ -21,11 +21,7 @@ static __always_inline void maybe_capture(void* ctx, struct ticket* ticket, u64 
 static __always_inline void finish_wait(const struct ticket* ticket, u64 length, u64 earlier,
                                         const char* name) {
     struct meter* meter = find_meter(&ticket->series, name);
-    if (meter) {
-        meter_wait(meter, length, earlier);
-        meter->measure.bytes += ticket->bytes;
-        meter->measure.errors += ticket->failed;
-    }
+    if (meter) meter_operation(meter, length, earlier, ticket->bytes, ticket->failed);
     if (ticket->weight) add_ended_wait(ticket, length, earlier);
 }
 

@@ -1,12 +1,12 @@
 /*
- * Walks the current task's user stack by the tables that the daemon compiles from .eh_frame. Only
- * code addresses come out. Where a table is missing, the daemon is asked for it.
+ * Walks a user stack by the tables that the daemon compiles from .eh_frame. Only code addresses
+ * come out. Whoever includes this says where the stack is, by defining read_stack_word().
  */
 #pragma once
 
 #include "compat.h"
 
-/* These three are the daemon's, and are shared by all sources. */
+/* These four are the daemon's, and are shared by all sources. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_PROCESSES);
@@ -35,7 +35,27 @@ struct {
     __uint(max_entries, 16 << 10);
 } unwind_requests SEC(".maps");
 
-enum walk_end { WALK_GOING, WALK_WHOLE, WALK_CUT, WALK_NEEDS_TABLE };
+/* Copies of stacks that came before their tables. The daemon's descriptor cannot read them. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_WRONLY);
+    __uint(max_entries, STASHES);
+    __type(key, u32);
+    __type(value, struct stash);
+} stashes SEC(".maps");
+
+static __always_inline u32 stash_id(u64 taken_at, u32 slot) {
+    return (taken_at * STASHES + slot) & 0x7fffffff;
+}
+
+static __always_inline bool read_stack_word(u64 address, u64* word);
+
+static __always_inline bool read_interrupted_registers(struct registers* registers) {
+    u64 context = registers->sp;
+    return read_stack_word(context + INTERRUPTED_FP, &registers->fp) &&
+           read_stack_word(context + INTERRUPTED_SP, &registers->sp) &&
+           read_stack_word(context + INTERRUPTED_PC, &registers->pc);
+}
 
 struct walk {
     struct registers registers;
@@ -48,12 +68,10 @@ struct walk {
     u64 frames[MAX_FRAMES + 1];
 };
 
-enum { RULE_CACHE_SLOTS = 4096, ASKED_SLOTS = 256, NO_MAPPING = -1, NO_TABLE = -2 };
-#define ASK_EVERY_NS 4000000
+enum { RULE_CACHE_SLOTS = 4096, NO_MAPPING = -1, NO_TABLE = -2 };
 
 /* A hash's upper half and a rule in one word, so that no reader sees half of each. */
 static u64 rule_cache[RULE_CACHE_SLOTS];
-static u64 asked_at[ASKED_SLOTS];
 
 union packed_rule {
     struct unwind_rule rule;
@@ -134,11 +152,11 @@ __noinline u32 apply_rule(struct walk* walk, u32 bits) {
             cfa = at->sp + (at->pc % PLT_STUB_BYTES >= (u64)rule.cfa ? 2 : 1) * WORD;
             break;
         case UNWIND_AT_SP:
-            if (!read_user_word(at->sp + cfa, &cfa)) return WALK_CUT;
+            if (!read_stack_word(at->sp + cfa, &cfa)) return WALK_CUT;
             cfa += WORD;
             break;
         case UNWIND_AT_FP:
-            if (!read_user_word(at->fp + cfa, &cfa) || !read_user_word(at->fp, &at->fp))
+            if (!read_stack_word(at->fp + cfa, &cfa) || !read_stack_word(at->fp, &at->fp))
                 return WALK_CUT;
             break;
         case UNWIND_FRAME_POINTER:
@@ -153,11 +171,11 @@ __noinline u32 apply_rule(struct walk* walk, u32 bits) {
     }
     /* Go calls C on another stack, so a frame pointer may lead far. */
     if (cfa <= at->sp || (cfa - at->sp > LARGEST_FRAME && !walk->by_frame_pointer) ||
-        !read_user_word(cfa - WORD, &at->pc))
+        !read_stack_word(cfa - WORD, &at->pc))
         return WALK_CUT;
     if (rule.fp == FP_LOST)
         at->fp = 1;
-    else if (rule.fp != FP_UNCHANGED && !read_user_word(cfa + rule.fp * WORD, &at->fp))
+    else if (rule.fp != FP_UNCHANGED && !read_stack_word(cfa + rule.fp * WORD, &at->fp))
         return WALK_CUT;
     at->sp = cfa;
     return WALK_GOING;
@@ -184,54 +202,15 @@ static long step_until_end(u32 index, struct walk** walk) {
     return take_step(*walk) != WALK_GOING;
 }
 
-static __always_inline struct process_key key_of(struct task_struct* task) {
-    struct task_struct* leader = task->group_leader;
-    return (struct process_key){.image = leader->start_time + leader->self_exec_id,
-                                .code_end = task->mm->end_code,
-                                .pid = task->tgid};
-}
-
 static __always_inline const struct process_code* code_of(const struct process_key* process) {
     const struct process_code* code = element(&processes, process->pid);
     return code && code->image == process->image ? code : NULL;
 }
 
-/* The ring takes a spinlock, so a hook that can run under one of BPF's must not ask. */
-static __always_inline void ask_for_tables(struct task_struct* task, u64 address) {
-    u64* last = &asked_at[(u32)task->tgid % ASKED_SLOTS];
-    u64 now = bpf_ktime_get_ns();
-    if (now - *last < ASK_EVERY_NS) return;
-    *last = now;
-    struct unwind_request request = {key_of(task), address, task->mm->exec_vm};
-    bpf_ringbuf_output(&unwind_requests, &request, sizeof request, 0);
-}
-
-/* Fills in `frames`, `depth`, `end`, and the process whose mappings they are in. */
-__noinline int walk_user_stack(struct walk* walk, u32 may_ask) {
-    if (!walk) return 0;
-    struct task_struct* task = bpf_get_current_task_btf();
-    bool native = read_user_registers(task, &walk->registers);
-    walk->process = key_of(task);
-    const struct process_code* code = code_of(&walk->process);
-    bool current = code && code->code_pages == task->mm->exec_vm;
-    /* Until it runs exec, a child has its parent's code. */
-    struct task_struct* parent = task->real_parent;
-    if (!code && task->self_exec_id == parent->self_exec_id &&
-        task->mm->start_code == parent->mm->start_code) {
-        struct process_key its = key_of(parent);
-        if ((code = code_of(&its))) walk->process = its;
-    }
-
-    walk->frames[0] = walk->registers.pc;
-    walk->depth = 1;
-    walk->end = code ? WALK_CUT : WALK_NEEDS_TABLE;
+/* From `registers`, by its process's code. Fills in `frames`, `depth` and `end`. */
+static __always_inline void walk_stack(struct walk* walk, const struct process_code* code) {
     walk->exact_pc = true;
-    if (code && native) {
-        walk->depth = walk->by_frame_pointer = 0;
-        walk->version = code->version;
-        bpf_loop(MAX_FRAMES + 1, step_until_end, &walk, 0);
-    }
-    if (may_ask && (!current || walk->end == WALK_NEEDS_TABLE))
-        ask_for_tables(task, walk->registers.pc - !walk->exact_pc);
-    return 0;
+    walk->depth = walk->by_frame_pointer = 0;
+    walk->version = code->version;
+    bpf_loop(MAX_FRAMES + 1, step_until_end, &walk, 0);
 }

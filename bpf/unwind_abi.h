@@ -69,6 +69,19 @@ struct unwind_request {
     __u64 code_pages;
 };
 
+enum walk_end { WALK_GOING, WALK_WHOLE, WALK_CUT, WALK_NEEDS_TABLE };
+
+enum { STASHES = 64, STASH_BYTES = 32 << 10 };
+
+struct stash {
+    __u64 taken_at; /* 0 while free */
+    struct process_key process;
+    __u64 registers[4];
+    __u64 start;
+    __u64 size;
+    __u8 bytes[STASH_BYTES];
+};
+
 #ifdef __cplusplus
 }  // namespace iolens::abi
 #endif

@@ -1,4 +1,6 @@
 /* io_uring file I/O, from submission to the posting of its completion. */
+#define SCRATCH_SLOTS 1
+
 #include "operation.h"
 
 /* Linux 6.15; opcodes never change. */

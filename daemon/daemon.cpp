@@ -58,7 +58,9 @@ StatusOr<std::unique_ptr<Daemon>> Daemon::start(const Options& options) {
 Status Daemon::start_parts(const Options& options) {
     set_log_level(options);
     options_.set({options});
-    ASSIGN_OR_RETURN(collector_, Collector::create(options.host_name, plan_sources));
+    ASSIGN_OR_RETURN(BpfObject late_unwind, open_late_unwind());
+    ASSIGN_OR_RETURN(collector_,
+                     Collector::create(options.host_name, plan_sources, std::move(late_unwind)));
     if (options.listen.uses_tls()) {
         ASSIGN_OR_RETURN(certificates_, Certificates::load(options.listen.tls));
     }

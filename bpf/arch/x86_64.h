@@ -49,15 +49,5 @@ static __always_inline u64 saved_stack_pointer(struct task_struct* task) {
     return task->thread.sp;
 }
 
-static __always_inline bool read_user_word(u64 address, u64* word) {
-    return bpf_probe_read_user(word, WORD, (void*)address) == 0;
-}
-
-/* From the ucontext_t at the top of a signal handler's stack. */
-static __always_inline bool read_interrupted_registers(struct registers* registers) {
-    enum { RBP = 120, RSP = 160, RIP = 168 };
-    u64 context = registers->sp;
-    return read_user_word(context + RBP, &registers->fp) &&
-           read_user_word(context + RSP, &registers->sp) &&
-           read_user_word(context + RIP, &registers->pc);
-}
+/* In the ucontext_t at the top of a signal handler's stack. */
+enum { INTERRUPTED_FP = 120, INTERRUPTED_SP = 160, INTERRUPTED_PC = 168 };

@@ -115,9 +115,8 @@ __noinline u32 count_cache_read(u32 scratch_slot, u32 refault, u32 bytes) {
     struct series series = {.detail = refault, .op = scratch_slot, .table = CACHE_READS};
     struct meter* meter = bytes ? find_meter(&series, NULL) : NULL;
     if (!meter) return 0;
-    meter->measure.count += bytes / PAGE_BYTES;
-    meter->measure.sum += bytes;
-    meter->measure.bytes += bytes;
+    meter_amount(meter,
+                 (struct measure){.count = bytes / PAGE_BYTES, .sum = bytes, .bytes = bytes});
     series.op = 0;
     return spend_budget(hash_series(&series), bytes / PAGE_BYTES + 1);
 }

@@ -37,11 +37,13 @@ int BPF_PROG(on_request, struct bio* bio) {
         cancel_ticket(bio, OF_REQUEST); /* one that a missed completion left at this address */
         return 0;
     }
+    if (ticket.weight && has_stale_clock(bpf_get_current_task_btf())) state.batched++;
     ticket.started = bpf_ktime_get_ns();
     follow_request(bio, &ticket);
     return 0;
 }
 
+/* Attached only while requests do not have that time themselves. */
 SEC("tp_btf/block_rq_issue")
 int BPF_PROG(on_issue, struct request* rq) {
     struct ticket* ticket = find_ticket(ticketed_bio(rq), OF_REQUEST);
@@ -110,34 +112,52 @@ static __always_inline void keep_slow_request(struct request* rq, const struct t
                  (u64)BPF_CORE_READ(rq, bio), rq->__sector);
 }
 
+/* False if the request is not of the meter's usual size. */
+static __always_inline bool count_usual_size(struct meter* meter, u32 bytes) {
+    if (!meter->usual_bytes) __sync_val_compare_and_swap(&meter->usual_bytes, 0, bytes + 1);
+    if (meter->usual_bytes != bytes + 1) return false;
+    if (meter->key & SHARED_METER)
+        __sync_fetch_and_add(&meter->usual_count, 1);
+    else
+        meter->usual_count++;
+    return true;
+}
+
+/* `bytes` are those of its last part. */
 static __always_inline void meter_request(struct request* rq, struct meter* meter,
-                                          const struct ticket* ticket, u64 now) {
+                                          const struct ticket* ticket, u32 bytes, u64 now) {
     u64 started = rq->start_time_ns;
     barrier_var(started); /* or clang makes one load of the two, which the verifier refuses */
     /* Without iostats the kernel's stamp is zero or stale, except on a flush. */
     if (!(rq->rq_flags & settings.rqf_io_stat) && ticket->series.op != REQ_OP_FLUSH)
         started = ticket->started;
 
-    meter->measure.errors += ticket->failed;
     if (started) {
-        meter_value(meter, time_between(started, now));
+        meter_operation(meter, time_between(started, now), 0, bytes, ticket->failed);
         if (is_slow(slow_group(ticket->series.subject), time_between(started, now)))
             keep_slow_request(rq, ticket, started, now);
     } else {
-        meter->measure.count++;
+        meter_amount(meter, (struct measure){.count = 1, .bytes = bytes, .errors = ticket->failed});
         note_loss(BLOCK_LATENCY, LOSS_UNTIMED);
     }
-    if (!settings.stages) return;
+    if (!settings.stages || count_usual_size(meter, ticket->bytes)) return;
     struct series sizes = ticket->series;
     sizes.table = BLOCK_SIZES;
     meter = find_meter(&sizes, NULL);
     if (meter) meter_value(meter, ticket->bytes);
 }
 
-static __always_inline void sample_request(const struct ticket* ticket, u64 now) {
+static __always_inline void sample_request(struct request* rq, const struct ticket* ticket,
+                                           u64 now) {
     add_sample(ticket, time_between(ticket->started, now));
     if (!settings.stages) return;
-    u64 issued = ticket->mark ?: ticket->started;
+    u64 stamp = rq->io_start_time_ns;
+    bool unstamped = !stamp && ticket->bytes && !ticket->failed;
+    state.sampled++;
+    state.unstamped += unstamped;
+    if (unstamped && !ticket->mark && !state.issue_hook)
+        return note_loss(BLOCK_STAGE, LOSS_UNTIMED);
+    u64 issued = ticket->mark ?: stamp > ticket->started ? stamp : ticket->started;
     add_stage(ticket, STAGE_QUEUE, time_between(ticket->started, issued));
     add_stage(ticket, STAGE_DEVICE, time_between(issued, now));
 }
@@ -170,10 +190,10 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
     ticket.failed |= error != 0;
 
     struct meter* meter = find_meter(&ticket.series, disk->disk_name);
-    if (meter) meter->measure.bytes += bytes;
 
     /* A write in a flush sequence completes again, with no bytes, when its flushes are done. */
     if (bytes < rq->__data_len || (op != REQ_OP_FLUSH && rq->rq_flags & settings.rqf_flush_seq)) {
+        if (meter) meter_amount(meter, (struct measure){.bytes = bytes});
         follow_request(rq->biotail, &ticket); /* the bio that will be left last */
         return 0;
     }
@@ -183,9 +203,9 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
     if (op == REQ_OP_WRITE && !ticket.bytes && !rq->nr_phys_segments)
         ticket.series.op = REQ_OP_FLUSH;
     else if (meter)
-        meter_request(rq, meter, &ticket, now);
+        meter_request(rq, meter, &ticket, bytes, now);
     if (!ticket.weight) return 0;
     if (rq->bio != rq->biotail) ticket.bytes = BPF_CORE_READ(ticketed, bi_iter.bi_size);
-    sample_request(&ticket, now);
+    sample_request(rq, &ticket, now);
     return 0;
 }

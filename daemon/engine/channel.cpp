@@ -81,8 +81,7 @@ void Channel::advance_epoch(uint32_t stack_limit) {
     control.epoch = control.epoch + 1;
 }
 
-void Channel::harvest(const KernelSymbols& symbols, Namers& namers,
-                      std::map<ProcessKey, AddressSpaces::Stacks>& wanted) {
+void Channel::harvest(const KernelSymbols& symbols, Namers& namers, UserStacks& stacks) {
     ++drains_;
     harvest_ = source_->probe().harvest();
     source_->update(harvest_, symbols);
@@ -93,7 +92,7 @@ void Channel::harvest(const KernelSymbols& symbols, Namers& namers,
     const auto use = [&](KnownOrigin& known) {
         const Origin& origin = known.origin;
         if (std::exchange(known.last_drain, drains_) != drains_ && !origin.user.empty())
-            wanted[ProcessKey::of(origin.task.space)].push_back(&origin.user);
+            stacks.to_name[ProcessKey::of(origin.task.space)].push_back(&origin.user);
     };
     for (Origin& origin : harvest_.origins) {
         namers.titles.learn(origin.task);
@@ -101,6 +100,7 @@ void Channel::harvest(const KernelSymbols& symbols, Namers& namers,
         KnownOrigin& known = origins_[origin.task.id];
         known.origin = std::move(origin);
         use(known);
+        if (known.origin.task.stash) stacks.to_complete.push_back(&known.origin);
     }
     const auto use_those_of = [&](const auto& rows) {
         for (const auto& row : rows)

@@ -19,6 +19,12 @@ struct Assembly {
     const std::string& host;
 };
 
+/// The user stacks of a drain.
+struct UserStacks {
+    std::map<ProcessKey, AddressSpaces::Stacks> to_name;
+    std::vector<Origin*> to_complete;
+};
+
 /// A running source, and the way from its kernel tables to rows. One drain is flip(), a grace
 /// period, harvest() and publish().
 class Channel {
@@ -51,9 +57,7 @@ class Channel {
     /// Once a second. The limit is for all of the source's devices and operations together.
     void advance_epoch(uint32_t stack_limit);
 
-    /// Adds the user stacks that publish() will name to `wanted`.
-    void harvest(const KernelSymbols& symbols, Namers& namers,
-                 std::map<ProcessKey, AddressSpaces::Stacks>& wanted);
+    void harvest(const KernelSymbols& symbols, Namers& namers, UserStacks& stacks);
     void publish(Assembly& assembly);
     void complete(Profile& profile);
 

@@ -27,16 +27,19 @@ constexpr Duration kClockStep = absl::Milliseconds(100);
 }  // namespace
 
 StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_name,
-                                                       SourcePlanner planner) {
+                                                       SourcePlanner planner,
+                                                       BpfObject late_unwind) {
     RETURN_IF_ERROR(check_privileges());
     ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
     ASSIGN_OR_RETURN(auto unwind, UnwindMaps::create());
     ASSIGN_OR_RETURN(auto news, NewsMaps::create());
+    ASSIGN_OR_RETURN(LateUnwinder late_unwinder,
+                     LateUnwinder::start(std::move(late_unwind), *unwind));
     utsname names{};
     uname(&names);
-    return std::unique_ptr<Collector>(
-        new Collector({host_name.empty() ? names.nodename : host_name, names.release}, planner,
-                      std::move(grace), std::move(unwind), std::move(news)));
+    return std::unique_ptr<Collector>(new Collector(
+        {host_name.empty() ? names.nodename : host_name, names.release}, planner, std::move(grace),
+        std::move(unwind), std::move(news), std::move(late_unwinder)));
 }
 
 StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& events,
@@ -238,12 +241,13 @@ Profile Collector::drain(bool thorough) {
     if (const Status waited = grace_.wait(); !waited.ok()) spdlog::error("{}", message(waited));
 
     symbols_.kernel.refresh();
-    std::map<ProcessKey, AddressSpaces::Stacks> wanted;
+    UserStacks user;
     namers_.titles.advance(now_monotonic);
     namers_.files.advance(now_monotonic);
-    for (const auto& channel : all) channel->harvest(symbols_.kernel, namers_, wanted);
+    for (const auto& channel : all) channel->harvest(symbols_.kernel, namers_, user);
     if (capacity) govern_stacks(channels, *capacity);
-    symbols_.processes.prepare(wanted, kPatienceForMappings);
+    symbols_.processes.prepare(user.to_name, kPatienceForMappings);
+    late_unwinder_.complete(std::move(user.to_complete), symbols_, now_monotonic);
 
     symbols_.binaries->wait_for_new(kPatienceForSymbols);
     StackBuilder stacks(symbols_, profile.dictionary);

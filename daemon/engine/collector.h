@@ -5,6 +5,7 @@
 #include "daemon/engine/channel.h"
 #include "daemon/engine/governor.h"
 #include "daemon/engine/hook_cap.h"
+#include "daemon/engine/late_unwinder.h"
 #include "daemon/kernel/grace_period.h"
 #include "lib/profile/stack_quality.h"
 
@@ -29,7 +30,8 @@ class Collector {
 
     /// An empty `host_name` is this machine's.
     static StatusOr<std::unique_ptr<Collector>> create(const std::string& host_name,
-                                                       SourcePlanner planner);
+                                                       SourcePlanner planner,
+                                                       BpfObject late_unwind);
 
     /// Starts the events that always run. They take over from the last ones at the next drain, so
     /// that nothing is missed or counted twice. One that the kernel refuses is off; this fails, and
@@ -66,12 +68,14 @@ class Collector {
     };
 
     Collector(Host host, SourcePlanner planner, GracePeriod grace,
-              std::shared_ptr<const UnwindMaps> unwind, std::shared_ptr<NewsMaps> news)
+              std::shared_ptr<const UnwindMaps> unwind, std::shared_ptr<NewsMaps> news,
+              LateUnwinder late_unwinder)
         : grace_(std::move(grace)),
           host_(std::move(host)),
           planner_(planner),
           unwind_(std::move(unwind)),
-          news_(std::move(news)) {}
+          news_(std::move(news)),
+          late_unwinder_(std::move(late_unwinder)) {}
     StatusOr<Started> start(const std::vector<std::string>& events, const SourceSettings& settings,
                             size_t running) const;
     void enlist(const Channels& newcomers);
@@ -97,6 +101,7 @@ class Collector {
     std::list<abi::tree> trees_;
     uint32_t inner_trees_ = 0;
     Symbolizer symbols_{KernelSymbols(), unwind_};
+    LateUnwinder late_unwinder_;
     StackQuality user_stacks_;
     Governor governor_;
     HookCap hook_cap_;

@@ -138,7 +138,7 @@ void share_out_sleep(Harvest& harvest, SleepSharing& sharing) {
 
     for (uint16_t state = 0; state < abi::THREAD_STATES; ++state)
         harvest.meters.push_back(
-            {.series = {.op = state, .table = abi::WALL}, .measure = {.sum = totals[state]}});
+            {.measure = {.sum = totals[state]}, .series = {.op = state, .table = abi::WALL}});
     auto& losses = harvest.losses.count[abi::WALL];
     losses[abi::LOSS_TOTALS_FULL] += std::exchange(losses[abi::LOSS_SAMPLES_FULL], 0);
 }

@@ -22,11 +22,19 @@ std::span<T> half(std::span<T> table, uint32_t generation) {
     return table.subspan(generation * (table.size() / 2), table.size() / 2);
 }
 
-template <typename Slot>
-std::vector<Slot> take_slots(std::span<Slot> table) {
-    std::vector<Slot> taken;
-    for (Slot& slot : table)
-        if (slot.key) taken.push_back(std::exchange(slot, {}));
+std::vector<abi::meter> take_meters(std::span<abi::meter> table) {
+    std::vector<abi::meter> taken;
+    for (abi::meter& meter : table)
+        if (meter.key) taken.push_back(std::exchange(meter, {}));
+    return taken;
+}
+
+std::vector<abi::sample_row> take_samples(std::span<abi::sample_row> table,
+                                          std::span<uint64_t> claimed) {
+    std::vector<abi::sample_row> taken;
+    for (size_t word = 0; word < claimed.size(); ++word)
+        for (uint64_t& bits = claimed[word]; bits; bits &= bits - 1)
+            taken.push_back(std::exchange(table[64 * word + std::countr_zero(bits)], {}));
     return taken;
 }
 
@@ -65,26 +73,29 @@ std::vector<SlowOperation> take_slowest(std::span<abi::slowest> groups) {
     return taken;
 }
 
-}  // namespace
-
-abi::limits Probe::limits_for(uint32_t stacks, uint32_t series, uint32_t rows_per_stack) {
-    constexpr uint32_t kTypicalOriginBytes = 320;
+abi::limits limits_for(const Demand& demand) {
+    constexpr uint32_t kOriginBytes = 640;  // more than most take
+    constexpr uint32_t kMostWriters = 64;   // of one series' meters
     // Half empty, so that probing all but never fails.
     const auto slots = [](uint32_t used, uint32_t least, uint32_t most) {
         return std::bit_ceil(std::clamp(2 * used, least, most));
     };
     const uint32_t cpus = BpfObject::possible_cpus();
-    const uint32_t origins = slots(stacks, 1024, 1U << 18);
-    return {.meters = slots(series * cpus, 32, 1U << 15),
-            .samples = slots(rows_per_stack * stacks, 1024, 1U << 18),
-            .origins = origins,
-            .origin_log_bytes = origins * kTypicalOriginBytes,
-            .tickets = slots(512 * cpus, 1U << 15, 1U << 18)};
+    return {.meters = slots(demand.series * std::min(cpus, kMostWriters), 32,
+                            std::max(1U << 13, 2 * demand.series)),
+            .samples = slots(demand.rows_per_stack * demand.stacks, 1024, 1U << 18),
+            .origins = slots(demand.stacks, 1024, 1U << 18),
+            .origin_log_bytes = std::clamp(demand.stacks, 512U, 1U << 17) * kOriginBytes,
+            .tickets = slots(demand.queued_io ? 512 * cpus : 0, 1U << 15, 1U << 18)};
 }
 
-StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::vector<Hook> hooks) {
+}  // namespace
+
+StatusOr<Probe> Probe::start(BpfObject object, const Demand& demand, std::vector<Hook> hooks) {
+    const abi::limits limits = limits_for(demand);
     object.set_constants(".rodata.limits", limits);
     object.set_entries("samples", 2 * limits.samples);
+    object.set_entries("claimed_samples", 2 * limits.samples / 64);
     object.set_entries("origin_ids", 2 * limits.origins);
     object.set_value_size("origin_logs", limits.origin_log_bytes + kLogOverhead);
     if (object.has_map("meters")) object.set_entries("meters", 2 * limits.meters);
@@ -97,6 +108,7 @@ StatusOr<Probe> Probe::start(BpfObject object, const abi::limits& limits, std::v
     Probe probe(std::move(object));
     probe.hooks_ = std::move(hooks);
     RETURN_IF_ERROR(probe.share_tables());
+    probe.expect_series(demand.series);
     RETURN_IF_ERROR(probe.attach());
     return probe;
 }
@@ -139,9 +151,18 @@ Status Probe::share_tables() {
     RETURN_IF_ERROR(share(object_, "tickets", tickets_));
     RETURN_IF_ERROR(share(object_, "meters", meters_));
     RETURN_IF_ERROR(share(object_, "samples", samples_));
+    RETURN_IF_ERROR(share(object_, "claimed_samples", claimed_samples_));
     RETURN_IF_ERROR(share(object_, "slowest", slowest_));
     RETURN_IF_ERROR(share(object_, "origin_ids", origin_ids_));
     return share(object_, "origin_logs", origin_logs_);
+}
+
+void Probe::expect_series(uint32_t series) {
+    const uint32_t last_cpu = BpfObject::possible_cpus() - 1;
+    const size_t room = half(meters_, 0).size() / 2;
+    uint32_t shift = 0;
+    while (last_cpu >> shift && size_t{series} * ((last_cpu >> shift) + 1) > room) ++shift;
+    control_->meter_shift = shift;
 }
 
 void Probe::flip() {
@@ -150,7 +171,8 @@ void Probe::flip() {
 
 Harvest Probe::harvest() {
     const uint32_t left = !control_->generation;
-    Harvest harvest{take_slots(half(meters_, left)), take_slots(half(samples_, left)),
+    Harvest harvest{take_meters(half(meters_, left)),
+                    take_samples(half(samples_, left), half(claimed_samples_, left)),
                     take_origins(half(origin_logs_, left)), take_slowest(half(slowest_, left))};
     if (!harvest.origins.empty()) std::ranges::fill(half(origin_ids_, left), 0);
     count_losses(harvest);

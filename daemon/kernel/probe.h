@@ -16,6 +16,14 @@ struct Hook {
     uint16_t tables = 1;     // that it serves, from `table` on
 };
 
+/// What a source's tables must have room for.
+struct Demand {
+    uint32_t stacks = 0;  // a second
+    uint32_t rows_per_stack = 1;
+    uint32_t series = 0;     // that each CPU may meter
+    bool queued_io = false;  // a thread can have many operations in flight
+};
+
 struct Origin {
     abi::origin task;
     std::vector<std::byte> note;
@@ -46,13 +54,8 @@ struct Harvest {
 /// A loaded BPF object that is built on source.h, and the daemon's side of its tables.
 class Probe {
   public:
-    /// Sizes that suit a source which takes `stacks` a second, with so many sample rows for each,
-    /// and meters `series` on each CPU.
-    static abi::limits limits_for(uint32_t stacks, uint32_t series, uint32_t rows_per_stack = 1);
-
     /// Sizes the tables, loads the hooks and attaches them in order.
-    static StatusOr<Probe> start(BpfObject object, const abi::limits& limits,
-                                 std::vector<Hook> hooks);
+    static StatusOr<Probe> start(BpfObject object, const Demand& demand, std::vector<Hook> hooks);
 
     BpfObject& object() { return object_; }
     volatile abi::control& control() { return *control_; }
@@ -68,6 +71,9 @@ class Probe {
 
     /// Of all the hooks, while programs were being timed.
     Duration run_time() const;
+
+    /// Has as many CPUs share each meter as it takes for so many series to fit.
+    void expect_series(uint32_t series);
 
     /// Sends the programs to the other generation.
     void flip();
@@ -92,6 +98,7 @@ class Probe {
     // Both generations of each.
     std::span<abi::meter> meters_;
     std::span<abi::sample_row> samples_;
+    std::span<uint64_t> claimed_samples_;  // a bit for each
     std::span<abi::slowest> slowest_;
     std::span<uint64_t> origin_ids_;
     std::span<std::byte> origin_logs_;

@@ -36,7 +36,10 @@ StatusOr<std::shared_ptr<UnwindMaps>> UnwindMaps::create() {
                                 sizeof(abi::process_code), abi::MAX_PROCESSES, nullptr));
     maps->requests_ = UniqueFd(
         bpf_map_create(BPF_MAP_TYPE_RINGBUF, "iolens_requests", 0, 0, kRequestBytes, nullptr));
-    if (!maps->tables_ || !maps->processes_ || !maps->requests_)
+    const bpf_map_create_opts unreadable{.sz = sizeof unreadable, .map_flags = BPF_F_WRONLY};
+    maps->stashes_ = UniqueFd(bpf_map_create(BPF_MAP_TYPE_ARRAY, "iolens_stashes", sizeof(uint32_t),
+                                             sizeof(abi::stash), abi::STASHES, &unreadable));
+    if (!maps->tables_ || !maps->processes_ || !maps->requests_ || !maps->stashes_)
         return errno_error("the kernel refused the BPF maps for user stacks");
     return maps;
 }
@@ -45,6 +48,7 @@ void UnwindMaps::share_with(BpfObject& object) const {
     object.use_map("processes", processes_.get());
     object.use_map("unwind_tables", tables_.get());
     object.use_map("unwind_requests", requests_.get());
+    object.use_map("stashes", stashes_.get());
 }
 
 Status UnwindMaps::put_table(uint64_t id, std::span<const abi::unwind_row> rows) const {

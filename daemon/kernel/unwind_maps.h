@@ -27,7 +27,7 @@ class UnwindMaps {
                         std::function<void(const abi::unwind_request&)> take) const;
 
   private:
-    UniqueFd processes_, tables_, requests_;
+    UniqueFd processes_, tables_, requests_, stashes_;
 };
 
 }  // namespace iolens

@@ -26,8 +26,9 @@ StartedSource start_async(const SourceRequest& request, BpfObject object,
     for (const std::string& program : programs)
         hooks.push_back({.program = program, .meters = true});
     ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object),
-                                               Probe::limits_for(request.settings.stack_limit() / 2,
-                                                                 2 * abi::FILE_OPS),
+                                               {.stacks = request.settings.stack_limit() / 2,
+                                                .series = 2 * abi::FILE_OPS,
+                                                .queued_io = true},
                                                hooks));
 
     return std::make_unique<AsyncSource>(

@@ -61,6 +61,25 @@ uint64_t completed_ios(const std::string& disk) {
     return fields[0] + fields[4];
 }
 
+/// What can be busy at once: on each disk the latencies and sizes of reads and writes, and a few
+/// more.
+uint32_t series_of(size_t disks) {
+    return 32 + 8 * static_cast<uint32_t>(disks);
+}
+
+void add_usual_sizes(Harvest& harvest) {
+    for (size_t i = 0, end = harvest.meters.size(); i < end; ++i) {
+        const uint64_t count = harvest.meters[i].usual_count;
+        if (!count) continue;
+        const uint64_t bytes = harvest.meters[i].usual_bytes - 1;
+        abi::meter sizes{.measure = {count, count * bytes, bytes},
+                         .series = harvest.meters[i].series};
+        sizes.series.table = abi::BLOCK_SIZES;
+        sizes.buckets[abi::histogram_bucket(bytes)] = count;
+        harvest.meters.push_back(sizes);
+    }
+}
+
 class BlockSource : public Source {
   public:
     BlockSource(Probe probe, const SourceRequest& request, const abi::block_settings& settings)
@@ -86,6 +105,8 @@ class BlockSource : public Source {
         const std::vector<ScannedDisk> disks = scanner_.disks(probe().object());
         follow_bio_devices(disks);
         follow_nvme_heads(disks);
+        if (settings_.stages) keep_attached("on_issue", true, issue_link_);
+        state_->issue_hook = issue_link_ != nullptr;
         return {};
     }
 
@@ -131,6 +152,9 @@ class BlockSource : public Source {
         harvest.losses.count[abi::BLOCK_LATENCY][abi::LOSS_UNTRACKED] +=
             follow_bio_devices(scan.disks);
         follow_nvme_heads(scan.disks);
+        if (settings_.stages) follow_issues(now);
+        probe().expect_series(series_of(scan.disks.size()));
+        add_usual_sizes(harvest);
         stuck_.add_rows(scan, now, harvest);
         if (settings_.stages && !settings_.parking && scan.limiting)
             add_parked(scan_at_a_random_phase(), now - scanned_at_, harvest);
@@ -160,14 +184,31 @@ class BlockSource : public Source {
         }
     }
 
+    void keep_attached(const char* program, bool wanted, Link& link) {
+        if (!wanted) link.reset();
+        if (!wanted || link) return;
+        StatusOr<Link> attached = probe().object().attach(program);
+        failure_.Update(attached.status());
+        if (attached.ok()) link = *std::move(attached);
+    }
+
     void follow_nvme_heads(const std::vector<ScannedDisk>& disks) {
-        if (std::ranges::none_of(disks, &ScannedDisk::is_nvme_head)) {
-            pathless_link_.reset();
-        } else if (!pathless_link_) {
-            StatusOr<Link> link = probe().object().attach("on_pathless_failure");
-            failure_.Update(link.status());
-            if (link.ok()) pathless_link_ = *std::move(link);
-        }
+        keep_attached("on_pathless_failure", std::ranges::any_of(disks, &ScannedDisk::is_nvme_head),
+                      pathless_link_);
+    }
+
+    /// The hook runs for every request, so it goes once many are seen to have the right time
+    /// themselves.
+    void follow_issues(Duration now) {
+        constexpr uint64_t kEnoughSamples = 100;
+        const uint64_t sampled = std::exchange(state_->sampled, 0);
+        const bool batched = 10 * std::exchange(state_->batched, 0) > sampled;
+        if (std::exchange(state_->unstamped, 0) > 0 || batched)
+            issue_hook_until_ = now + absl::Minutes(1);
+        const bool wanted = now < issue_hook_until_ || (issue_link_ && sampled < kEnoughSamples);
+        if (!wanted) state_->issue_hook = false;
+        keep_attached("on_issue", wanted, issue_link_);
+        state_->issue_hook = issue_link_ != nullptr;
     }
 
     /// Returns how many I/Os the hooks were attached too late for.
@@ -230,6 +271,8 @@ class BlockSource : public Source {
     DiskNames names_;
     std::vector<Link> bio_links_;
     Link pathless_link_;
+    Link issue_link_;
+    Duration issue_hook_until_;
     Duration scanned_at_ = monotonic_time();
     StuckLedger stuck_;
     std::minstd_rand random_{std::random_device()()};
@@ -251,7 +294,7 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
     if (settings.stages) {
         for (const char* program : {"on_split", "on_requeue"})
             hooks.push_back({program, abi::BLOCK_ACTION, true});
-        hooks.push_back({"on_issue", abi::BLOCK_STAGE});
+        hooks.push_back({.program = "on_issue", .table = abi::BLOCK_STAGE, .on_demand = true});
         const bool follows = !kernel.function_hooks().ok();
         hooks.push_back({.program = follows ? "on_io_switch" : "on_io_sleep",
                          .table = abi::BLOCK_STAGE,
@@ -284,13 +327,13 @@ StartedSource start_block(const SourceRequest& request) {
     object.set_constants(".rodata.settings", settings);
     object.set_entries("evictions", std::max(settings.eviction_slots, 1U));
 
-    const auto disks = static_cast<uint32_t>(list_directory("/sys/block").size());
-    // With stages, a stack has rows for its request, queue and device time, and a disk more meters.
-    const abi::limits limits =
-        Probe::limits_for(request.settings.stack_limit(),
-                          (stages ? 2 : 1) * std::max(64U, 2 * disks), stages ? 3 : 1);
+    // With stages, a stack has rows for its request, queue and device time.
+    const Demand demand{.stacks = request.settings.stack_limit(),
+                        .rows_per_stack = stages ? 3U : 1U,
+                        .series = series_of(list_directory("/sys/block").size()),
+                        .queued_io = true};
     ASSIGN_OR_RETURN(Probe probe,
-                     Probe::start(std::move(object), limits, choose_hooks(settings, kernel)));
+                     Probe::start(std::move(object), demand, choose_hooks(settings, kernel)));
     auto source = std::make_unique<BlockSource>(std::move(probe), request, settings);
     RETURN_IF_ERROR(source->start());
     return source;

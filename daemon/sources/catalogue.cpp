@@ -1,6 +1,7 @@
 #include "daemon/sources/catalogue.h"
 
 #include "daemon/kernel/named_events.h"
+#include "skeletons/late_unwind.h"
 
 namespace iolens {
 namespace {
@@ -25,6 +26,10 @@ const SourcePlan kBuiltIn[] = {
 };
 
 }  // namespace
+
+StatusOr<BpfObject> open_late_unwind() {
+    return BpfObject::open<abi::late_unwind_bpf>();
+}
 
 std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {
     std::vector<SourcePlan> plans;

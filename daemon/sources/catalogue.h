@@ -8,6 +8,9 @@ namespace iolens {
 /// Groups events by source. One that does not exist fails to start, with Code::kInvalidArgument.
 std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events);
 
+/// The programs for LateUnwinder.
+StatusOr<BpfObject> open_late_unwind();
+
 StartedSource start_cpu(const SourceRequest& request);
 StartedSource start_block(const SourceRequest& request);
 StartedSource start_aio(const SourceRequest& request);

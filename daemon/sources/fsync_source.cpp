@@ -149,7 +149,7 @@ StartedSource start_fsync(const SourceRequest& request) {
     ASSIGN_OR_RETURN(
         Probe probe,
         Probe::start(std::move(object),
-                     Probe::limits_for(request.settings.stack_limit() / 2, kSeries), hooks));
+                     {.stacks = request.settings.stack_limit() / 2, .series = kSeries}, hooks));
     return std::make_unique<FsyncSource>(std::move(probe), function_hooks);
 }
 

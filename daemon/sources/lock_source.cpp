@@ -191,8 +191,8 @@ StartedSource start_lock(const SourceRequest& request) {
     ASSIGN_OR_RETURN(std::string detail, add_wait_hooks(request, object, hooks));
     ASSIGN_OR_RETURN(
         Probe probe,
-        Probe::start(std::move(object), Probe::limits_for(2 * request.settings.stack_limit(), 16),
-                     hooks));
+        Probe::start(std::move(object),
+                     {.stacks = 2 * request.settings.stack_limit(), .series = 16}, hooks));
     ASSIGN_OR_RETURN(const std::span<std::byte> patterns, probe.object().share(".data.patterns"));
     ASSIGN_OR_RETURN(
         std::shared_ptr<void> following,

@@ -29,7 +29,7 @@ StartedSource start_tracepoint(const SourceRequest& request) {
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::tracepoint_bpf>());
     ASSIGN_OR_RETURN(
         Probe probe,
-        Probe::start(std::move(object), Probe::limits_for(2 * request.settings.stack_rate, 1),
+        Probe::start(std::move(object), {.stacks = 2 * request.settings.stack_rate, .series = 1},
                      {{.program = "on_hit", .meters = true, .on_demand = true}}));
     probe.control().under_bpf_locks =
         std::ranges::any_of(std::array{"conten", "lock_", "ipi_", "irq_", "preempt_"},
@@ -45,7 +45,7 @@ StartedSource start_function(const SourceRequest& request) {
     for (const char* program : {"on_entry", "on_exit"})
         RETURN_IF_ERROR(object.set_function(program, name));
     StatusOr<Probe> probe = Probe::start(
-        std::move(object), Probe::limits_for(2 * request.settings.stack_rate, 1),
+        std::move(object), {.stacks = 2 * request.settings.stack_rate, .series = 1},
         {{.program = "on_exit", .meters = true}, {.program = "on_entry", .meters = true}});
     RETURN_IF_ERROR(in_context("the kernel cannot trace that function", probe.status()));
     return std::make_unique<Source>(*std::move(probe), std::vector{table_named(event)},

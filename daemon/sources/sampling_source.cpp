@@ -60,9 +60,8 @@ Counter sampled(perf_event_attr attributes, const std::string& name, const Sourc
 StartedSource start_sampling(const SourceRequest& request, const Counter& counter) {
     RETURN_IF_ERROR(PerfSampler::check(counter.attributes));
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::cpu_bpf>());
-    const abi::limits limits =
-        Probe::limits_for(request.settings.frequency * BpfObject::possible_cpus(), 0);
-    ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), limits,
+    const Demand demand{.stacks = request.settings.frequency * BpfObject::possible_cpus()};
+    ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object), demand,
                                                {{.program = "on_sample", .on_demand = true}}));
     auto source = std::make_unique<SamplingSource>(std::move(probe), request.event(), counter);
     RETURN_IF_ERROR(source->attach());

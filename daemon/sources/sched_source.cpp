@@ -214,10 +214,11 @@ StartedSource start_sched(const SourceRequest& request) {
     object.set_constants(".rodata.settings", settings);
     object.set_entries("threads", settings.thread_slots);
     const uint32_t rows = request.settings.stack_limit() + 4 * abi::ROWS_PER_ALLOWANCE;
-    ASSIGN_OR_RETURN(
-        Probe probe,
-        Probe::start(std::move(object), Probe::limits_for(request.events.empty() ? 0 : rows, 32, 2),
-                     hooks));
+    ASSIGN_OR_RETURN(Probe probe, Probe::start(std::move(object),
+                                               {.stacks = request.events.empty() ? 0 : rows,
+                                                .rows_per_stack = 2,
+                                                .series = 32},
+                                               hooks));
     ASSIGN_OR_RETURN(const std::span<std::byte> state, probe.object().share(".data.state"));
     ASSIGN_OR_RETURN(Link passing_on, passes_on ? probe.object().attach("on_switch") : Link());
     return std::make_unique<SchedSource>(std::move(probe), settings,

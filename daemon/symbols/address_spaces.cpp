@@ -80,6 +80,15 @@ class AddressSpaces::Cache {
             if (const auto [pid, process] = *next++; !entries.contains(process)) withdraw(pid);
     }
 
+    void forget_binaries() {
+        Names mapped;
+        std::unique_lock lock(mutex);
+        for (const auto& [process, entry] : entries)
+            for (const Mapping& mapping : entry.space->mappings) mapped.insert(mapping.identity);
+        lock.unlock();
+        binaries_->keep_only(mapped, kKeptFor);
+    }
+
     void read(ProcessKey process, const std::vector<uint64_t>& addresses) {
         AddressSpace space =
             AddressSpace::parse(read_attribute(fmt::format("/proc/{}/maps", process.pid)));
@@ -205,6 +214,9 @@ void AddressSpaces::prepare(const std::map<ProcessKey, Stacks>& wanted, Duration
     std::set<Worker*> awaited;
     std::unique_lock lock(cache_->mutex);
     cache_->forget_unused(now);
+    if (now - swept_at_ > absl::Minutes(1) &&
+        sweeper_.post([cache = cache_] { cache->forget_binaries(); }))
+        swept_at_ = now;
     for (const auto& [process, stacks] : wanted) {
         Cache::Entry& entry = cache_->entries[process];
         entry.used_at = now;

@@ -40,6 +40,8 @@ class AddressSpaces {
     std::shared_ptr<Cache> cache_;
     std::array<Worker, 3> readers_{Worker(1024), Worker(1024),
                                    Worker(1024)};  // so that one stuck process holds up few
+    Worker sweeper_{1};
+    Duration swept_at_ = monotonic_time();
     Duration answering_from_;
     std::jthread listener_;
 };

@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kEntryBytes = 64 << 10;  // which also bounds the number of entries
 constexpr size_t kLargestPerfMap = 32 << 20;
 constexpr size_t kLargeFile = 3 << 20;
+constexpr size_t kMostLanes = 16;
 
 /// Every 64-bit process has the same as ours.
 StatusOr<ElfFile> own_vdso() {
@@ -55,6 +56,7 @@ struct Binaries::Cache {
         std::shared_ptr<const ElfSymbols> symbols;
         size_t bytes = 0;
         uint64_t last_use = 0;
+        Duration mapped_at = monotonic_time();
     };
 
     std::shared_ptr<const UnwindMaps> maps;
@@ -105,33 +107,85 @@ struct Binaries::Cache {
     }
 };
 
+/// The threads for one file system, which may hang. A name can be filled in later, but a stack only
+/// for a moment, so tables have threads to themselves.
+struct Binaries::Lane {
+    std::shared_ptr<Worker> namer = std::make_shared<Worker>(256);
+    Worker compiler{256};
+    Worker slow_compiler{256};  // so that no small file waits behind a large one
+
+    bool has_tables_by(Duration deadline) {
+        return compiler.wait_until_idle(deadline - monotonic_time()) &&
+               slow_compiler.wait_until_idle(deadline - monotonic_time());
+    }
+    bool is_idle_by(Duration deadline) {
+        return has_tables_by(deadline) && namer->wait_until_idle(deadline - monotonic_time());
+    }
+};
+
 Binaries::Binaries(std::shared_ptr<const UnwindMaps> maps, size_t limit_bytes)
     : cache_(std::make_shared<Cache>()) {
     cache_->maps = std::move(maps);
     cache_->limit = limit_bytes;
 }
 
-/// A name can be filled in later, but a stack cannot, so tables have threads to themselves.
 void Binaries::request(File wanted) {
     const auto file = std::make_shared<const File>(std::move(wanted));
     struct statx about{};
     statx(file->place.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &about);
-    Worker& compiler = about.stx_size > kLargeFile ? slow_compiler_ : compiler_;
-    const std::scoped_lock lock(cache_->mutex);
+    const uint64_t device = uint64_t{about.stx_dev_major} << 32 | about.stx_dev_minor;
+
+    const std::scoped_lock lock(lanes_mutex_, cache_->mutex);
     if (cache_->entries.contains(file->identity)) return;
-    const auto read = [cache = cache_, namer = namer_, file] {
+    if (!lanes_.contains(device)) {
+        std::erase_if(lanes_, [](const auto& lane) { return lane.second->is_idle_by({}); });
+        if (lanes_.size() >= kMostLanes) return;
+        lanes_[device] = std::make_shared<Lane>();
+    }
+    Lane& lane = *lanes_[device];
+    const auto read = [cache = cache_, namer = lane.namer, file] {
         cache->compile(*file);
         if (!namer->post([cache, file] { cache->name(*file); })) cache->name(*file);
     };
-    if (compiler.post(read)) cache_->entries[file->identity] = {};
+    if ((about.stx_size > kLargeFile ? lane.slow_compiler : lane.compiler).post(read))
+        cache_->entries[file->identity] = {};
     requested_ = true;
 }
 
-Duration Binaries::wait_for_tables(Duration patience) {
-    const Duration start = monotonic_time();
-    compiler_.wait_until_idle(patience);
-    slow_compiler_.wait_until_idle(start + patience - monotonic_time());
-    return monotonic_time() - start;
+void Binaries::keep_only(const Names& mapped, Duration kept_for) {
+    const Duration now = monotonic_time();
+    std::vector<std::string> unused;
+    std::unique_lock lock(cache_->mutex);
+    for (auto& [identity, entry] : cache_->entries) {
+        if (mapped.contains(identity))
+            entry.mapped_at = now;
+        else if (entry.symbols && now - entry.mapped_at >= kept_for)
+            unused.push_back(identity);
+    }
+    lock.unlock();
+    // The table first: while its entry is there, no one puts in a new one.
+    for (const std::string& identity : unused)
+        if (cache_->maps) cache_->maps->remove_table(table_id(identity));
+    lock.lock();
+    for (const std::string& identity : unused)
+        if (const auto gone = cache_->entries.extract(identity))
+            cache_->bytes -= gone.mapped().bytes;
+}
+
+std::vector<std::shared_ptr<Binaries::Lane>> Binaries::lanes() {
+    const std::scoped_lock lock(lanes_mutex_);
+    const auto all = lanes_ | std::views::values;
+    return {all.begin(), all.end()};
+}
+
+void Binaries::wait_for_tables(Duration patience) {
+    const Duration deadline = monotonic_time() + patience;
+    for (const auto& lane : lanes()) lane->has_tables_by(deadline);
+}
+
+void Binaries::wait(Duration patience) {
+    const Duration deadline = monotonic_time() + patience;
+    for (const auto& lane : lanes()) lane->is_idle_by(deadline);
 }
 
 std::shared_ptr<const ElfSymbols> Binaries::find(const std::string& identity) {

@@ -4,6 +4,7 @@
 #include "daemon/symbols/process_files.h"
 #include "lib/base/worker.h"
 #include "lib/elf/elf_symbols.h"
+#include "lib/profile/profile.h"
 
 namespace iolens {
 
@@ -38,9 +39,13 @@ class Binaries {
         return std::hash<std::string>()(identity) | 1;
     }
 
-    void wait(Duration patience) {
-        namer_->wait_until_idle(patience - std::min(patience, wait_for_tables(patience)));
-    }
+    /// Drops the files that have been in no such list, and not been asked for, for `kept_for`.
+    /// It waits for the kernel.
+    void keep_only(const Names& mapped, Duration kept_for);
+
+    void wait_for_tables(Duration patience);
+    /// For the symbols too.
+    void wait(Duration patience);
     /// Waits only if a file has been requested since the last call.
     void wait_for_new(Duration patience) {
         if (requested_.exchange(false)) wait(patience);
@@ -49,14 +54,14 @@ class Binaries {
   private:
     struct Cache;
 
-    /// Returns how long it took.
-    Duration wait_for_tables(Duration patience);
+    struct Lane;
+
+    std::vector<std::shared_ptr<Lane>> lanes();
 
     std::shared_ptr<Cache> cache_;
     std::atomic<bool> requested_ = false;
-    std::shared_ptr<Worker> namer_ = std::make_shared<Worker>(256);
-    Worker compiler_{256};
-    Worker slow_compiler_{256};  // so that no small file waits behind a large one
+    std::mutex lanes_mutex_;
+    std::map<uint64_t, std::shared_ptr<Lane>> lanes_;  // by file system
 };
 
 }  // namespace iolens

@@ -15,8 +15,6 @@ void expect_each_cause_on(const std::string& type) {
         return explain_during(daemon, cgroup, script);
     };
     const std::string fio = "fio --thread --time_based --runtime=3 --bs=4k --rw=write --name=job ";
-    const std::string growing =
-        " --fallocate=none --create_on_open=1 --directory=" + scene.filesystem.path();
 
     const Verdict reading =
         during(fio + "--direct=1 --rw=randread --size=16m --filename=" + scene.filesystem / "one");
@@ -29,16 +27,20 @@ void expect_each_cause_on(const std::string& type) {
     const double contended = appending.findings.at(0).seconds;
     EXPECT_GT(appending.time.at("locks"),
               std::max(0.75 * contended - appending.time.at("run queue"), contended / 3));
-    const Verdict syncing = during(fio + "--numjobs=8 --size=16m --fsync=1" + growing);
-    EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, all_the_time(8, 3)}));
-    EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);
 
     // Under emulation a loop device has answered before its submitter can sleep.
     std::optional<NullDisk> slow;
     std::optional<Filesystem> other;
     if (in_guest())
         other.emplace(slow.emplace("memory_backed=1 " + NullDisk::completing_in(10000)), type);
-    const std::string file = (other ? *other : scene.filesystem) / "read";
+    const Filesystem& awaited = other ? *other : scene.filesystem;
+    const Verdict syncing = during(
+        fio + "--numjobs=8 --size=16m --fsync=1 --fallocate=none --create_on_open=1 --directory=" +
+        awaited.path());
+    EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, all_the_time(8, 3)}));
+    EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);
+
+    const std::string file = awaited / "read";
     sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);
     const Verdict missing =
         during(fio + "--ioengine=libaio --iodepth=16 --rw=randread --size=16m --filename=" + file);

@@ -1,4 +1,6 @@
 // The daemon under strain that changes nothing on the system.
+#include <list>
+
 #include <gmock/gmock.h>
 
 #include "tests/support/stages.h"
@@ -151,6 +153,22 @@ TEST(HostPressure, MalformedOversizedAndAbandonedRequestsCostOnlyThemselves) {
 
     EXPECT_THAT(sh("curl -sf --noproxy '*' 127.0.0.1:7401/metrics"), HasSubstr("iolens_event_on"));
     EXPECT_THAT(sh("iolens status --insecure --host 127.0.0.1:7400"), HasSubstr("cpu"));
+}
+
+// The table was sized before these disks came, so the CPUs come to share their meters.
+TEST(HostPressure, CpusThatShareAMeterLoseNoCount) {
+    const Daemon daemon("--events block,block.stage");
+    std::list<LoopDisk> disks(100);
+    daemon.report("-e block --sort op");
+    Witness witness(disks.front());
+    sh(fmt::format(
+        "for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu maze 30000 {} & done; wait",
+        disks.front().path()));
+    const double reads = disks.front().stats().reads - witness.unseen_reads();
+    expect_reads(daemon, disks.front(), reads);
+    const Json sizes = daemon.report("-e block.size --sort op" + disks.front().where());
+    EXPECT_EQ(sizes["total"], 4096 * sizes["count"].get<double>());
+    EXPECT_EQ(sizes["count"], daemon.report("-e block --sort op" + disks.front().where())["count"]);
 }
 
 }  // namespace

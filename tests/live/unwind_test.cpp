@@ -3,7 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/daemon.h"
-#include "tests/support/disks.h"
+#include "tests/support/planted.h"
+#include "tests/support/usage.h"
 
 namespace iolens::test {
 namespace {
@@ -37,6 +38,40 @@ TEST(Unwind, StacksWithoutFramePointersAreWholeOnCpuIoAndLockWaits) {
     EXPECT_THAT(sh(daemon.cli("status")), HasSubstr("are whole"));
     EXPECT_THAT(sh(daemon.cli("report -e cpu -g none | tail -1")),
                 HasSubstr("are named throughout"));
+}
+
+/// Starts a copy of `maze`, which reads once and stays, and returns the report of that read.
+Json only_read_of(const Daemon& daemon, const Disk& disk, const std::string& program) {
+    const Job reader(fmt::format("{} 1 {} stay", program, disk.path()));
+    await("the read", [&] { return !reader.out().empty(); });
+    return daemon.report("-e block --sort symbol" + disk.where());
+}
+
+TEST(HostUnwind, TheFirstSampleOfANewProgramIsWhole) {
+    const LoopDisk disk;
+    const Daemon daemon("--events block");
+    const Json report = only_read_of(daemon, disk, "maze");
+    EXPECT_EQ(report["samples"], 1);
+    EXPECT_EQ(whole_share(report), 1);
+}
+
+TEST(HostUnwind, ABinaryOnAHungMountHoldsUpNoOthersTables) {
+    SlowFuse mount;
+    const LoopDisk disk;
+    const TempDir directory;
+    // Both are large, so they would wait in one queue.
+    sh(fmt::format("dd if={0}/burn of={1} conv=notrunc; cp {0}/maze {2}; truncate -s 8M {2}",
+                   BIN_DIR, mount.file(), directory / "maze"));
+    Job hung(mount.file() + " 120");
+    await("its pages to be read", [&] { return cpu_ns(hung.process().pid()) > 1e8; });
+    kill(mount.server(), SIGSTOP);
+    const Daemon daemon("--events cpu,block");
+    const Undo resume(fmt::format("kill -CONT {}", mount.server()));
+    const std::string its = fmt::format("-e cpu --sort comm --where pid={}", hung.process().pid());
+    await("its samples", [&] { return daemon.report(its)["samples"] > 5; });
+
+    EXPECT_EQ(whole_share(only_read_of(daemon, disk, directory / "maze")), 1);
+    EXPECT_EQ(whole_share(daemon.report(its)), 0);
 }
 
 TEST(HostUnwind, FindsItsWayThroughEachDetourAndMarksWhereItStops) {
@@ -142,8 +177,7 @@ void expect_as_good_as_perf(const std::string& command) {
     fmt::print("whole: perf {:.2f}% of {}, iolens {:.2f}% of {}\n",
                100 * theirs.whole / theirs.samples, theirs.samples, 100 * whole_share(ours),
                ours["samples"].get<int>());
-    // A process's first samples come before its tables, and in three seconds those are half a
-    // point.
+    // Only a few of the samples that come before a process's tables are completed.
     EXPECT_GE(whole_share(ours), theirs.whole / theirs.samples - 0.01);
     int compared = 0;
     for (const auto& [function, share] : theirs.callers) {

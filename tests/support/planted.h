@@ -13,6 +13,7 @@ class SlowFuse {
 
     std::string file() const { return directory_ / "file"; }
     void slow_down() { server_->process().signal(SIGUSR1); }
+    pid_t server() { return server_->process().pid(); }
 
   private:
     TempDir directory_;

@@ -157,6 +157,20 @@ TEST(Binaries, EvictsWhatWasUsedLeastLately) {
     EXPECT_FALSE(binaries.contains("b"));
 }
 
+TEST(Binaries, ForgetsThoseThatNoProcessHasHadForAWhile) {
+    const auto files = std::make_shared<const ProcessFiles>(getpid());
+    Binaries binaries;
+    for (const char* identity : {"running", "gone"}) {
+        binaries.request({identity, kEngine, files->locate(kEngine), files});
+        await("the file", [&] { return binaries.find(identity) != nullptr; });
+    }
+    binaries.keep_only({"running"}, absl::Hours(1));
+    EXPECT_TRUE(binaries.contains("gone"));
+    binaries.keep_only({"running"}, {});
+    EXPECT_TRUE(binaries.contains("running"));
+    EXPECT_FALSE(binaries.contains("gone"));
+}
+
 TEST(Demangle, ReadsRustAndStopsAtANameThatGrowsWithoutEnd) {
     EXPECT_EQ(demangle("_ZN4core3ptr13drop_in_place17h0123456789abcdefE"),
               "core::ptr::drop_in_place");

@@ -1,4 +1,4 @@
-// maze READS DEVICE: that many direct reads, up to 131,072, each from a stack of its own.
+// maze READS DEVICE [stay]: that many direct reads, up to 131,072, each from a stack of its own.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -22,7 +22,8 @@ template <bool Left>
 }  // namespace
 
 int main(int argc, char** argv) {
-    if (argc != 3) return 2;
+    if (argc < 3) return 2;
     const int device = open(argv[2], O_RDONLY | O_DIRECT);
     for (int path = 0; path < std::stoi(argv[1]); ++path) turn<true>(device, path, kTurns);
+    if (argc > 3 && write(STDOUT_FILENO, "done\n", 5) > 0) pause();
 }
