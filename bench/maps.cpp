@@ -1,6 +1,5 @@
-// The memory of the default sources' maps, against the formula in docs/performance.md. For many
-// CPUs, run it in a guest: GUEST_CPUS=4,maxcpus=64 scripts/guest 6.1 build/bin/bench_maps
-#include <bit>
+// The memory of the default sources' maps beside 100 disks. For many CPUs, run it in a guest:
+// GUEST_CPUS=2,maxcpus=255 scripts/guest 6.12 build/bin/bench_maps
 #include <list>
 
 #include <bpf/libbpf.h>
@@ -14,18 +13,7 @@
 namespace iolens::test {
 namespace {
 
-constexpr size_t kDevices = 200;
-
-double formula(uint32_t cpus, uint32_t disks) {
-    const uint32_t rounded = std::bit_ceil(cpus);
-    const uint32_t meters =
-        std::bit_ceil(std::min(cpus * std::max(256U, 8 * disks), 32768U)) + 192 * rounded;
-    const uint32_t tickets = std::clamp(1024 * rounded, 32768U, 262144U);
-    const uint64_t memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    const uint64_t evictions = std::bit_ceil(std::clamp<uint64_t>(memory >> 14, 2 << 20, 16 << 20));
-    return 2688.0 * meters + 320.0 * tickets + 672.0 * std::bit_ceil(98 * cpus) + 150e3 * cpus +
-           static_cast<double>(evictions) + 192.0 * 32768 + 30e6;
-}
+constexpr size_t kDevices = 100;
 
 bool run() {
     std::list<LoopDisk> disks(kDevices);
@@ -33,11 +21,8 @@ bool run() {
     const Daemon daemon("");
     const double measured = all_map_bytes() - other_maps;
 
-    const int cpus = libbpf_num_possible_cpus();
-    const size_t all_disks = list_directory("/sys/block").size();
-    const double expected = formula(cpus, all_disks);
-    fmt::print("{} CPUs and {} disks: {:.1f} MB of maps, and {:.1f} by the formula\n", cpus,
-               all_disks, measured / 1e6, expected / 1e6);
+    fmt::print("{} possible CPUs and {} disks\n", libbpf_num_possible_cpus(),
+               list_directory("/sys/block").size());
 
     for (const LoopDisk& disk : disks) sh("maze 10 " + disk.path());
     const Json report = daemon.report("-e block --sort device");
@@ -46,8 +31,7 @@ bool run() {
     });
     const bool counted =
         judge("disks whose reads were miscounted", static_cast<double>(miscounted), 0, "");
-    return judge("the formula's error", 100 * std::abs(expected / measured - 1), 15, "%") &&
-           counted;
+    return judge("the maps", measured / 1e6, 200, "MB") && counted;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Half an hour of one-second intervals, with I/O, short-lived processes and queries. Nothing may
+// An hour of one-second intervals, with I/O, short-lived processes and queries. Nothing may
 // keep growing. An argument gives other minutes.
 #include "bench/judge.h"
 #include "tests/support/disks.h"
@@ -47,6 +47,8 @@ bool run(int minutes) {
     for (size_t i = 0; i < gauges.size(); ++i)
         met &= judge(gauges[i].first + ", last third over second",
                      median_of_third(readings[i], 2) / median_of_third(readings[i], 1), 1.05, "");
+    met &= judge("resident memory and maps at the end",
+                 median_of_third(readings[0], 2) + median_of_third(readings[1], 2), 120, "MB");
     double overflows = 0;
     const Json status = daemon.json("status");
     for (const Json& source : status["sources"])
@@ -61,5 +63,5 @@ bool run(int minutes) {
 
 int main(int argc, char** argv) {
     using namespace iolens::test;
-    return exit_code_of([&] { return run(argc > 1 ? std::stoi(argv[1]) : 30); });
+    return exit_code_of([&] { return run(argc > 1 ? std::stoi(argv[1]) : 60); });
 }

@@ -338,8 +338,15 @@ void Decoder::add_dictionary(const v1::Profile& message) {
 
 void Decoder::add_rows(const auto& messages, Rows& rows) {
     if (rows.empty()) rows.reserve(messages.size());
+    // The keys first: a large table is mostly out of the cache, and can then be fetched ahead.
+    constexpr size_t kAhead = 8;
+    std::vector<RowKey> keys;
+    keys.reserve(messages.size());
+    for (const v1::Row& row : messages)
+        keys.push_back({stack_at(row.stack()), label_sets_[row.label_set()]});
     Measure measure;
-    for (const v1::Row& row : messages) {
+    for (size_t next = 0; const v1::Row& row : messages) {
+        if (next + kAhead < keys.size()) rows.prefetch(keys[next + kAhead]);
         measure = {row.count(),
                    row.sum(),
                    row.max(),
@@ -352,7 +359,7 @@ void Decoder::add_rows(const auto& messages, Rows& rows) {
         measure.histogram.clear();
         for (int i = 0; i < row.buckets_size(); ++i)
             measure.histogram.add(row.buckets(i), row.bucket_counts(i));
-        rows[{stack_at(row.stack()), label_sets_[row.label_set()]}].merge(measure);
+        rows[keys[next++]].merge(measure);
     }
 }
 

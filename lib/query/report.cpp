@@ -34,7 +34,7 @@ class Grouper {
         for (const Samples::Row& row : samples_.rows) frames += samples_.stack(row).size();
         functions_.reserve(frames);
         walks_.reserve(samples_.rows.size());
-        for (const Samples::Row& row : samples_.rows) add(row);
+        samples_.for_each_row([&](const Samples::Row& row) { add(row); });
         for (size_t row = 0; row < tallies_.size(); ++row)
             report_.rows[row].children = tallies_[row].children;
         if (report_.pasted()) use_printed_children();
@@ -58,7 +58,6 @@ class Grouper {
 
     struct Tally {
         uint64_t children = 0;
-        uint32_t last_credited = 0;
         int32_t longest_chain = 0;
         uint32_t chains = 0;
         RowKey key;
@@ -89,7 +88,7 @@ class Grouper {
         const uint32_t* functions = functions_.data() + walk.leaf;
         const auto visit = [&](uint32_t function, int32_t position) {
             const uint32_t row = row_of(group, function, walk.labels);
-            if (std::exchange(tallies_[row].last_credited, serial_) == serial_) return;
+            if (std::exchange(last_credited_[row], serial_) == serial_) return;
             credit(row, Chain{functions + position,
                               from_root_ && walk.depth ? position + 1 : walk.depth - position,
                               from_root_ ? -1 : 1, walk.weight});
@@ -123,7 +122,7 @@ class Grouper {
         return last_row;
     }
 
-    uint32_t look_up_row(uint32_t group, uint32_t function, LabelSetId labels) {
+    [[gnu::noinline]] uint32_t look_up_row(uint32_t group, uint32_t function, LabelSetId labels) {
         const auto [known, fresh] = row_ids_.try_emplace(
             uint64_t{group} << 32 | names_.place_of(function), report_.rows.size());
         if (fresh) add_row(function, labels);
@@ -139,6 +138,7 @@ class Grouper {
             row.keys.push_back(is_frame_key(key) ? names_.value(function, key)
                                                  : samples_.dictionary.label(labels, key));
         tallies_.emplace_back();
+        last_credited_.push_back(0);
     }
 
     /// The Children of several pasted rows overlap by who knows how much, so they cannot be added.
@@ -231,6 +231,7 @@ class Grouper {
     absl::flat_hash_map<uint64_t, uint32_t> row_ids_;       // by group and place
     std::vector<std::pair<uint32_t, uint32_t>> last_rows_;  // by function: a group, and its row
     std::vector<Tally> tallies_;                            // by row
+    std::vector<uint32_t> last_credited_;  // by row, and apart, so that it stays in the cache
 };
 
 }  // namespace
@@ -280,7 +281,7 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
     report.idle = samples.idle;
     // Other tools' stacks, and ours from before this label, do not say whether they are whole.
     const bool marks_truncation = samples.table.labels.contains("container"_label);
-    for (const Samples::Row& row : samples.rows) {
+    samples.for_each_row([&](const Samples::Row& row) {
         report.listed += row.measure->sum;
         if (!row.upper_layer) report.total.merge(*row.measure);
         if (samples.table.name == "fsync"_table)
@@ -288,7 +289,7 @@ StatusOr<Report> make_report(const Profile& profile, const ReportSpec& spec) {
                 profile.dictionary.label(row.key.labels, "seen"_label) == "sleeps";
         if (marks_truncation)
             report.user_stacks.add(profile.dictionary, row.key.stack, row.measure->samples);
-    }
+    });
     if (report.pasted()) report.listed = uint64_t{100} * report.table.scale;
     Grouper(samples, report).group();
     return report;

@@ -26,6 +26,17 @@ struct Samples {
         const Stack& whole = dictionary.stacks[row.key.stack];
         return {whole.data(), std::min(whole.size(), max_stack)};
     }
+
+    /// In order. Their measures lie all over a large table, so they are fetched ahead.
+    void for_each_row(const auto& visit) const {
+        constexpr size_t kAhead = 8;
+        for (size_t i = 0; i < rows.size(); ++i) {
+            const Row& later = rows[std::min(i + kAhead, rows.size() - 1)];
+            __builtin_prefetch(later.measure);
+            __builtin_prefetch(&later.measure->histogram);
+            visit(rows[i]);
+        }
+    }
 };
 
 /// Fails on an event or key that the profile does not have, naming those that it has.

@@ -36,6 +36,7 @@ std::vector<std::string> Verdict::causes() const {
 std::string Verdict::main_wait() const {
     std::map<std::string, double> waits = time;
     for (const char* kind : {"CPU", "run queue"}) waits.erase(kind);
+    if (in_guest()) waits.erase("other waits");  // for the program's own files, which come over 9p
     return std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; })->first;
 }
 
