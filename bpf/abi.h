@@ -268,7 +268,8 @@ struct block_state {
     } waits[SLEEPING_STAGES]; /* the function of each */
     __u64 bio_hooks;
     __u64 issue_hook;
-    /* Sampled requests, and those whose own time of issue is wrong, or missing. */
+    /* Sampled requests, an estimate of those with a wrong time of issue, and whether one had none.
+     */
     __u64 sampled;
     __u64 batched;
     __u64 unstamped;

@@ -107,7 +107,7 @@ __noinline u32 weigh_event(u64 key, u64 size) {
         charge_budget(budget, stride);
         return 1;
     }
-    if (countdown->tag != countdown_tag(key) || size >= countdown->stride) {
+    if (countdown->tag != countdown_tag(key)) {
         *countdown = (struct countdown){.tag = countdown_tag(key)};
         place_next_point(countdown, stride);
     }

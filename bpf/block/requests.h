@@ -37,7 +37,8 @@ int BPF_PROG(on_request, struct bio* bio) {
         cancel_ticket(bio, OF_REQUEST); /* one that a missed completion left at this address */
         return 0;
     }
-    if (ticket.weight && has_stale_clock(bpf_get_current_task_btf())) state.batched++;
+    if (ticket.weight && has_stale_clock(bpf_get_current_task_btf()))
+        state.batched += ticket.weight;
     ticket.started = bpf_ktime_get_ns();
     follow_request(bio, &ticket);
     return 0;
@@ -154,7 +155,7 @@ static __always_inline void sample_request(struct request* rq, const struct tick
     u64 stamp = rq->io_start_time_ns;
     bool unstamped = !stamp && ticket->bytes && !ticket->failed;
     state.sampled++;
-    state.unstamped += unstamped;
+    if (unstamped) state.unstamped = true;
     if (unstamped && !ticket->mark && !state.issue_hook)
         return note_loss(BLOCK_STAGE, LOSS_UNTIMED);
     u64 issued = ticket->mark ?: stamp > ticket->started ? stamp : ticket->started;

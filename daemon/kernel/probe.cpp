@@ -108,7 +108,8 @@ StatusOr<Probe> Probe::start(BpfObject object, const Demand& demand, std::vector
     Probe probe(std::move(object));
     probe.hooks_ = std::move(hooks);
     RETURN_IF_ERROR(probe.share_tables());
-    probe.expect_series(demand.series);
+    probe.series_ = demand.series;
+    probe.share_meters();
     RETURN_IF_ERROR(probe.attach());
     return probe;
 }
@@ -157,15 +158,18 @@ Status Probe::share_tables() {
     return share(object_, "origin_logs", origin_logs_);
 }
 
-void Probe::expect_series(uint32_t series) {
+void Probe::share_meters() {
     const uint32_t last_cpu = BpfObject::possible_cpus() - 1;
     const size_t room = half(meters_, 0).size() / 2;
+    const auto online = static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
     uint32_t shift = 0;
-    while (last_cpu >> shift && size_t{series} * ((last_cpu >> shift) + 1) > room) ++shift;
+    while (last_cpu >> shift && size_t{series_} * std::min((last_cpu >> shift) + 1, online) > room)
+        ++shift;
     control_->meter_shift = shift;
 }
 
 void Probe::flip() {
+    share_meters();
     control_->generation = !control_->generation;
 }
 

@@ -72,8 +72,8 @@ class Probe {
     /// Of all the hooks, while programs were being timed.
     Duration run_time() const;
 
-    /// Has as many CPUs share each meter as it takes for so many series to fit.
-    void expect_series(uint32_t series);
+    /// From the next flip, as many CPUs share each meter as it takes for so many series to fit.
+    void expect_series(uint32_t series) { series_ = series; }
 
     /// Sends the programs to the other generation.
     void flip();
@@ -87,12 +87,14 @@ class Probe {
   private:
     explicit Probe(BpfObject object) : object_(std::move(object)) {}
     Status share_tables();
+    void share_meters();
     void count_losses(Harvest& harvest);
 
     BpfObject object_;
     std::vector<Hook> hooks_;
     std::vector<std::pair<std::string, Link>> links_;
     bool attached_ = false;
+    uint32_t series_ = 0;
     volatile abi::control* control_ = nullptr;
     std::span<abi::ticket_slot> tickets_;
     // Both generations of each.

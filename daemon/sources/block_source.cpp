@@ -200,9 +200,9 @@ class BlockSource : public Source {
     /// The hook runs for every request, so it goes once many are seen to have the right time
     /// themselves.
     void follow_issues(Duration now) {
-        constexpr uint64_t kEnoughSamples = 100;
+        constexpr uint64_t kEnoughSamples = 100, kManyBatched = 200;
         const uint64_t sampled = std::exchange(state_->sampled, 0);
-        const bool batched = 10 * std::exchange(state_->batched, 0) > sampled;
+        const bool batched = std::exchange(state_->batched, 0) > kManyBatched;
         if (std::exchange(state_->unstamped, 0) > 0 || batched)
             issue_hook_until_ = now + absl::Minutes(1);
         const bool wanted = now < issue_hook_until_ || (issue_link_ && sampled < kEnoughSamples);

@@ -5,6 +5,8 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include <semaphore>
+
 #include "lib/base/file.h"
 #include "lib/elf/unwind_table.h"
 
@@ -15,6 +17,7 @@ constexpr size_t kEntryBytes = 64 << 10;  // which also bounds the number of ent
 constexpr size_t kLargestPerfMap = 32 << 20;
 constexpr size_t kLargeFile = 3 << 20;
 constexpr size_t kMostLanes = 16;
+constexpr Duration kHungAfter = absl::Seconds(1);
 
 /// Every 64-bit process has the same as ours.
 StatusOr<ElfFile> own_vdso() {
@@ -56,7 +59,7 @@ struct Binaries::Cache {
         std::shared_ptr<const ElfSymbols> symbols;
         size_t bytes = 0;
         uint64_t last_use = 0;
-        Duration mapped_at = monotonic_time();
+        Duration wanted_at = monotonic_time();
     };
 
     std::shared_ptr<const UnwindMaps> maps;
@@ -65,10 +68,19 @@ struct Binaries::Cache {
     absl::flat_hash_map<std::string, Entry> entries;
     size_t bytes = 0;
     uint64_t clock = 0;
+    std::counting_semaphore<> large_reads{2};
+
+    /// Reading a large file takes much memory, so few do at once, unless those hang.
+    std::shared_ptr<void> await_turn(bool large) {
+        if (!large || !large_reads.try_acquire_for(absl::ToChronoSeconds(5 * kHungAfter)))
+            return {};
+        return {this, [](Cache* cache) { cache->large_reads.release(); }};
+    }
 
     /// A file that cannot be read gets a table too, so that the kernel stops asking for it.
-    void compile(const File& file) {
+    void compile(const File& file, bool large) {
         if (!maps || file.is_perf_map) return;
+        const auto turn = await_turn(large);
         const Opened opened(file);
         const std::vector<abi::unwind_row> rows =
             opened.elf.ok() ? compile_unwind_table(*opened.elf) : std::vector<abi::unwind_row>(1);
@@ -77,7 +89,8 @@ struct Binaries::Cache {
             spdlog::debug("{}", message(status));
     }
 
-    void name(const File& file) {
+    void name(const File& file, bool large) {
+        const auto turn = await_turn(large);
         auto symbols = std::make_shared<const ElfSymbols>(read_symbols(file));
         const size_t size = symbols->functions.memory();
         charge(file.identity, size + kEntryBytes, std::move(symbols));
@@ -114,12 +127,10 @@ struct Binaries::Lane {
     Worker compiler{256};
     Worker slow_compiler{256};  // so that no small file waits behind a large one
 
-    bool has_tables_by(Duration deadline) {
-        return compiler.wait_until_idle(deadline - monotonic_time()) &&
-               slow_compiler.wait_until_idle(deadline - monotonic_time());
-    }
     bool is_idle_by(Duration deadline) {
-        return has_tables_by(deadline) && namer->wait_until_idle(deadline - monotonic_time());
+        return std::ranges::all_of(
+            std::array{&compiler, &slow_compiler, namer.get()},
+            [&](Worker* one) { return one->wait_until_idle(deadline - monotonic_time()); });
     }
 };
 
@@ -143,33 +154,35 @@ void Binaries::request(File wanted) {
         lanes_[device] = std::make_shared<Lane>();
     }
     Lane& lane = *lanes_[device];
-    const auto read = [cache = cache_, namer = lane.namer, file] {
-        cache->compile(*file);
-        if (!namer->post([cache, file] { cache->name(*file); })) cache->name(*file);
+    const bool large = about.stx_size > kLargeFile;
+    const auto read = [cache = cache_, namer = lane.namer, file, large] {
+        cache->compile(*file, large);
+        const auto name = [cache, file, large] { cache->name(*file, large); };
+        if (!namer->post(name)) name();
     };
-    if ((about.stx_size > kLargeFile ? lane.slow_compiler : lane.compiler).post(read))
+    if ((large ? lane.slow_compiler : lane.compiler).post(read))
         cache_->entries[file->identity] = {};
     requested_ = true;
 }
 
 void Binaries::keep_only(const Names& mapped, Duration kept_for) {
     const Duration now = monotonic_time();
-    std::vector<std::string> unused;
     std::unique_lock lock(cache_->mutex);
-    for (auto& [identity, entry] : cache_->entries) {
-        if (mapped.contains(identity))
-            entry.mapped_at = now;
-        else if (entry.symbols && now - entry.mapped_at >= kept_for)
-            unused.push_back(identity);
-    }
-    lock.unlock();
-    // The table first: while its entry is there, no one puts in a new one.
-    for (const std::string& identity : unused)
+    auto& entries = cache_->entries;
+    for (auto& [identity, entry] : entries)
+        if (mapped.contains(identity)) entry.wanted_at = monotonic_time();
+    while (true) {
+        const auto unused = std::ranges::find_if(entries, [&](const auto& entry) {
+            return entry.second.symbols && entry.second.wanted_at < now - kept_for;
+        });
+        if (unused == entries.end()) return;
+        const std::string identity = unused->first;
+        // The table first: while its entry is there, no one puts in a new one.
+        lock.unlock();
         if (cache_->maps) cache_->maps->remove_table(table_id(identity));
-    lock.lock();
-    for (const std::string& identity : unused)
-        if (const auto gone = cache_->entries.extract(identity))
-            cache_->bytes -= gone.mapped().bytes;
+        lock.lock();
+        if (const auto gone = entries.extract(identity)) cache_->bytes -= gone.mapped().bytes;
+    }
 }
 
 std::vector<std::shared_ptr<Binaries::Lane>> Binaries::lanes() {
@@ -180,7 +193,10 @@ std::vector<std::shared_ptr<Binaries::Lane>> Binaries::lanes() {
 
 void Binaries::wait_for_tables(Duration patience) {
     const Duration deadline = monotonic_time() + patience;
-    for (const auto& lane : lanes()) lane->has_tables_by(deadline);
+    for (const auto& lane : lanes())
+        for (Worker* compiler : {&lane->compiler, &lane->slow_compiler})
+            if (compiler->busy_for() < kHungAfter)
+                compiler->wait_until_idle(deadline - monotonic_time());
 }
 
 void Binaries::wait(Duration patience) {
@@ -198,7 +214,10 @@ std::shared_ptr<const ElfSymbols> Binaries::find(const std::string& identity) {
 
 bool Binaries::contains(const std::string& identity) {
     const std::scoped_lock lock(cache_->mutex);
-    return cache_->entries.contains(identity);
+    const auto entry = cache_->entries.find(identity);
+    if (entry == cache_->entries.end()) return false;
+    entry->second.wanted_at = monotonic_time();
+    return true;
 }
 
 }  // namespace iolens

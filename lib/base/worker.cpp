@@ -12,6 +12,7 @@ struct Worker::Queue {
     std::condition_variable changed;
     std::deque<std::function<void()>> tasks;
     bool busy = false;
+    Duration busy_since;
     bool closed = false;
 
     void serve() {
@@ -22,6 +23,7 @@ struct Worker::Queue {
             auto task = std::move(tasks.front());
             tasks.pop_front();
             busy = true;
+            busy_since = monotonic_time();
             lock.unlock();
             task();
             task = nullptr;
@@ -62,6 +64,11 @@ bool Worker::wait_until_idle(Duration patience) {
     std::unique_lock lock(queue_->mutex);
     return queue_->changed.wait_for(lock, absl::ToChronoNanoseconds(patience),
                                     [&] { return !queue_->busy && queue_->tasks.empty(); });
+}
+
+Duration Worker::busy_for() {
+    const std::scoped_lock lock(queue_->mutex);
+    return queue_->busy ? monotonic_time() - queue_->busy_since : Duration();
 }
 
 }  // namespace iolens

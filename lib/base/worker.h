@@ -21,6 +21,9 @@ class Worker {
     /// False if there is still work when `patience` runs out.
     bool wait_until_idle(Duration patience);
 
+    /// For how long it has been at its present task.
+    Duration busy_for();
+
   private:
     struct Queue;
     std::shared_ptr<Queue> queue_;
