@@ -30,6 +30,7 @@ Status run(int argc, char** argv) {
     const sigset_t signals = block_signals({SIGTERM, SIGINT, SIGHUP});
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    mallopt(M_ARENA_MAX, 1);  // malloc_trim() leaves the free end of any other
     ASSIGN_OR_RETURN(const auto daemon, Daemon::start(options));
     constexpr timespec kTick{.tv_sec = 2};
     constexpr unsigned kTicksPerTrim = 15;
@@ -38,7 +39,7 @@ Status run(int argc, char** argv) {
         daemon->check_health();
         number = sigtimedwait(&signals, nullptr, &kTick);
         if (number == SIGHUP) daemon->reload(line->load());
-        // Or each thread's arena keeps the room of its largest query.
+        // Or the heap keeps the room of its largest query.
         if (number > 0 || ++ticks % kTicksPerTrim == 0) malloc_trim(0);
     }
     spdlog::info("stopping");

@@ -14,7 +14,8 @@ static __always_inline u64 inode_awaited_by(struct task_struct* task, u32 scratc
 /* The file whose page it waits for; else that of its call; else the directory that it looks in. */
 __noinline int name_file_of_sleep(u32 scratch_slot, u64 task, u64 file, u64 inode) {
     if (file && !holds_stored_data(file)) file = 0;
-    if (inode && type_of((void*)inode) == S_IFREG)
+    /* btrfs keeps its metadata in a regular file that has no name. */
+    if (inode && type_of((void*)inode) == S_IFREG && (!file || first_name_of((void*)inode)))
         return name_by_its_user(scratch_slot, inode, file, task)
                    ?: name_within_file_system(scratch_slot, inode);
     if (name_open_file(scratch_slot, file, task)) return 0;

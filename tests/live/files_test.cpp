@@ -80,7 +80,9 @@ TEST_P(Files, FsyncsAreCountedAndTimedAsFioHasThem) {
     const Filesystem filesystem(slow.disk, GetParam());
     const Daemon daemon("");
     slow.store.slow_down();
-    const Json truth = fio_result(sh(kFio +
+    // fio's clock runs on after the call, through a preemption or the first run of our own hook.
+    sh("dd if=/dev/zero count=1 conv=fsync of=" + TempDir() / "other");
+    const Json truth = fio_result(sh("nice -n -20 " + kFio +
                                      "--name=job --rw=write --bs=4k --size=400k --fallocate=none "
                                      "--create_on_open=1 --fsync=1 --filename=" +
                                      filesystem / "wal"))["sync"]["lat_ns"];

@@ -12,7 +12,11 @@ TEST(Stages, ADepthAboveTheTagCountIsATagWait) {
     const std::string load =
         "--ioengine=libaio --iodepth=64 --iodepth_batch=32 --iodepth_low=16 --bs=64k --time_based "
         "--runtime=2";
-    const LoopDisk starved, calm;
+    const LoopDisk loop, calm;
+    // Under emulation, fio would spend most of a loop device's short waits on its way in and out.
+    std::optional<NullDisk> slow;
+    if (in_guest()) slow.emplace(NullDisk::completing_in(20000));
+    const Disk& starved = slow ? static_cast<const Disk&>(*slow) : loop;
     starved.set("scheduler", "none");
     starved.set("nr_requests", "4");
     const Json truth = fio_result(sh(starved.fio(load)));

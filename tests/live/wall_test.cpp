@@ -1,5 +1,6 @@
 // The thread ledger, against programs' own clocks and the kernel's schedstat.
 #include <fstream>
+#include <numeric>
 
 #include <gmock/gmock.h>
 
@@ -147,7 +148,8 @@ TEST(WallOnDisk, EachWaitOfAFileSystemHasItsReason) {
            ? "echo 500000 >/proc/sys/vm/dirty_bytes"
            : fmt::format("cd /sys/block/{}/bdi; echo 1 >strict_limit; echo 1000000 >max_bytes",
                          slow.disk.name()));
-    const Planted dirtying(daemon, "write 2 " + filesystem / "dirty");
+    // On one CPU: with delayed dequeueing, schedstat can take a sleep for a wait for another CPU.
+    const Planted dirtying(daemon, "write 2 " + filesystem / "dirty", "taskset -c 0 ");
     dirtying.expect_wait("blocked", "dirty-limit");
     sh("rm " + filesystem / "dirty");
 }
@@ -186,18 +188,20 @@ TEST(Wall, AHangIsListedWhileItLastsAndBookedOnce) {
 
     for (const char* event : {"wall", "offcpu", "lock"}) {
         SCOPED_TRACE(event);
-        int inside = 0;
+        std::vector<double> shares;
         for (const Json chart =
                  daemon.json(fmt::format("timeline -e {} --sort comm{}", event, victim));
              const Json& column : chart["columns"]) {
             const Time start = time_of(column["start"]), end = time_of(column["end"]);
             if (start < frozen + absl::Milliseconds(100) || end > thawed) continue;
-            ++inside;
-            EXPECT_NEAR(
-                column["values"].value("victim", 0.0) / absl::ToDoubleNanoseconds(end - start), 1,
-                0.05);
+            shares.push_back(column["values"].value("victim", 0.0) /
+                             absl::ToDoubleNanoseconds(end - start));
         }
-        EXPECT_GE(inside, 3);
+        ASSERT_GE(shares.size(), 3U);
+        // What a drain's pass takes moves to the next interval, and under emulation that is long.
+        EXPECT_THAT(shares, testing::Each(testing::DoubleNear(1, in_guest() ? 0.2 : 0.05)));
+        EXPECT_NEAR(std::reduce(shares.begin(), shares.end()) / static_cast<double>(shares.size()),
+                    1, 0.05);
         const Json whole = daemon.report(fmt::format("-e {} --sort comm{}", event, victim));
         EXPECT_LT(whole["total"], 1.02 * truth["lived"].get<double>());
         if (event != std::string("wall"))
