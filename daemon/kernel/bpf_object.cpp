@@ -1,5 +1,6 @@
 #include "daemon/kernel/bpf_object.h"
 
+#include <linux/capability.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -9,9 +10,18 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/kernel/libbpf_log.h"
+#include "daemon/kernel/privileges.h"
 
 namespace iolens {
 namespace {
+
+/// libbpf refuses options whose padding is not zero, which braces do not promise.
+template <typename Options>
+Options libbpf_options() {
+    auto options = Options();
+    options.sz = sizeof options;
+    return options;
+}
 
 void require(bool condition, std::string_view name) {
     if (condition) return;
@@ -35,7 +45,10 @@ StatusOr<Link> own_link(bpf_link* link, const bpf_program* program) {
 
 StatusOr<BpfObject> BpfObject::open(const void* image, size_t size) {
     const LibbpfLog log;
-    const bpf_object_open_opts options{.sz = sizeof options, .object_name = "iolens"};
+    auto options = libbpf_options<bpf_object_open_opts>();
+    options.object_name = "iolens";
+    // For a type that this kernel lacks, libbpf searches the modules, and fails if it may not.
+    if (!has_capability(CAP_SYS_ADMIN)) options.btf_custom_path = "/sys/kernel/btf/vmlinux";
     bpf_object* object = bpf_object__open_mem(image, size, &options);
     if (!object) return errno_error("cannot open the BPF programs ({})", log.reason());
     BpfObject result;
@@ -108,7 +121,7 @@ StatusOr<Link> BpfObject::attach_to_tracepoint(const std::string& name,
 }
 
 Status BpfObject::run(const std::string& program) {
-    bpf_test_run_opts options{.sz = sizeof options};
+    auto options = libbpf_options<bpf_test_run_opts>();
     if (bpf_prog_test_run_opts(bpf_program__fd(find_program(object_.get(), program)), &options) !=
         0)
         return errno_error("the kernel refused to run {}", program);
