@@ -40,28 +40,31 @@ TEST(Unwind, StacksWithoutFramePointersAreWholeOnCpuIoAndLockWaits) {
                 HasSubstr("are named throughout"));
 }
 
-/// Starts a copy of `maze`, which reads once and stays, and returns the report of that read.
-Json only_read_of(const Daemon& daemon, const Disk& disk, const std::string& program) {
-    const Job reader(fmt::format("{} 1 {} stay", program, disk.path()));
+/// The report of the one read of a new copy of `maze`, which is padded to `size`.
+Json only_read_of_a_new_program(const Daemon& daemon, const std::string& size) {
+    const LoopDisk earlier, disk;
+    const TempDir directory;
+    // A drain waits only so long, so the libraries get their tables first.
+    await("a whole stack", [&] {
+        sh("maze 1000 " + earlier.path());
+        return whole_share(daemon.report("-e block --sort comm" + earlier.where())) > 0;
+    });
+    sh(fmt::format("cp {}/maze {}; truncate -s {} {}", BIN_DIR, directory / "new", size,
+                   directory / "new"));
+    const Job reader(fmt::format("{} 1 {} stay", directory / "new", disk.path()));
     await("the read", [&] { return !reader.out().empty(); });
     return daemon.report("-e block --sort symbol" + disk.where());
 }
 
 TEST(HostUnwind, TheFirstSampleOfANewProgramIsWhole) {
-    const LoopDisk disk;
-    const Daemon daemon("--events block");
-    const Json report = only_read_of(daemon, disk, "maze");
+    const Json report = only_read_of_a_new_program(Daemon("--events block"), "+0");
     EXPECT_EQ(report["samples"], 1);
     EXPECT_EQ(whole_share(report), 1);
 }
 
 TEST(HostUnwind, ABinaryOnAHungMountHoldsUpNoOthersTables) {
     SlowFuse mount;
-    const LoopDisk disk;
-    const TempDir directory;
-    // Both are large, so they would wait in one queue.
-    sh(fmt::format("dd if={0}/burn of={1} conv=notrunc; cp {0}/maze {2}; truncate -s 8M {2}",
-                   BIN_DIR, mount.file(), directory / "maze"));
+    sh(fmt::format("dd if={}/burn of={} conv=notrunc", BIN_DIR, mount.file()));
     Job hung(mount.file() + " 120");
     await("its pages to be read", [&] { return cpu_ns(hung.process().pid()) > 1e8; });
     kill(mount.server(), SIGSTOP);
@@ -70,7 +73,8 @@ TEST(HostUnwind, ABinaryOnAHungMountHoldsUpNoOthersTables) {
     const std::string its = fmt::format("-e cpu --sort comm --where pid={}", hung.process().pid());
     await("its samples", [&] { return daemon.report(its)["samples"] > 5; });
 
-    EXPECT_EQ(whole_share(only_read_of(daemon, disk, directory / "maze")), 1);
+    // Both are large, so they would wait in one queue.
+    EXPECT_EQ(whole_share(only_read_of_a_new_program(daemon, "8M")), 1);
     EXPECT_EQ(whole_share(daemon.report(its)), 0);
 }
 
