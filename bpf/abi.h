@@ -38,6 +38,7 @@ struct limits {
     __u32 origins;
     __u32 origin_log_bytes;
     __u32 tickets; /* which have no generations */
+    __u32 page_bytes;
 };
 
 /* A process whose descendants are marked. */
@@ -54,6 +55,7 @@ struct control {
     __u32 stack_quota;     /* stacks per epoch for each budget */
     __u32 under_bpf_locks; /* whether the hooks may run while BPF holds a lock of its own */
     __u32 meter_shift;     /* CPUs whose numbers differ only in so many low bits share meters */
+    __u32 reenters;        /* the kernel lets a program interrupt itself */
     __u32 resting;         /* follow what has begun to its end, but begin nothing */
     struct tree trees[MAX_TREES];
     __u64 attached_at; /* the hooks saw nothing for a while before this */
@@ -252,7 +254,23 @@ enum block_action {
 };
 enum { BLOCK_KIND_SHIFT = 8, MAX_STUCK = 256 };
 
+/* The tracepoints whose bio or request is not always their first argument. */
+enum block_tracepoint {
+    AT_GETRQ,
+    AT_RQ_ISSUE,
+    AT_RQ_MERGE,
+    AT_RQ_REQUEUE,
+    AT_BIO_BACKMERGE,
+    AT_BIO_FRONTMERGE,
+    AT_SPLIT,
+    AT_BIO_QUEUE,
+    AT_BIO_REMAP,
+    BLOCK_TRACEPOINTS
+};
+
 struct block_settings {
+    __u32 argument[BLOCK_TRACEPOINTS];
+    __u32 hidden_disk; /* a flag */
     __u32 rqf_flush_seq;
     __u32 rqf_io_stat;
     __u32 bio_trace_completion;

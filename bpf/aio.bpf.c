@@ -45,7 +45,7 @@ int BPF_PROG(on_fsync, struct fsync_iocb* request) {
 SEC("fentry/aio_fsync_work")
 int BPF_PROG(on_fsync_work, struct work_struct* work) {
     struct ticket ticket;
-    if (redeem_ticket(work, 0, &ticket) && !issue_ticket(bpf_get_current_task_btf(), 0, &ticket))
+    if (redeem_ticket(work, 0, &ticket) && !issue_ticket(current_task(), 0, &ticket))
         note_loss(0, LOSS_UNTRACKED);
     return 0;
 }
@@ -53,7 +53,7 @@ int BPF_PROG(on_fsync_work, struct work_struct* work) {
 SEC("fexit/aio_fsync_work")
 int BPF_PROG(on_fsync_done) {
     struct ticket ticket;
-    if (redeem_ticket(bpf_get_current_task_btf(), 0, &ticket))
+    if (redeem_ticket(current_task(), 0, &ticket))
         finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
     return 0;
 }

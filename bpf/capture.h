@@ -31,13 +31,6 @@ struct {
     __type(value, struct capture);
 } scratch SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SCRATCH_SLOTS);
-    __type(key, u32);
-    __type(value, struct walk);
-} walks SEC(".maps");
-
 /* The ids that this generation's log holds. */
 struct {
     ARRAY_OF(u64, SIZED_AT_LOAD);
@@ -85,16 +78,16 @@ __noinline u64 hash_capture(u32 scratch_slot, u64 words) {
 
 /* False if this generation's log has it already. */
 __noinline int is_new_origin(u64 id) {
-    bool fresh = false;
-    return claim_slot(&origin_ids, limits.origins, id, &fresh) == NO_SLOT || fresh;
+    u32 claimed = claim_slot(&origin_ids, limits.origins, id);
+    return claimed == NO_SLOT || claimed & FRESH_SLOT;
 }
 
 /* For the stack budget. */
 static __always_inline void charge_to_stacks(u64 started, u32 captures) {
     struct losses* here = element(&losses, 0);
     if (!here) return;
-    __sync_fetch_and_add(&here->capture_ns, bpf_ktime_get_ns() - started);
-    __sync_fetch_and_add(&here->captures, captures);
+    add_atomically(&here->capture_ns, bpf_ktime_get_ns() - started);
+    add_atomically(&here->captures, captures);
 }
 
 /* Logs a finished capture, once per generation, and returns its id. */
@@ -107,7 +100,7 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     u64 id = capture->origin.id = hash_capture(scratch_slot, size / sizeof(u64));
     if (started) charge_to_stacks(started, 1);
     if (!is_new_origin(id)) return id;
-    u64 offset = __sync_fetch_and_add(&log->used, size);
+    u64 offset = fetch_and_add(&log->used, size);
     barrier_var(size);
     /* The log has room for one record past its limit. */
     if (offset < limits.origin_log_bytes && size <= sizeof *capture)
@@ -121,7 +114,7 @@ __noinline int add_user_stack(u32 scratch_slot, u32 may_ask) {
     struct capture* capture = element(&scratch, scratch_slot);
     struct walk* walk = element(&walks, scratch_slot);
     if (!capture || !walk) return 0;
-    walk_user_stack(walk, may_ask);
+    walk_user_stack(scratch_slot, walk, may_ask);
     u64 first = capture->origin.kernel_frames;
     u64 depth = walk->depth;
     barrier_var(first);
@@ -131,7 +124,7 @@ __noinline int add_user_stack(u32 scratch_slot, u32 may_ask) {
     capture->origin.user_frames = depth;
     capture->origin.space = walk->process;
     capture->origin.truncated = walk->end != WALK_WHOLE;
-    if (walk->end == WALK_NEEDS_TABLE) capture->origin.stash = stash_user_stack(walk);
+    if (walk->end == WALK_NEEDS_TABLE) capture->origin.stash = stash_user_stack(scratch_slot);
     return 0;
 }
 
@@ -165,8 +158,10 @@ struct capture_request {
 
 static __always_inline void identify(struct task_struct* task, bool folded, struct origin* origin) {
     enum { LARGE_PROCESS = 16 };
-    origin->pid = !folded || task->signal->nr_threads >= LARGE_PROCESS ? task->tgid : FOLDED_ID;
-    origin->tid = folded ? FOLDED_ID : task->pid;
+    origin->pid = !folded || OF_TASK(task, signal, nr_threads) >= LARGE_PROCESS
+                      ? OF_TASK(task, tgid)
+                      : FOLDED_ID;
+    origin->tid = folded ? FOLDED_ID : OF_TASK(task, pid);
     origin->tree = recorded_tree_of(task);
     origin->kind = kind_of(task);
     __builtin_memset(origin->comm, 0, COMM_SIZE);
@@ -175,53 +170,56 @@ static __always_inline void identify(struct task_struct* task, bool folded, stru
     else if (origin->kind == TASK_KERNEL)
         __builtin_memcpy(origin->comm, "[other]", sizeof "[other]");
     else
-        bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, task->group_leader->comm);
+        bpf_probe_read_kernel_str(origin->comm, COMM_SIZE, OF_TASK(task, group_leader)->comm);
 }
 
 /* Takes a task's identity and stacks. Returns their id, for add_sample(). */
 static __always_inline u64 capture_origin(void* ctx, struct capture_request request) {
     struct capture* capture = element(&scratch, request.scratch_slot);
     if (!capture) return 0;
-    struct task_struct* task = request.other ?: bpf_get_current_task_btf();
+    struct task_struct* task = request.other ?: current_task();
     struct origin* origin = &capture->origin;
     __builtin_memset(origin, 0, sizeof *origin);
     /* Until log_origin(), which times the capture. */
     if (!request.unbudgeted) origin->id = bpf_ktime_get_ns();
     identify(task, request.folded, origin);
-    origin->cgroup = request.cgroup ?: task->cgroups->dfl_cgrp->kn->id;
+    origin->cgroup = request.cgroup ?: OF_TASK(task, cgroups, dfl_cgrp, kn, id);
     origin->note_bytes = sizeof capture->note;
     origin->interrupted = request.interrupted;
     if (request.no_stacks) return log_origin(request.scratch_slot, request.table);
 
-    u64 kernel = request.other
-                     ? bpf_get_task_stack(task, capture->frames, MAX_FRAMES * sizeof(u64), 0)
-                     : bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);
+    u64 kernel = request.other ? bpf_get_task_stack(request.other, capture->frames,
+                                                    MAX_FRAMES * sizeof(u64), 0)
+                               : bpf_get_stack(ctx, capture->frames, MAX_FRAMES * sizeof(u64), 0);
     if (kernel > MAX_FRAMES * sizeof(u64)) {
         note_loss(request.table, LOSS_STACK_FAILED);
         kernel = 0;
     }
     origin->kernel_frames = kernel / sizeof(u64);
-    if (!request.other && runs_user_code(task) && task->mm) {
-        origin->has_title =
-            bpf_probe_read_user_str(origin->title, TITLE_SIZE, (void*)task->mm->arg_start) > 0;
+    if (!request.other && runs_user_code(task) && OF_TASK(task, mm)) {
+        origin->has_title = bpf_probe_read_user_str(origin->title, TITLE_SIZE,
+                                                    (void*)OF_TASK(task, mm, arg_start)) > 0;
         add_user_stack(request.scratch_slot, !request.under_spinlock && !control.under_bpf_locks);
     }
     if (request.names_file) add_file_name(request.scratch_slot);
     return log_origin(request.scratch_slot, request.table);
 }
 
+__noinline u32 claim_sample_slot(u64 key) {
+    return claim_slot(&samples, limits.samples, key);
+}
+
 /* Returns its index. */
-__noinline u32 claim_sample(const struct ticket* seen, u32 bucket, u64 began) {
+__takes_pointers u32 claim_sample(const struct ticket* seen, u32 bucket, u64 began) {
     if (!seen) return NO_SLOT;
     u64 key = mix(mix(hash_series(&seen->series), seen->origin + began), bucket) | 1;
-    bool fresh = false;
-    u32 index = claim_slot(&samples, limits.samples, key, &fresh);
+    u32 slot = claim_sample_slot(key), index = slot & ~FRESH_SLOT;
     struct sample_row* sample = element(&samples, index);
     if (!sample) {
         note_loss(seen->series.table, LOSS_SAMPLES_FULL);
-    } else if (fresh) {
+    } else if (slot & FRESH_SLOT) {
         u64* claimed = element(&claimed_samples, index / 64);
-        if (claimed) __sync_fetch_and_add(claimed, 1ULL << index % 64);
+        if (claimed) add_atomically(claimed, 1ULL << index % 64);
         sample->series = seen->series;
         sample->origin = seen->origin;
         sample->began = began;
@@ -236,19 +234,19 @@ static __always_inline struct sample_row* find_sample(const struct ticket* seen,
 }
 
 /* `earlier` of it was booked while it went on. */
-__noinline int add_ended_wait(const struct ticket* seen, u64 value, u64 earlier) {
+__takes_pointers int add_ended_wait(const struct ticket* seen, u64 value, u64 earlier) {
     if (!seen) return 0;
     if (earlier > value) value = earlier;
     struct sample_row* sample =
         find_sample(seen, histogram_bucket(value), earlier ? seen->started : 0);
     if (!sample) return 0;
     u64 weight = seen->weight;
-    __sync_fetch_and_add(&sample->taken, 1);
-    __sync_fetch_and_add(&sample->measure.count, weight);
-    __sync_fetch_and_add(&sample->measure.sum, weight * (value - earlier));
-    __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
-    if (earlier) __sync_fetch_and_add(&sample->measure.unended, -(weight * earlier));
-    if (seen->failed) __sync_fetch_and_add(&sample->measure.errors, weight);
+    add_atomically(&sample->taken, 1);
+    add_atomically(&sample->measure.count, weight);
+    add_atomically(&sample->measure.sum, weight * (value - earlier));
+    add_atomically(&sample->measure.bytes, weight * seen->bytes);
+    if (earlier) add_atomically(&sample->measure.unended, -(weight * earlier));
+    if (seen->failed) add_atomically(&sample->measure.errors, weight);
     /* A lost race leaves another value of the same bucket. */
     if (value > sample->measure.max) sample->measure.max = value;
     return 0;
@@ -259,23 +257,23 @@ static __always_inline void add_sample(const struct ticket* seen, u64 value) {
 }
 
 /* Time alone: of a wait that goes on, which is counted when it ends. */
-__noinline int add_ongoing_wait(const struct ticket* seen, u64 time) {
+__takes_pointers int add_ongoing_wait(const struct ticket* seen, u64 time) {
     struct sample_row* sample = seen ? find_sample(seen, HISTOGRAM_BUCKETS, seen->started) : NULL;
     if (!sample) return 0;
     sample->taken = 1;
-    __sync_fetch_and_add(&sample->measure.sum, time);
-    __sync_fetch_and_add(&sample->measure.unended, time);
+    add_atomically(&sample->measure.sum, time);
+    add_atomically(&sample->measure.unended, time);
     return 0;
 }
 
 /* Of events that have no duration, and so are in no bucket. */
-__noinline int add_amount(const struct ticket* seen, u64 count, u64 sum) {
+__takes_pointers int add_amount(const struct ticket* seen, u64 count, u64 sum) {
     struct sample_row* sample = seen ? find_sample(seen, HISTOGRAM_BUCKETS, 0) : NULL;
     if (!sample) return 0;
     u64 weight = seen->weight;
-    __sync_fetch_and_add(&sample->taken, 1);
-    __sync_fetch_and_add(&sample->measure.count, weight * count);
-    __sync_fetch_and_add(&sample->measure.sum, weight * sum);
-    __sync_fetch_and_add(&sample->measure.bytes, weight * seen->bytes);
+    add_atomically(&sample->taken, 1);
+    add_atomically(&sample->measure.count, weight * count);
+    add_atomically(&sample->measure.sum, weight * sum);
+    add_atomically(&sample->measure.bytes, weight * seen->bytes);
     return 0;
 }

@@ -10,7 +10,7 @@
 enum { AT_FSYNC_END, AT_FDATASYNC_END, AT_START_ALONE };
 
 static __always_inline enum sync_op current_sync(void) {
-    struct task_struct* task = bpf_get_current_task_btf();
+    struct task_struct* task = current_task();
     if (!runs_user_code(task)) return NO_SYNC;
     struct syscall call = syscall_of(task);
     if (!call.native) return NO_SYNC;
@@ -18,28 +18,28 @@ static __always_inline enum sync_op current_sync(void) {
 }
 
 static __always_inline struct file* synced_file(void) {
-    return open_file(syscall_of(bpf_get_current_task_btf()).argument[0]);
+    return open_file(syscall_of(current_task()).argument[0]);
 }
 
 /* A mount has another name under each root. */
 static __always_inline u64 mount_as_seen(struct file* file) {
     struct mount* mount = mount_of((u64)BPF_CORE_READ(file, f_path.mnt));
-    return (u64)low_half(bpf_get_current_task_btf()->fs->root.dentry) << 32 |
+    return (u64)low_half(OF_TASK(current_task(), fs, root.dentry)) << 32 |
            (u32)BPF_CORE_READ(mount, mnt_id);
 }
 
 static __always_inline int begin(void) {
     struct ticket call = {.series.op = current_sync()};
     if (call.series.op == NO_SYNC || control.resting)
-        cancel_ticket(bpf_get_current_task_btf(), 0);
+        cancel_ticket(current_task(), 0);
     else
-        start_operation(bpf_get_current_task_btf(), 0, &call);
+        start_operation(current_task(), 0, &call);
     return 0;
 }
 
 static __always_inline int end(void* ctx, int result, u32 scratch_slot) {
     struct ticket call;
-    if (!redeem_ticket(bpf_get_current_task_btf(), 0, &call)) return 0;
+    if (!redeem_ticket(current_task(), 0, &call)) return 0;
     u64 time = time_between(call.started, bpf_ktime_get_ns());
     struct file* file = synced_file();
     call.series.subject = mount_as_seen(file);

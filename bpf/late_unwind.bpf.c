@@ -1,9 +1,9 @@
 /* Walks the stacks that came before their tables. The daemon runs these programs itself. */
+#define SCRATCH_SLOTS 1
+
 #include "unwind.h"
 
 struct late_walk late SEC(".data.late") = {};
-
-static struct walk walk;
 
 static __always_inline bool read_stack_word(u64 address, u64* word) {
     const struct stash* stash = element(&stashes, late.stash % STASHES);
@@ -22,13 +22,15 @@ int walk_stash(void* ctx) {
     const struct process_code* code = stash ? code_of(&stash->process) : NULL;
     late.depth = 0;
     late.end = WALK_CUT;
-    if (!code || stash_id(stash->taken_at, slot) != late.stash) return 0;
-    __builtin_memcpy(&walk.registers, stash->registers, sizeof walk.registers);
-    walk.process = stash->process;
-    walk_stack(&walk, code);
-    bpf_probe_read_kernel(late.frames, sizeof late.frames, walk.frames);
-    late.depth = walk.depth;
-    late.end = walk.end;
+    struct walk* walk = element(&walks, 0);
+    if (!walk || !code || stash_id(stash->taken_at, slot) != late.stash) return 0;
+    __builtin_memcpy(&walk->registers, stash->registers, sizeof walk->registers);
+    walk->process = stash->process;
+    start_walk(walk, code);
+    step_until_end(0);
+    bpf_probe_read_kernel(late.frames, sizeof late.frames, walk->frames);
+    late.depth = walk->depth;
+    late.end = walk->end;
     return 0;
 }
 

@@ -12,15 +12,18 @@ struct {
 
 enum { SHARED_METER = 2 }; /* a bit of its key */
 
+__noinline u32 claim_meter_slot(u64 key) {
+    return claim_slot(&meters, limits.meters, key);
+}
+
 /* Returns its index. A new one has no name yet. */
-__noinline u32 claim_meter(u64 key, const struct series* series) {
+__takes_pointers u32 claim_meter(u64 key, const struct series* series) {
     if (!series) return NO_SLOT;
-    bool fresh = false;
-    u32 index = claim_slot(&meters, limits.meters, key, &fresh);
+    u32 claimed = claim_meter_slot(key), index = claimed & ~FRESH_SLOT;
     struct meter* meter = element(&meters, index);
     if (!meter)
         note_loss(series->table, LOSS_TOTALS_FULL);
-    else if (fresh)
+    else if (claimed & FRESH_SLOT)
         meter->series = *series;
     return index;
 }
@@ -38,28 +41,30 @@ static __always_inline struct meter* find_meter_of(u32 writer, bool shared,
 
 /*
  * Finds this CPU's meter. Its updates may not be atomic, so a series must be metered by one program
- * alone: the kernel never lets a program re-enter itself on a CPU. `name` is a kernel string, or
+ * alone: from Linux 6.1, no program can re-enter itself on a CPU. `name` is a kernel string, or
  * NULL.
  */
 static __always_inline struct meter* find_meter(const struct series* series, const char* name) {
     u32 shift = control.meter_shift;
-    return find_meter_of(bpf_get_smp_processor_id() >> shift, shift, series, name);
+    return find_meter_of(bpf_get_smp_processor_id() >> shift, shift | control.reenters, series,
+                         name);
 }
 
-__noinline int add_to_shared_meter(struct meter* meter, const struct measure* part, u64 bucket) {
+__takes_pointers int add_to_shared_meter(struct meter* meter, const struct measure* part,
+                                         u64 bucket) {
     enum { ATTEMPTS = 4 };
     if (!meter || !part) return 0;
     struct measure* all = &meter->measure;
-    __sync_fetch_and_add(&all->count, part->count);
-    __sync_fetch_and_add(&all->sum, part->sum);
-    if (part->bytes) __sync_fetch_and_add(&all->bytes, part->bytes);
-    if (part->errors) __sync_fetch_and_add(&all->errors, part->errors);
-    if (part->unended) __sync_fetch_and_add(&all->unended, part->unended);
+    add_atomically(&all->count, part->count);
+    add_atomically(&all->sum, part->sum);
+    if (part->bytes) add_atomically(&all->bytes, part->bytes);
+    if (part->errors) add_atomically(&all->errors, part->errors);
+    if (part->unended) add_atomically(&all->unended, part->unended);
     barrier_var(bucket);
-    if (bucket < HISTOGRAM_BUCKETS) __sync_fetch_and_add(&meter->buckets[bucket], 1);
+    if (bucket < HISTOGRAM_BUCKETS) add_atomically(&meter->buckets[bucket], 1);
     u64 max = all->max;
     for (u32 i = 0; i < ATTEMPTS && max < part->max; i++)
-        max = __sync_val_compare_and_swap(&all->max, max, part->max);
+        max = compare_and_swap(&all->max, max, part->max);
     return 0;
 }
 

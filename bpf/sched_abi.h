@@ -52,6 +52,7 @@ enum call_flag {
 
 struct ledger_settings {
     __u32 wake_hook;
+    __u32 switch_has_state;
     __u32 all_sleeps;
     __u32 wants_wall;
     __u32 wants_sleeps;

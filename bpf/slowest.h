@@ -1,7 +1,7 @@
 /* Keeps the slowest operations of each generation, sampled or not. */
 #pragma once
 
-#include "source.h"
+#include "arch/arch.h"
 
 struct {
     ARRAY_OF(struct slowest, 2 * SLOW_GROUPS);
@@ -42,15 +42,14 @@ __noinline u64 claim_slow_place(u32 group, u64 duration) {
         if (place >= SLOWEST_KEPT) break;
         u64 faster = kept->duration[place];
         if (faster >= duration) break;
-        if (__sync_val_compare_and_swap(&kept->duration[place], faster, BEING_WRITTEN) == faster)
-            return place;
+        if (compare_and_swap(&kept->duration[place], faster, BEING_WRITTEN) == faster) return place;
     }
     return SLOWEST_KEPT;
 }
 
 /* `file` may be NULL. */
-__noinline int keep_slow(u32 group, const struct ticket* seen, u64 duration, s64 offset,
-                         const struct file_name* file) {
+__takes_pointers int keep_slow(u32 group, const struct ticket* seen, u64 duration, s64 offset,
+                               const struct file_name* file) {
     struct slowest* kept = element(&slowest, group);
     if (!kept || !seen) return 0;
     u64 place = claim_slow_place(group, duration);
@@ -64,6 +63,7 @@ __noinline int keep_slow(u32 group, const struct ticket* seen, u64 duration, s64
     slow->failed = seen->failed;
     slow->file.kind = NO_FILE;
     if (file) bpf_probe_read_kernel(&slow->file, sizeof *file, file);
+    order_accesses();
     kept->duration[place] = duration;
 
     place = fastest_place(group);

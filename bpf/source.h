@@ -3,11 +3,8 @@
 
 #include <vmlinux.h>
 
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
 #include "abi.h"
+#include "atomic.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -23,6 +20,10 @@ volatile struct control control SEC(".data.control") = {.epoch = 2, .stack_quota
 
 #define SIZED_AT_LOAD 1
 
+#ifndef SCRATCH_SLOTS
+#define SCRATCH_SLOTS 4
+#endif
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
@@ -34,18 +35,14 @@ static __always_inline void* element(void* array, u32 index) {
     return bpf_map_lookup_elem(array, &index);
 }
 
-/* The verifier lets no pointer become a number, except through memory. */
-static __always_inline u64 address_of(const void* object) {
-    u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof address, &object);
-    return address;
+static __always_inline void* pointer_at(const void* array, u32 index) {
+    void* pointer = NULL;
+    bpf_probe_read_kernel(&pointer, sizeof pointer, array + (u64)index * sizeof pointer);
+    return pointer;
 }
 
-/* Half of a pointer is a number. */
-static __always_inline u32 low_half(const void* object) {
-    u32 low;
-    asm("%0 = %1" : "=w"(low) : "w"((u32)(u64)object));
-    return low;
+static __always_inline u64 word_at(u64 address) {
+    return (u64)pointer_at((void*)address, 0);
 }
 
 /* The clock is not quite monotonic across CPUs. */
@@ -57,7 +54,7 @@ static __always_inline void note_loss(u32 table, enum loss cause) {
     struct losses* here = element(&losses, 0);
     if (!here) return;
     barrier_var(table); /* keeps the bound next to its use, where old verifiers can follow it */
-    __sync_fetch_and_add(&here->count[table % MAX_TABLES][cause], 1);
+    add_atomically(&here->count[table % MAX_TABLES][cause], 1);
 }
 
 static __always_inline u64 mix(u64 hash, u64 word) {
@@ -82,20 +79,21 @@ static __always_inline u32 slot_index(u64 key, u32 probe, u32 slots) {
     return (control.generation & 1) * slots + (((key >> 32) + probe * step) & (slots - 1));
 }
 
-enum { NO_SLOT = 0x7fffffff };
+enum { NO_SLOT = 0x7fffffff, FRESH_SLOT = 1u << 31 };
 
 /*
- * Returns the index of the key's slot, or NO_SLOT if the table is full. Sets *fresh if this call
- * claimed it. Call it from one global function for each table, which the verifier then walks once.
+ * Returns the index of the key's slot, with FRESH_SLOT if this call claimed it, or NO_SLOT if the
+ * table is full. Call it from one global function for each table, which the verifier then walks
+ * once.
  */
-static __always_inline u32 claim_slot(void* table, u32 slots, u64 key, bool* fresh) {
+static __always_inline u32 claim_slot(void* table, u32 slots, u64 key) {
     for (u32 probe = 0; probe < MAX_PROBES; probe++) {
         u32 index = slot_index(key, probe, slots);
         u64* slot = element(table, index);
         if (!slot) break;
-        u64 owner = *slot ?: __sync_val_compare_and_swap(slot, 0, key);
-        *fresh = !owner;
-        if (!owner || owner == key) return index;
+        u64 owner = *slot ?: compare_and_swap(slot, 0, key);
+        if (!owner) return index | FRESH_SLOT;
+        if (owner == key) return index;
     }
     return NO_SLOT;
 }

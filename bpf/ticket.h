@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "source.h"
+#include "arch/arch.h"
 
 struct {
     ARRAY_OF(struct ticket_slot, SIZED_AT_LOAD);
@@ -39,52 +39,69 @@ static __always_inline bool may_have_ticket(const void* object) {
     return home && home->key | home->displaced;
 }
 
-__noinline u32 locate_ticket(const struct ticket_owner* owner) {
-    for (u32 probe = 0; owner && probe < MAX_PROBES; probe++) {
-        u32 index = ticket_index(owner->object, probe);
+__noinline u32 locate_key(u64 key) {
+    for (u32 probe = 0; probe < MAX_PROBES; probe++) {
+        u32 index = ticket_index(owner_of(key).object, probe);
         struct ticket_slot* slot = element(&tickets, index);
         if (!slot) break;
-        if (slot->key == ticket_key(owner)) return index;
+        if (slot->key == key) return index;
         if (probe == 0 && !slot->displaced) break;
     }
     return NO_TICKET;
 }
 
-static __always_inline void count_displaced(const struct ticket_owner* owner, s64 change) {
-    struct ticket_slot* home = element(&tickets, ticket_index(owner->object, 0));
-    if (home) __sync_fetch_and_add(&home->displaced, change);
+__takes_pointers u32 locate_ticket(const struct ticket_owner* owner) {
+    return owner ? locate_key(ticket_key(owner)) : NO_TICKET;
 }
 
-__noinline int place_ticket(const struct ticket_owner* owner, const struct ticket* ticket) {
-    for (u32 probe = 0; owner && ticket && probe < MAX_PROBES; probe++) {
-        struct ticket_slot* slot = element(&tickets, ticket_index(owner->object, probe));
+static __always_inline void count_displaced(u32 object, s64 change) {
+    struct ticket_slot* home = element(&tickets, ticket_index(object, 0));
+    if (home) add_atomically(&home->displaced, change);
+}
+
+/* Returns the index of a slot that is BEING_FILLED. */
+__noinline u32 reserve_ticket(u32 object) {
+    for (u32 probe = 0; probe < MAX_PROBES; probe++) {
+        u32 index = ticket_index(object, probe);
+        struct ticket_slot* slot = element(&tickets, index);
         if (!slot) break;
-        if (slot->key || __sync_val_compare_and_swap(&slot->key, 0, BEING_FILLED)) continue;
-        slot->ticket = *ticket;
-        if (probe) count_displaced(owner, 1);
-        barrier(); /* a scan must not take the last ticket for this one */
-        slot->key = ticket_key(owner);
-        return true;
+        if (slot->key || compare_and_swap(&slot->key, 0, BEING_FILLED)) continue;
+        if (probe) count_displaced(object, 1);
+        return index;
     }
-    return false;
+    return NO_TICKET;
+}
+
+__takes_pointers int place_ticket(const struct ticket_owner* owner, const struct ticket* ticket) {
+    if (!owner || !ticket) return false;
+    struct ticket_slot* slot = element(&tickets, reserve_ticket(owner->object));
+    if (!slot) return false;
+    slot->ticket = *ticket;
+    order_accesses(); /* a scan must not take the last ticket for this one */
+    slot->key = ticket_key(owner);
+    return true;
 }
 
 /* Moves the ticket to *out, unless that is NULL. False if there is none. */
-__noinline int remove_ticket(const struct ticket_owner* owner, struct ticket* out) {
-    u32 index = locate_ticket(owner);
-    struct ticket_slot* slot = element(&tickets, index);
-    if (!owner || !slot) return false;
-    if (out) *out = slot->ticket;
+__takes_pointers int remove_ticket(const struct ticket_owner* owner, struct ticket* out) {
+    if (!owner) return false;
     u64 key = ticket_key(owner);
-    if (__sync_val_compare_and_swap(&slot->key, key, 0) == key &&
-        index != ticket_index(owner->object, 0))
-        count_displaced(owner, -1);
+    u32 index = locate_key(key);
+    struct ticket_slot* slot = element(&tickets, index);
+    if (!slot) return false;
+    if (out) *out = slot->ticket;
+    if (compare_and_swap(&slot->key, key, 0) == key && index != ticket_index(owner->object, 0))
+        count_displaced(owner->object, -1);
     return true;
+}
+
+static __always_inline bool has_ticket(u64 object, u64 scope) {
+    return locate_key(ticket_key(&(struct ticket_owner){object, scope})) != NO_TICKET;
 }
 
 static __always_inline struct ticket* find_ticket(const void* object, u64 scope) {
     if (!may_have_ticket(object)) return NULL;
-    struct ticket_owner owner = {(u64)object, scope};
+    struct ticket_owner owner = {passed_address(object), scope};
     struct ticket_slot* slot = element(&tickets, locate_ticket(&owner));
     if (!slot) return NULL;
     barrier_var(slot); /* or clang adds the offset before the check */
@@ -99,14 +116,14 @@ static __always_inline bool issue_ticket(const void* object, u64 scope,
         *stale = *ticket;
         return true;
     }
-    struct ticket_owner owner = {(u64)object, scope};
+    struct ticket_owner owner = {passed_address(object), scope};
     return place_ticket(&owner, ticket);
 }
 
 /* Moves the object's ticket, if it has one, to *out. */
 static __always_inline bool redeem_ticket(const void* object, u64 scope, struct ticket* out) {
     if (!may_have_ticket(object)) return false;
-    struct ticket_owner owner = {(u64)object, scope};
+    struct ticket_owner owner = {passed_address(object), scope};
     return remove_ticket(&owner, out);
 }
 

@@ -39,14 +39,12 @@ enum { LEAST_ONGOING_NS = 20000000 };
  * next.
  */
 static __always_inline u64 claim_ongoing(u64* booked_until, u64 seen, u64 now) {
-    return seen && now > seen && __sync_val_compare_and_swap(booked_until, seen, now) == seen
-               ? now - seen
-               : 0;
+    return seen && now > seen && compare_and_swap(booked_until, seen, now) == seen ? now - seen : 0;
 }
 
 /* Returns how much of the wait had been booked. */
 static __always_inline u64 claim_end(u64* booked_until, u64 started) {
-    return time_between(started, __sync_lock_test_and_set(booked_until, 0));
+    return time_between(started, exchange(booked_until, 0));
 }
 
 /* The longer a wait was, the likelier its stack. */

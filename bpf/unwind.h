@@ -54,19 +54,28 @@ static __always_inline bool read_interrupted_registers(struct registers* registe
     u64 context = registers->sp;
     return read_stack_word(context + INTERRUPTED_FP, &registers->fp) &&
            read_stack_word(context + INTERRUPTED_SP, &registers->sp) &&
-           read_stack_word(context + INTERRUPTED_PC, &registers->pc);
+           read_stack_word(context + INTERRUPTED_PC, &registers->pc) &&
+           (!HAS_LINK_REGISTER || read_stack_word(context + INTERRUPTED_LINK, &registers->link));
 }
 
 struct walk {
     struct registers registers;
     struct process_key process;
     u64 version;
+    u64 address_bits;
     u32 depth;
     u32 end;
     u32 exact_pc;         /* not a return address */
     u32 by_frame_pointer; /* whether the last step was */
     u64 frames[MAX_FRAMES + 1];
 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_SLOTS);
+    __type(key, u32);
+    __type(value, struct walk);
+} walks SEC(".maps");
 
 enum { RULE_CACHE_SLOTS = 4096, NO_MAPPING = -1, NO_TABLE = -2 };
 
@@ -78,7 +87,8 @@ union packed_rule {
     u32 bits;
 };
 
-__noinline u64 find_mapping(const struct process_code* code, u64 address) {
+__noinline u64 find_mapping(u32 pid, u64 address) {
+    const struct process_code* code = element(&processes, pid);
     u64 low = 0;
     for (u64 step = 128; code && step; step /= 2) {
         u64 next = low + step;
@@ -115,7 +125,7 @@ __noinline long find_rule(u32 pid, u64 version, u64 address) {
     if ((entry ^ hash) >> 32 == 0) return (u32)entry;
 
     const struct process_code* code = element(&processes, pid);
-    u64 index = code ? find_mapping(code, address) : MAX_MAPPINGS;
+    u64 index = find_mapping(pid, address);
     barrier_var(index);
     if (!code || index >= MAX_MAPPINGS) return NO_MAPPING;
     const struct code_mapping* mapping = &code->mappings[index];
@@ -127,12 +137,36 @@ __noinline long find_rule(u32 pid, u64 version, u64 address) {
     return rule;
 }
 
+/* `base` is the register that the CFA came from. */
+static __always_inline bool restore_registers(struct registers* at, struct unwind_rule rule,
+                                              u64 base, u64 cfa) {
+    u64 slot = (rule.from_base ? base : cfa) + rule.fp * WORD;
+    if (!HAS_LINK_REGISTER || rule.return_at == RETURN_BELOW_CFA) {
+        if (rule.fp == FP_LOST) at->fp = 1;
+        return read_stack_word(cfa - WORD, &at->pc) &&
+               (rule.fp == FP_LOST || rule.fp == FP_UNCHANGED || read_stack_word(slot, &at->fp));
+    }
+    if (rule.return_at == RETURN_ABOVE_FP)
+        return read_stack_word(slot + WORD, &at->pc) && read_stack_word(slot, &at->fp);
+    if (rule.return_at == RETURN_IN_SLOT_FP_LOST) at->fp = 1;
+    if (rule.return_at != RETURN_IN_REGISTER) return read_stack_word(slot, &at->pc);
+    at->pc = at->link;
+    return true;
+}
+
 /* Goes to the caller's registers. Returns how the walk stands. */
-__noinline u32 apply_rule(struct walk* walk, u32 bits) {
+__noinline u32 apply_rule(u32 scratch_slot, u32 bits) {
     enum { LARGEST_FRAME = 8 << 20 };
+    struct walk* walk = element(&walks, scratch_slot);
     if (!walk) return WALK_CUT;
     struct registers* at = &walk->registers;
     struct unwind_rule rule = (union packed_rule){.bits = bits}.rule;
+    /* There a frame pointer is anywhere in its frame, so the stack pointer has been lost. */
+    if (HAS_LINK_REGISTER && walk->by_frame_pointer && rule.kind == UNWIND_SP)
+        rule.kind = UNWIND_FRAME_POINTER;
+    /* Only the innermost function can still have its return address in the register. */
+    bool is_leaf = HAS_LINK_REGISTER && walk->exact_pc && rule.kind == UNWIND_SP &&
+                   rule.return_at == RETURN_IN_REGISTER;
     u64 cfa = (s64)rule.cfa * WORD;
     bool followed_pointers = walk->by_frame_pointer;
     walk->by_frame_pointer = rule.kind == UNWIND_FRAME_POINTER;
@@ -164,25 +198,24 @@ __noinline u32 apply_rule(struct walk* walk, u32 bits) {
             if (!at->fp) return followed_pointers ? WALK_WHOLE : WALK_CUT;
             if (at->fp % WORD || at->fp < at->sp) return WALK_CUT;
             cfa = at->fp + 2 * WORD;
-            rule.fp = -2;
+            rule = (struct unwind_rule){.fp = -2};
             break;
         default:
             return WALK_CUT;
     }
     /* Go calls C on another stack, so a frame pointer may lead far. */
-    if (cfa <= at->sp || (cfa - at->sp > LARGEST_FRAME && !walk->by_frame_pointer) ||
-        !read_stack_word(cfa - WORD, &at->pc))
+    if (cfa + is_leaf <= at->sp || (cfa - at->sp > LARGEST_FRAME && !walk->by_frame_pointer) ||
+        (HAS_LINK_REGISTER && rule.return_at == RETURN_IN_REGISTER && !is_leaf) ||
+        !restore_registers(at, rule, rule.kind == UNWIND_FP ? at->fp : at->sp, cfa))
         return WALK_CUT;
-    if (rule.fp == FP_LOST)
-        at->fp = 1;
-    else if (rule.fp != FP_UNCHANGED && !read_stack_word(cfa + rule.fp * WORD, &at->fp))
-        return WALK_CUT;
+    if (HAS_LINK_REGISTER) at->pc &= walk->address_bits; /* a signature may be in the others */
     at->sp = cfa;
     return WALK_GOING;
 }
 
 /* An address is kept only once it is known to be code, and as one inside its instruction. */
-__noinline u32 take_step(struct walk* walk) {
+__noinline u32 take_step(u32 scratch_slot) {
+    struct walk* walk = element(&walks, scratch_slot);
     if (!walk) return WALK_CUT;
     u64 depth = walk->depth;
     u64 address = walk->registers.pc - !walk->exact_pc;
@@ -195,11 +228,12 @@ __noinline u32 take_step(struct walk* walk) {
     walk->frames[depth] =
         (union packed_rule){.bits = rule}.rule.kind == UNWIND_SIGNAL ? walk->registers.pc : address;
     walk->depth++;
-    return walk->end = rule < 0 ? WALK_NEEDS_TABLE : apply_rule(walk, rule);
+    return walk->end = rule < 0 ? WALK_NEEDS_TABLE : apply_rule(scratch_slot, rule);
 }
 
-static long step_until_end(u32 index, struct walk** walk) {
-    return take_step(*walk) != WALK_GOING;
+__noinline int step_until_end(u32 scratch_slot) {
+    for (u32 i = 0; i <= MAX_FRAMES && take_step(scratch_slot) == WALK_GOING; i++) continue;
+    return 0;
 }
 
 static __always_inline const struct process_code* code_of(const struct process_key* process) {
@@ -207,10 +241,11 @@ static __always_inline const struct process_code* code_of(const struct process_k
     return code && code->image == process->image ? code : NULL;
 }
 
-/* From `registers`, by its process's code. Fills in `frames`, `depth` and `end`. */
-static __always_inline void walk_stack(struct walk* walk, const struct process_code* code) {
+/* Before step_until_end(), which goes from `registers` and fills in `frames`, `depth` and `end`. */
+static __always_inline void start_walk(struct walk* walk, const struct process_code* code) {
     walk->exact_pc = true;
     walk->depth = walk->by_frame_pointer = 0;
     walk->version = code->version;
-    bpf_loop(MAX_FRAMES + 1, step_until_end, &walk, 0);
+    walk->address_bits = code->address_bits;
+    walk->end = WALK_GOING;
 }

@@ -7,8 +7,7 @@ namespace iolens::abi {
 #endif
 
 /*
- * How to find a frame's canonical frame address (CFA): the stack pointer that its caller had. The
- * return address is just below it.
+ * How to find a frame's canonical frame address (CFA): the stack pointer that its caller had.
  */
 enum unwind_kind {
     UNWIND_UNKNOWN,       /* DWARF that these rules cannot express */
@@ -24,11 +23,22 @@ enum unwind_kind {
 
 enum { FP_UNCHANGED = 0, FP_LOST = 127 };
 
+/* All but the first are for processors whose calls put the return address in a register. */
+enum return_place {
+    RETURN_BELOW_CFA,
+    RETURN_IN_REGISTER,
+    RETURN_ABOVE_FP,
+    RETURN_IN_SLOT, /* the rule's `fp` says where, and the frame pointer is unchanged */
+    RETURN_IN_SLOT_FP_LOST,
+};
+
 /* Offsets are in words. */
 struct unwind_rule {
     __s16 cfa;
     __s8 fp; /* where the caller's frame pointer is saved, from the CFA */
-    __u8 kind;
+    __u8 kind : 4;
+    __u8 return_at : 3;
+    __u8 from_base : 1; /* `fp` is from the register that the CFA is from: the frame is large */
 };
 
 /* It holds from this offset in the file to the next row's. */
@@ -56,8 +66,9 @@ struct process_key {
 
 struct process_code {
     __u64 image;
-    __u64 version;    /* of these mappings */
-    __u64 code_pages; /* when they were asked for: dlopen and dlclose change it */
+    __u64 version;      /* of these mappings */
+    __u64 code_pages;   /* when they were asked for: dlopen and dlclose change it */
+    __u64 address_bits; /* that the addresses of its code can have */
     __u64 count;
     struct code_mapping mappings[MAX_MAPPINGS]; /* ascending */
 };

@@ -20,6 +20,10 @@ install(FILES iolensd.toml DESTINATION share/iolens COMPONENT daemon)
 # Only in the package, where dpkg keeps an operator's changes.
 install(FILES iolensd.toml DESTINATION /etc/iolens COMPONENT daemon EXCLUDE_FROM_ALL)
 
+add_executable(launcher bundle/launcher.cpp)
+set_target_properties(launcher PROPERTIES LINK_LIBRARIES "")
+target_link_options(launcher PRIVATE -static)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The iolens developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "always-on profiler for the Linux storage stack")
@@ -27,7 +31,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_CLI_PACKAGE_NAME iolens)
 set(CPACK_DEBIAN_CLI_DESCRIPTION "The command line: reports from daemons, a fleet store or files.")

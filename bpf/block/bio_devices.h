@@ -7,8 +7,9 @@
 #include "waits.h"
 
 SEC("tp_btf/block_bio_queue")
-int BPF_PROG(on_bio_queue, struct bio* bio) {
-    struct gendisk* disk = bio->bi_bdev->bd_disk;
+int on_bio_queue(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_BIO_QUEUE);
+    struct gendisk* disk = disk_of_bio(bio, TYPED);
     if (disk->queue->mq_ops || is_nvme_head(disk)) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY),
                             .mark = bio->bi_iter.bi_sector,
@@ -20,19 +21,21 @@ int BPF_PROG(on_bio_queue, struct bio* bio) {
 
 /* A bio that is passed down whole will not complete on this device. */
 SEC("tp_btf/block_bio_remap")
-int BPF_PROG(on_bio_remap, struct bio* bio) {
+int on_bio_remap(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_BIO_REMAP);
     cancel_ticket(bio, OF_BIO);
     return 0;
 }
 
 SEC("tp_btf/block_bio_complete")
 int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
+    struct gendisk* disk = disk_that_completes(queue, bio);
     struct ticket ticket;
-    if (!redeem_ticket(bio, OF_BIO, &ticket) || queue->disk->diskseq != ticket.series.subject)
+    if (!redeem_ticket(bio, OF_BIO, &ticket) || sequence_of(disk, TYPED) != ticket.series.subject)
         return 0;
     u64 latency = time_between(ticket.started, bpf_ktime_get_ns());
     ticket.failed = bio->bi_status != 0;
-    finish_operation(&ticket, latency, queue->disk->disk_name);
+    finish_operation(&ticket, latency, disk->disk_name);
     if (is_slow(slow_group(ticket.series.subject), latency))
         keep_slow_io(BIO_END_SCRATCH, &ticket, latency, address_of(bio), ticket.mark);
     if (!settings.stages) return 0;
@@ -47,9 +50,9 @@ int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
 /* With no path left, an NVMe head fails the bio itself. Attached only while there is a head. */
 SEC("tp_btf/block_bio_complete")
 int BPF_PROG(on_pathless_failure, struct request_queue* queue, struct bio* bio) {
-    if (!bio->bi_status || !is_nvme_head(bio->bi_bdev->bd_disk)) return 0;
+    if (!bio->bi_status || !is_nvme_head(disk_of_bio(bio, TYPED))) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY), .failed = true};
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, FAILURE_SCRATCH);
-    finish_operation(&ticket, 0, bio->bi_bdev->bd_disk->disk_name);
+    finish_operation(&ticket, 0, disk_of_bio(bio, TYPED)->disk_name);
     return 0;
 }

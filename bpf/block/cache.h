@@ -83,14 +83,14 @@ static __always_inline u64 pages_in(struct folio* folio) {
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int BPF_PROG(on_page_removed, struct folio* folio) {
     enum { FOLIOS_AT_ONCE = 31 };
-    struct address_space* mapping = folio->mapping;
+    struct address_space* mapping = mapping_of(folio, TYPED);
     struct inode* inode = mapping->host;
-    bool evicted = bpf_get_current_task_btf()->flags & PF_MEMALLOC;
+    bool evicted = OF_TASK(current_task(), flags) & PF_MEMALLOC;
     if (!evicted && !inode->__i_nlink) return 0;
     u64 pages = pages_in(folio);
     u64 key = key_of_inode(inode->i_sb->s_dev, inode->i_ino, inode->i_generation,
                            !evicted && mapping->nrpages <= FOLIOS_AT_ONCE * pages);
-    u64 first = folio->index, end = first + pages;
+    u64 first = index_of(folio, TYPED), end = first + pages;
     for (u64 i = 0; i < MOST_RUNS && (first / RUN_PAGES + i) * RUN_PAGES < end; i++)
         mark_run(key, first / RUN_PAGES + i, first, end, evicted);
     return 0;

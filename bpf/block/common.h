@@ -32,6 +32,11 @@ enum ticket_scope {
 
 _Static_assert(OF_SLEEP + SLEEPING_STAGES <= TICKET_SCOPES, "too many scopes");
 
+/* Its bio or request. */
+static __always_inline void* subject_of(u64* ctx, enum block_tracepoint tracepoint) {
+    return argument_at(ctx, settings.argument[tracepoint]);
+}
+
 /*
  * Native NVMe multipath passes each bio whole from this disk to a path, where it is measured. No
  * other bio-based disk has such a name. The disk may be changing.
@@ -44,11 +49,10 @@ static __always_inline bool is_nvme_head(struct gendisk* disk) {
 
 /* An empty write exists only to ask for a flush. */
 static __always_inline struct series bio_series(struct bio* bio, enum block_table table) {
-    struct block_device* bdev = bio->bi_bdev;
     u32 op = bio->bi_opf & REQ_OP_MASK;
     return (struct series){
-        .subject = bdev->bd_disk->diskseq,
-        .detail = partition_number(bdev),
+        .subject = sequence_of(disk_of_bio(bio, TYPED), TYPED),
+        .detail = partition_of_bio(bio),
         .op = op == REQ_OP_WRITE && !bio->bi_iter.bi_size ? REQ_OP_FLUSH : op,
         .table = table,
     };
@@ -57,8 +61,7 @@ static __always_inline struct series bio_series(struct bio* bio, enum block_tabl
 /* A kernel thread writes back for whichever cgroup dirtied the pages. Returns 0 for the task's own.
  */
 static __always_inline u64 owning_cgroup(struct bio* bio) {
-    if (runs_user_code(bpf_get_current_task_btf()) || !bpf_core_field_exists(bio->bi_blkg))
-        return 0;
+    if (runs_user_code(current_task()) || !bpf_core_field_exists(bio->bi_blkg)) return 0;
     struct cgroup* cgroup = bio->bi_blkg->blkcg->css.cgroup;
     return cgroup->root->hierarchy_id == 0 ? cgroup->kn->id : 0;
 }
@@ -66,7 +69,7 @@ static __always_inline u64 owning_cgroup(struct bio* bio) {
 static __always_inline u64 capture_submitter(void* ctx, struct bio* bio, u32 table,
                                              u32 scratch_slot) {
     name_bio(scratch_slot, address_of(bio), bpf_get_current_task(),
-             (u64)file_in_first_argument(bpf_get_current_task_btf()));
+             (u64)file_in_first_argument(current_task()));
     return capture_origin(ctx, (struct capture_request){.table = table,
                                                         .scratch_slot = scratch_slot,
                                                         .cgroup = owning_cgroup(bio),
@@ -88,8 +91,8 @@ static __always_inline void maybe_capture_submitter(void* ctx, struct bio* bio,
 }
 
 /* At its end, when the bio still has its pages. `sector` is where it began. */
-__noinline int keep_slow_io(u32 scratch_slot, struct ticket* ticket, u64 latency, u64 bio,
-                            u64 sector) {
+__takes_pointers int keep_slow_io(u32 scratch_slot, struct ticket* ticket, u64 latency, u64 bio,
+                                  u64 sector) {
     struct naming* naming = element(&namings, scratch_slot);
     if (!ticket || !naming) return 0;
     s64 offset = name_bio(scratch_slot, bio, 0, 0);
@@ -114,7 +117,7 @@ enum { MAX_BIOS_PER_REQUEST = 1024, BIOS_PER_SKIP = 32 };
 /* Returns the first of the next few bios that has a ticket, or else the one after them. */
 __noinline u64 skip_unticketed(u64 first) {
     struct bio* bio = (void*)first;
-    for (u32 i = 0; i < BIOS_PER_SKIP && bio && !find_ticket(bio, OF_REQUEST); i++)
+    for (u32 i = 0; i < BIOS_PER_SKIP && bio && !has_ticket((u64)bio, OF_REQUEST); i++)
         bio = BPF_CORE_READ(bio, bi_next);
     return (u64)bio;
 }

@@ -26,7 +26,7 @@ static __always_inline struct dirtier* dirtier_slot(u32 inode) {
 }
 
 __noinline int note_dirtier(u64 inode) {
-    struct task_struct* task = bpf_get_current_task_btf();
+    struct task_struct* task = current_task();
     struct dirtier* dirtier = dirtier_slot(inode);
     if (!dirtier) return 0;
     struct file* file = file_in_first_argument(task);
@@ -35,22 +35,32 @@ __noinline int note_dirtier(u64 inode) {
     dirtier->root = root_of(bpf_get_current_task());
     dirtier->inode = inode;
     dirtier->number = BPF_CORE_READ((struct inode*)inode, i_ino);
-    dirtier->pid = task->tgid;
+    dirtier->pid = OF_TASK(task, tgid);
     __builtin_memset(dirtier->comm, 0, COMM_SIZE);
-    bpf_probe_read_kernel_str(dirtier->comm, COMM_SIZE, task->group_leader->comm);
+    bpf_probe_read_kernel_str(dirtier->comm, COMM_SIZE, OF_TASK(task, group_leader)->comm);
+    return 0;
+}
+
+static __always_inline int dirty(struct address_space* mapping) {
+    struct task_struct* task = current_task();
+    if (!mapping || OF_TASK(task, flags) & PF_KTHREAD) return 0;
+    struct inode* inode = mapping->host;
+    struct dirtier* dirtier = dirtier_slot(low_half(inode));
+    if (dirtier && (dirtier->pid != (u32)OF_TASK(task, tgid) ||
+                    (u32)dirtier->inode != low_half(inode) || dirtier->number != (u32)inode->i_ino))
+        note_dirtier(address_of(inode));
     return 0;
 }
 
 SEC("tp_btf/writeback_dirty_folio")
 int BPF_PROG(on_dirty, struct folio* folio, struct address_space* mapping) {
-    struct task_struct* task = bpf_get_current_task_btf();
-    if (!mapping || task->flags & PF_KTHREAD) return 0;
-    struct inode* inode = mapping->host;
-    struct dirtier* dirtier = dirtier_slot(low_half(inode));
-    if (dirtier && (dirtier->pid != (u32)task->tgid || (u32)dirtier->inode != low_half(inode) ||
-                    dirtier->number != (u32)inode->i_ino))
-        note_dirtier(address_of(inode));
-    return 0;
+    return dirty(mapping);
+}
+
+/* Its name before Linux 5.16. */
+SEC("tp_btf/writeback_dirty_page")
+int BPF_PROG(on_dirty_page, struct page* page, struct address_space* mapping) {
+    return dirty(mapping);
 }
 
 /* Notes the dirtier in a blank name, and returns whether it also knew the path. */

@@ -3,37 +3,32 @@
 
 #include "waits.h"
 
-/* The disk and operation, if that is a bio on its way to a request. Otherwise 0. */
-__noinline int read_waiting_bio(u64 address, struct series* series) {
+/* Its disk above its operation, if that is a bio on its way to a request. Otherwise 0. */
+__noinline u64 read_waiting_bio(u64 address) {
     struct bio* bio = (void*)address;
-    struct block_device* bdev = BPF_CORE_READ(bio, bi_bdev);
-    struct gendisk* disk = BPF_CORE_READ(bdev, bd_disk);
-    if (!series || !disk || BPF_CORE_READ(disk, part0, bd_disk) != disk ||
-        !BPF_CORE_READ(disk, queue, mq_ops) || !BPF_CORE_READ(bio, bi_end_io) ||
+    struct gendisk* disk = disk_of_bio(bio, PROBED);
+    if (!is_disk(disk) || !BPF_CORE_READ(disk, queue, mq_ops) || !BPF_CORE_READ(bio, bi_end_io) ||
         BPF_CORE_READ(bio, __bi_cnt.counter) != 1)
         return 0;
     u32 op = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
-    series->subject = BPF_CORE_READ(disk, diskseq);
-    series->op = op == REQ_OP_WRITE && !BPF_CORE_READ(bio, bi_iter.bi_size) ? REQ_OP_FLUSH : op;
-    return 1;
+    return sequence_of(disk, PROBED) << REQ_OP_BITS |
+           (op == REQ_OP_WRITE && !BPF_CORE_READ(bio, bi_iter.bi_size) ? REQ_OP_FLUSH : op);
 }
 
 /*
  * No hook sees the bio before the sleep, but the frames inside submit_bio hold it. They can hold a
  * stale one too, so all that are found must agree.
  */
-__noinline int find_waiting_bio(u64 innermost, u64 outermost, struct series* series) {
+__noinline u64 find_waiting_bio(u64 innermost, u64 outermost) {
     enum { MOST_WORDS = 192 };
-    if (!series) return false;
+    u64 agreed = 0;
     for (u32 i = 0; i < MOST_WORDS && innermost + i * WORD < outermost; i++) {
-        struct series found = {};
-        if (!read_waiting_bio((u64)pointer_at((void*)innermost, i), &found)) continue;
-        if (series->subject && (series->subject != found.subject || series->op != found.op))
-            return false;
-        series->subject = found.subject;
-        series->op = found.op;
+        u64 found = read_waiting_bio((u64)pointer_at((void*)innermost, i));
+        if (!found) continue;
+        if (agreed && agreed != found) return 0;
+        agreed = found;
     }
-    return series->subject != 0;
+    return agreed;
 }
 
 /* The stage that the task sleeps in: of those that it has slept in, the last to begin. */
@@ -59,12 +54,13 @@ int visit_thread(struct bpf_iter__task* ctx) {
         stage < SLEEPING_STAGES ? find_ticket((void*)address, OF_SLEEP + stage) : NULL;
     if (!wait) return 0;
     u64 seen = *booked_until(wait), now = bpf_ktime_get_ns();
-    struct ticket ticket = {.series = {.detail = stage << BLOCK_KIND_SHIFT, .table = BLOCK_STAGE},
-                            .started = wait->started};
-    if (time_between(ticket.started, now) < LEAST_ONGOING_NS ||
-        !find_waiting_bio(saved_stack_pointer(task), (u64)BPF_CORE_READ(task, bio_list),
-                          &ticket.series))
-        return 0;
+    u64 started = wait->started;
+    if (time_between(started, now) < LEAST_ONGOING_NS) return 0;
+    u64 bio = find_waiting_bio(saved_stack_pointer(task), (u64)BPF_CORE_READ(task, bio_list));
+    if (!bio) return 0;
+    struct ticket ticket = {
+        .series = {bio >> REQ_OP_BITS, stage << BLOCK_KIND_SHIFT, bio & REQ_OP_MASK, BLOCK_STAGE},
+        .started = started};
     u64 time = claim_ongoing(booked_until(wait), seen, now);
     if (!time) return 0;
     ticket.origin = capture_origin(

@@ -21,24 +21,24 @@ static __always_inline void follow_request(const void* bio, const struct ticket*
 
 static __always_inline void count_action(struct gendisk* disk, u32 flags,
                                          enum block_action action) {
-    struct series series = {disk->diskseq, action << BLOCK_KIND_SHIFT, flags & REQ_OP_MASK,
-                            BLOCK_ACTION};
+    struct series series = {sequence_of(disk, TYPED), action << BLOCK_KIND_SHIFT,
+                            flags & REQ_OP_MASK, BLOCK_ACTION};
     struct meter* meter = find_meter(&series, disk->disk_name);
     if (meter) meter_value(meter, 1);
 }
 
 SEC("tp_btf/block_getrq")
-int BPF_PROG(on_request, struct bio* bio) {
+int on_request(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_GETRQ);
     struct ticket ticket = {.series = bio_series(bio, BLOCK_LATENCY)};
     if (settings.stages) end_submit_waits(ctx, bio);
     if (!end_parking(bio, &ticket)) maybe_capture_submitter(ctx, bio, &ticket, REQUEST_SCRATCH);
     note_cache_read(ctx, bio, ticket.origin, REQUEST_SCRATCH);
-    if (!ticket.weight && queue_has_iostats(bio->bi_bdev->bd_disk->queue)) {
+    if (!ticket.weight && queue_has_iostats(disk_of_bio(bio, TYPED)->queue)) {
         cancel_ticket(bio, OF_REQUEST); /* one that a missed completion left at this address */
         return 0;
     }
-    if (ticket.weight && has_stale_clock(bpf_get_current_task_btf()))
-        state.batched += ticket.weight;
+    if (ticket.weight && has_stale_clock(current_task())) state.batched += ticket.weight;
     ticket.started = bpf_ktime_get_ns();
     follow_request(bio, &ticket);
     return 0;
@@ -46,7 +46,8 @@ int BPF_PROG(on_request, struct bio* bio) {
 
 /* Attached only while requests do not have that time themselves. */
 SEC("tp_btf/block_rq_issue")
-int BPF_PROG(on_issue, struct request* rq) {
+int on_issue(u64* ctx) {
+    struct request* rq = subject_of(ctx, AT_RQ_ISSUE);
     struct ticket* ticket = find_ticket(ticketed_bio(rq), OF_REQUEST);
     if (ticket && ticket->weight) ticket->mark = bpf_ktime_get_ns();
     return 0;
@@ -60,12 +61,14 @@ static __always_inline void sample_merged_bytes(struct ticket* ticket, u32 bytes
 
 /* The absorbed request never completes. */
 SEC("tp_btf/block_rq_merge")
-int BPF_PROG(on_request_merge, struct request* absorbed) {
+int on_request_merge(u64* ctx) {
+    struct request* absorbed = subject_of(ctx, AT_RQ_MERGE);
     struct bio* bio = ticketed_bio(absorbed);
     struct ticket ticket;
     if (redeem_ticket(bio, OF_REQUEST, &ticket))
         sample_merged_bytes(&ticket, BPF_CORE_READ(bio, bi_iter.bi_size));
-    if (settings.stages) count_action(absorbed->q->disk, absorbed->cmd_flags, ACTION_REQUEST_MERGE);
+    if (settings.stages)
+        count_action(disk_of_request(absorbed), absorbed->cmd_flags, ACTION_REQUEST_MERGE);
     return 0;
 }
 
@@ -79,29 +82,34 @@ static __always_inline int merge_bio(void* ctx, struct bio* bio, enum block_acti
     }
     sample_merged_bytes(&ticket, bio->bi_iter.bi_size);
     note_cache_read(ctx, bio, ticket.origin, scratch_slot);
-    if (settings.stages) count_action(bio->bi_bdev->bd_disk, bio->bi_opf, action);
+    if (settings.stages) count_action(disk_of_bio(bio, TYPED), bio->bi_opf, action);
     return 0;
 }
 
 SEC("tp_btf/block_bio_backmerge")
-int BPF_PROG(on_back_merge, struct bio* bio) {
+int on_back_merge(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_BIO_BACKMERGE);
     return merge_bio(ctx, bio, ACTION_BACK_MERGE, BACK_MERGE_SCRATCH);
 }
 
 SEC("tp_btf/block_bio_frontmerge")
-int BPF_PROG(on_front_merge, struct bio* bio) {
+int on_front_merge(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_BIO_FRONTMERGE);
     return merge_bio(ctx, bio, ACTION_FRONT_MERGE, FRONT_MERGE_SCRATCH);
 }
 
 SEC("tp_btf/block_split")
-int BPF_PROG(on_split, struct bio* bio) {
-    count_action(bio->bi_bdev->bd_disk, bio->bi_opf, ACTION_SPLIT);
+int on_split(u64* ctx) {
+    struct bio* bio = subject_of(ctx, AT_SPLIT);
+    count_action(disk_of_bio(bio, TYPED), bio->bi_opf, ACTION_SPLIT);
     return 0;
 }
 
 SEC("tp_btf/block_rq_requeue")
-int BPF_PROG(on_requeue, struct request* rq) {
-    if (rq->q->disk) count_action(rq->q->disk, rq->cmd_flags, ACTION_REQUEUE);
+int on_requeue(u64* ctx) {
+    struct request* rq = subject_of(ctx, AT_RQ_REQUEUE);
+    struct gendisk* disk = disk_of_request(rq);
+    if (disk) count_action(disk, rq->cmd_flags, ACTION_REQUEUE);
     return 0;
 }
 
@@ -115,10 +123,10 @@ static __always_inline void keep_slow_request(struct request* rq, const struct t
 
 /* False if the request is not of the meter's usual size. */
 static __always_inline bool count_usual_size(struct meter* meter, u32 bytes) {
-    if (!meter->usual_bytes) __sync_val_compare_and_swap(&meter->usual_bytes, 0, bytes + 1);
+    if (!meter->usual_bytes) compare_and_swap(&meter->usual_bytes, 0, bytes + 1);
     if (meter->usual_bytes != bytes + 1) return false;
     if (meter->key & SHARED_METER)
-        __sync_fetch_and_add(&meter->usual_count, 1);
+        add_atomically(&meter->usual_count, 1);
     else
         meter->usual_count++;
     return true;
@@ -168,17 +176,17 @@ static __always_inline void sample_request(struct request* rq, const struct tick
  * taking its bios away for another path, where they will be counted.
  */
 static __always_inline bool has_lost_its_bios(struct request* rq, u32 op) {
-    return !rq->bio && op != REQ_OP_FLUSH && op != REQ_OP_DRV_IN && op != REQ_OP_DRV_OUT;
+    return !rq->bio && op != REQ_OP_FLUSH && op < FIRST_PASSTHROUGH_OP;
 }
 
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int bytes) {
-    struct gendisk* disk = rq->q->disk;
+    struct gendisk* disk = disk_of_request(rq);
     if (!disk) return 0;
     announce_completion(disk);
     u32 op = rq->cmd_flags & REQ_OP_MASK;
     if (!bytes && has_lost_its_bios(rq, op)) {
-        if (settings.stages && disk->flags & GENHD_FL_HIDDEN)
+        if (settings.stages && disk->flags & settings.hidden_disk)
             count_action(disk, op, ACTION_FAILOVER);
         return 0;
     }
@@ -186,7 +194,7 @@ int BPF_PROG(on_complete, struct request* rq, blk_status_t error, unsigned int b
     struct bio* ticketed = ticketed_bio(rq);
     redeem_ticket(ticketed, OF_REQUEST, &ticket);
     ticket.series =
-        (struct series){disk->diskseq, partition_number(rq->bio->bi_bdev), op, BLOCK_LATENCY};
+        (struct series){sequence_of(disk, TYPED), partition_of_request(rq), op, BLOCK_LATENCY};
     ticket.bytes += bytes;
     ticket.failed |= error != 0;
 

@@ -18,12 +18,12 @@ static __always_inline void list_stuck(const struct ticket* ticket, const void* 
         mix((u64)object, stamp); /* addresses are reused, and a batch shares a stamp */
 }
 
-struct tag_scan {
-    u64 diskseq;
+/* Where the scan has got to. */
+static volatile struct {
     struct request_queue* queue;
     struct blk_mq_hw_ctx* hctx;
     struct blk_mq_tags* tags;
-};
+} where;
 
 /* When its timeout was set, to the jiffy; 0 if it has not been issued. */
 static __always_inline u64 issued_at(struct request* rq, u64 deadline) {
@@ -32,13 +32,12 @@ static __always_inline u64 issued_at(struct request* rq, u64 deadline) {
     return age > 0 ? bpf_ktime_get_ns() - age * scan.jiffy_ns : 0;
 }
 
-__noinline int check_tag(const struct tag_scan* where, u32 tag) {
-    if (!where) return 0;
-    struct blk_mq_tags* tags = where->tags;
+__noinline int check_tag(u32 tag) {
+    struct blk_mq_tags* tags = where.tags;
     struct request* rq =
         pointer_at(BPF_CORE_READ(tags, static_rqs), BPF_CORE_READ(tags, nr_reserved_tags) + tag);
     /* Tags can be shared between queues and between disks. */
-    if (BPF_CORE_READ(rq, mq_hctx) != where->hctx || !BPF_CORE_READ(rq, ref.counter)) return 0;
+    if (BPF_CORE_READ(rq, mq_hctx) != where.hctx || !is_in_use(rq)) return 0;
 
     bool stamped = BPF_CORE_READ(rq, rq_flags) & settings.rqf_io_stat;
     u64 started = BPF_CORE_READ(rq, start_time_ns);
@@ -47,7 +46,7 @@ __noinline int check_tag(const struct tag_scan* where, u32 tag) {
     struct bio* bio = BPF_CORE_READ(rq, bio);
     struct ticket* known = find_ticket((void*)find_ticketed_bio((u64)bio), OF_REQUEST);
     u32 op = BPF_CORE_READ(rq, cmd_flags) & REQ_OP_MASK;
-    struct ticket ticket = {.series = {.subject = where->diskseq, .op = op}};
+    struct ticket ticket = {.series = {.subject = scan.diskseq, .op = op}};
     if (known) ticket = *known;
     if (stamped) ticket.started = started;
     ticket.bytes = BPF_CORE_READ(rq, __data_len);
@@ -58,29 +57,30 @@ __noinline int check_tag(const struct tag_scan* where, u32 tag) {
     return 0;
 }
 
-static long scan_tag_word(u32 index, struct tag_scan* where) {
-    struct blk_mq_tags* tags = where->tags;
-    struct sbitmap_word* word = (void*)BPF_CORE_READ(tags, bitmap_tags.sb.map) +
-                                (u64)index * bpf_core_type_size(struct sbitmap_word);
+__noinline int scan_tag_word(u32 index) {
+    struct sbitmap_queue* bitmap = bitmap_of(where.tags);
+    struct sbitmap_word* word =
+        (void*)BPF_CORE_READ(bitmap, sb.map) + (u64)index * bpf_core_type_size(struct sbitmap_word);
     u64 busy = BPF_CORE_READ(word, word) & ~BPF_CORE_READ(word, cleared);
-    u32 first = index << BPF_CORE_READ(tags, bitmap_tags.sb.shift);
+    u32 first = index << BPF_CORE_READ(bitmap, sb.shift);
     for (u32 bit = 0; bit < 64 && busy >> bit; bit++)
-        if (busy >> bit & 1) check_tag(where, first + bit);
+        if (busy >> bit & 1) check_tag(first + bit);
     return 0;
 }
 
-__noinline int scan_hardware_queue(const struct tag_scan* disk, u32 index) {
-    if (!disk) return 0;
-    struct blk_mq_hw_ctx* hctx = hardware_queue(disk->queue, index);
-    struct blk_mq_tags* tags = BPF_CORE_READ(hctx, sched_tags) ?: BPF_CORE_READ(hctx, tags);
-    struct tag_scan where = {disk->diskseq, disk->queue, hctx, tags};
-    bpf_loop(BPF_CORE_READ(tags, bitmap_tags.sb.map_nr), scan_tag_word, &where, 0);
+__noinline int scan_hardware_queue(u32 index) {
+    enum { MOST_WORDS = 10240 / 64 }; /* BLK_MQ_MAX_DEPTH */
+    struct blk_mq_hw_ctx* hctx = where.hctx = hardware_queue(where.queue, index);
+    where.tags = BPF_CORE_READ(hctx, sched_tags) ?: BPF_CORE_READ(hctx, tags);
+    struct sbitmap_queue* bitmap = bitmap_of(where.tags);
+    u32 words = BPF_CORE_READ(bitmap, sb.map_nr);
+    for (u32 word = 0; word < MOST_WORDS && word < words; word++) scan_tag_word(word);
     return 0;
 }
 
-static long visit_hardware_queue(u32 index, struct tag_scan* disk) {
-    scan_hardware_queue(disk, index);
-    return 0;
+static __always_inline void scan_hardware_queues(u32 queues) {
+    enum { MOST_QUEUES = 1024 };
+    for (u32 queue = 0; queue < MOST_QUEUES && queue < queues; queue++) scan_hardware_queue(queue);
 }
 
 /* Lists a bio that waits for a path, and returns the next. Nothing has stamped it. */
@@ -106,17 +106,15 @@ static __always_inline void scan_nvme_head(struct gendisk* disk) {
 static __always_inline struct gendisk* disk_of_directory(u32 fd) {
     struct file* directory = open_file(fd);
     struct kernfs_node* node = BPF_CORE_READ(directory, f_inode, i_private);
-    struct block_device* bdev =
-        BPF_CORE_READ(node, priv) - bpf_core_field_offset(struct block_device, bd_device.kobj);
-    return BPF_CORE_READ(bdev, bd_disk);
+    return disk_of_kobject(BPF_CORE_READ(node, priv));
 }
 
 SEC("raw_tp")
 int scan_disk(void* ctx) {
     struct gendisk* disk = disk_of_directory(scan.directory);
     struct request_queue* queue = BPF_CORE_READ(disk, queue);
-    struct tag_scan where = {.diskseq = BPF_CORE_READ(disk, diskseq), .queue = queue};
-    scan.diskseq = where.diskseq;
+    where.queue = queue;
+    scan.diskseq = sequence_of(disk, PROBED);
     scan.request_based = BPF_CORE_READ(queue, mq_ops) != NULL;
     scan.is_nvme_head = is_nvme_head(disk);
     if (scan.is_nvme_head && scan.requeue_list) scan_nvme_head(disk);
@@ -125,30 +123,38 @@ int scan_disk(void* ctx) {
         bpf_core_read(scan.parked, sizeof scan.parked, &limits->nr_queued);
         scan.limiting |= has_limited_since(queue, bpf_jiffies64() - 250000000 / scan.jiffy_ns);
     }
-    if (scan.request_based)
-        bpf_loop(BPF_CORE_READ(queue, nr_hw_queues), visit_hardware_queue, &where, 0);
+    if (scan.request_based) scan_hardware_queues(BPF_CORE_READ(queue, nr_hw_queues));
     return 0;
 }
 
-static long check_bio(void* map, u32* index, struct ticket_slot* slot, void* unused) {
-    u64 key = slot->key;
-    barrier();
+__noinline int check_bio(u32 index) {
+    struct ticket_slot* slot = element(&tickets, index);
+    u64 key = slot ? slot->key : 0;
+    if (key <= BEING_FILLED) return 0;
+    order_accesses();
     struct ticket_owner owner = owner_of(key);
     struct ticket* ticket = &slot->ticket;
-    if (key <= BEING_FILLED || owner.scope != OF_BIO || ticket->started >= scan.started_before)
-        return 0;
+    if (owner.scope != OF_BIO || ticket->started >= scan.started_before) return 0;
     struct bio* bio = (void*)owner.object;
     /* If its completion was missed, the bio has lost this flag or become something else. */
     if (BPF_CORE_READ(bio, bi_flags) & settings.bio_trace_completion &&
-        BPF_CORE_READ(bio, bi_bdev, bd_disk, diskseq) == ticket->series.subject)
+        sequence_of(disk_of_bio(bio, PROBED), PROBED) == ticket->series.subject)
         list_stuck(ticket, bio, ticket->started);
     else
         cancel_ticket(bio, OF_BIO);
     return 0;
 }
 
+/* In two loops, of which the verifier follows each once. */
+enum { TICKETS_AT_ONCE = 512 };
+
+__noinline int check_bios(u32 first) {
+    for (u32 i = 0; i < TICKETS_AT_ONCE; i++) check_bio(first + i);
+    return 0;
+}
+
 SEC("raw_tp")
 int scan_bios(void* ctx) {
-    bpf_for_each_map_elem(&tickets, check_bio, NULL, 0);
+    for (u32 first = 0; first < limits.tickets; first += TICKETS_AT_ONCE) check_bios(first);
     return 0;
 }

@@ -16,7 +16,7 @@ struct wait_frames {
 };
 
 /* Returns the scope of the wait that the stack is in, or 0. */
-__noinline u32 classify_wait(const struct wait_frames* frames) {
+__takes_pointers u32 classify_wait(const struct wait_frames* frames) {
     for (u32 i = 0; frames && i < WAIT_SEARCH_FRAMES; i++)
         for (u32 stage = 0; stage < SLEEPING_STAGES; stage++)
             if (frames->address[i] - state.waits[stage].start < state.waits[stage].size)
@@ -31,17 +31,17 @@ static __always_inline u64* booked_until(struct ticket* wait) {
 
 /* A wait's ticket is good only if the task has slept nowhere else since. */
 static __always_inline bool is_current_wait(const struct ticket* wait, struct task_struct* task) {
-    return task->nvcsw - wait->mark <= 1;
+    return OF_TASK(task, nvcsw) - wait->mark <= 1;
 }
 
 static __always_inline int begin_submit_wait(void* ctx, struct task_struct* task) {
-    if (!task->bio_list) return 0; /* set while the task is inside submit_bio */
+    if (!OF_TASK(task, bio_list)) return 0; /* set while the task is inside submit_bio */
     struct wait_frames frames;
     bpf_get_stack(ctx, &frames, sizeof frames, 0);
     u32 scope = classify_wait(&frames);
     if (!scope) return 0;
 
-    struct ticket wait = {.started = bpf_ktime_get_ns(), .mark = task->nvcsw};
+    struct ticket wait = {.started = bpf_ktime_get_ns(), .mark = OF_TASK(task, nvcsw)};
     *booked_until(&wait) = wait.started;
     bool continued = false;
     for (u32 other = OF_SLEEP; other < OF_SLEEP + SLEEPING_STAGES; other++) {
@@ -57,7 +57,7 @@ static __always_inline int begin_submit_wait(void* ctx, struct task_struct* task
 
 SEC("fentry/io_schedule")
 int BPF_PROG(on_io_sleep) {
-    return begin_submit_wait(ctx, bpf_get_current_task_btf());
+    return begin_submit_wait(ctx, current_task());
 }
 
 /* The same where function hooks are refused. A follower: see news.h. */
@@ -80,7 +80,7 @@ struct {
 } ending_waits SEC(".maps");
 
 /* The throttles come in no fixed order. Each wait ends where the next begins, and the last now. */
-__noinline u64 length_of_wait(const struct submit_waits* waits, u64 started) {
+__takes_pointers u64 length_of_wait(const struct submit_waits* waits, u64 started) {
     u64 end = bpf_ktime_get_ns();
     for (u32 stage = 0; waits && stage < SLEEPING_STAGES; stage++)
         if (waits->started[stage] > started && waits->started[stage] < end)
@@ -88,8 +88,8 @@ __noinline u64 length_of_wait(const struct submit_waits* waits, u64 started) {
     return time_between(started, end);
 }
 
-__noinline int redeem_wait(struct submit_waits* waits, u64 stage) {
-    struct task_struct* task = bpf_get_current_task_btf();
+__takes_pointers int redeem_wait(struct submit_waits* waits, u64 stage) {
+    struct task_struct* task = current_task();
     struct ticket* wait = find_ticket(task, OF_SLEEP + stage);
     barrier_var(stage);
     if (!waits || !wait || stage >= SLEEPING_STAGES) return 0;
@@ -101,7 +101,7 @@ __noinline int redeem_wait(struct submit_waits* waits, u64 stage) {
 
 /* The task has its request. */
 static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
-    if (!may_have_ticket(bpf_get_current_task_btf())) return;
+    if (!may_have_ticket(current_task())) return;
     struct submit_waits* waits = element(&ending_waits, 0);
     if (!waits) return;
     *waits = (struct submit_waits){};
@@ -127,7 +127,7 @@ static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
 static __always_inline bool end_parking(struct bio* bio, struct ticket* heir) {
     struct ticket parked;
     if (!settings.parking || !redeem_ticket(bio, OF_PARKED_BIO, &parked)) return false;
-    if (!(bpf_get_current_task_btf()->flags & PF_WQ_WORKER)) return false; /* left behind */
+    if (!(OF_TASK(current_task(), flags) & PF_WQ_WORKER)) return false; /* left behind */
     add_stage(&parked, STAGE_LIMIT, time_between(parked.started, bpf_ktime_get_ns()));
     heir->origin = parked.origin;
     heir->weight = parked.weight;
@@ -138,7 +138,7 @@ static __always_inline bool end_parking(struct bio* bio, struct ticket* heir) {
  */
 SEC("fentry/__blk_throtl_bio")
 int BPF_PROG(on_limit_check, struct bio* bio) {
-    struct gendisk* disk = bio->bi_bdev->bd_disk;
+    struct gendisk* disk = disk_of_bio(bio, TYPED);
     if (!disk->queue->mq_ops && !state.bio_hooks && !is_nvme_head(disk)) return 0;
     struct ticket ticket = {.series = bio_series(bio, BLOCK_STAGE)};
     /* The rest of a split bio comes here again. */

@@ -64,7 +64,7 @@ __noinline u64 find_awaited_inode(u32 scratch_slot, u64 task, u64 stack) {
     for (u32 i = FOLIO_TO_TASK; i < WORDS; i++) {
         if (words[i] != task) continue;
         struct folio* folio = (void*)words[i - FOLIO_TO_TASK];
-        struct inode* inode = host_of(BPF_CORE_READ(folio, mapping));
+        struct inode* inode = host_of(mapping_of(folio, PROBED));
         if (inode) return (u64)inode;
     }
     return 0;

@@ -6,10 +6,6 @@
 
 #include "../compat.h"
 
-#ifndef SCRATCH_SLOTS
-#define SCRATCH_SLOTS 4
-#endif
-
 enum { NAME_MAX_BYTES = 256, MAX_PATH_STEPS = 40 };
 
 /* A struct path, as numbers. */

@@ -21,17 +21,18 @@ static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 
                               switches,
                               tid,
                               type == LOCK_MUTEX ? LOCK_MUTEX : LOCK_FOR_READ | LOCK_FOR_WRITE,
-                              BPF_CORE_READ(task, __state) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
+                              read_state(task, PROBED) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
 }
 
 /* The task's mark, if it holds that lock and somebody waits for it. */
 static __always_inline struct holder* find_holder(struct task_struct* task) {
-    struct holder* holder = holder_slot(task->pid);
-    if (!holder || !task->pid || holder->tid != (u32)task->pid) return NULL;
+    struct holder* holder = holder_slot(OF_TASK(task, pid));
+    if (!holder || !OF_TASK(task, pid) || holder->tid != (u32)OF_TASK(task, pid)) return NULL;
     struct lock_state lock = read_lock_state(holder->lock, holder->type);
     struct task_struct* owner = lock.owner;
     bool watched = holder->since >= control.attached_at;
-    if (watched && lock.has_waiters && BPF_CORE_READ(owner, pid) == task->pid) return holder;
+    if (watched && lock.has_waiters && BPF_CORE_READ(owner, pid) == OF_TASK(task, pid))
+        return holder;
     holder->tid = 0;
     return NULL;
 }
@@ -51,7 +52,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_st
     } else if (holder) {
         holder->since = holder->booked_until = bpf_ktime_get_ns();
         holder->switches = from->nvcsw + from->nivcsw;
-        holder->state = preempted || !from->__state ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
+        holder->state = preempted || !state_of(from) ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
     }
     holder = find_holder(to);
     if (holder && holder->booked_until) {
@@ -67,7 +68,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_st
 
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data* ctx) {
-    struct holder* holder = find_holder(bpf_get_current_task_btf());
+    struct holder* holder = find_holder(current_task());
     if (!holder || control.resting) return 0;
     struct ticket running = {
         .series = {.detail = HOLDER_RUNNING, .op = holder->type, .table = LOCK_HOLDERS}};

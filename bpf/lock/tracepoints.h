@@ -33,7 +33,7 @@ struct {
 } spinning SEC(".maps");
 
 /* Returns the slot for a new wait, or MAX_SPINS if it is part of one that has begun. */
-__noinline u64 choose_spin(const struct spins* here, u64 lock, u32 tid) {
+__takes_pointers u64 choose_spin(const struct spins* here, u64 lock, u32 tid) {
     if (!here) return MAX_SPINS;
     u64 slot = 0;
     for (u32 i = 0; i < MAX_SPINS; i++) {
@@ -61,7 +61,7 @@ static __always_inline int begin_spin(void* ctx, u64 lock, u32 type) {
     return 0;
 }
 
-__noinline int end_spin(struct spins* here, u64 lock) {
+__takes_pointers int end_spin(struct spins* here, u64 lock) {
     for (u32 i = 0; here && i < MAX_SPINS; i++) {
         struct spin* spin = &here->spin[i];
         if (spin->lock != lock) continue;

@@ -24,7 +24,7 @@ __noinline u32 kind_of_waker_code(u64 address) {
 }
 
 /* The innermost frame that tells decides. Only a whole stack without one clears the thread. */
-__noinline u32 classify_waker(const struct waker_frames* frames) {
+__takes_pointers u32 classify_waker(const struct waker_frames* frames) {
     for (u32 i = 0; frames && state.wakers[0].size && i < WAKER_FRAMES; i++) {
         if (!frames->address[i]) return i ? WAKER_THREAD : WAKER_UNKNOWN;
         u32 kind = kind_of_waker_code(frames->address[i]);
@@ -49,7 +49,7 @@ static __always_inline void note_waker(void* ctx, struct thread* sleeper) {
         if (!waker->id) kind = WAKER_INTERRUPT; /* passed on by an idle CPU */
     } else if (kind == WAKER_DISK && bpf_jiffies64() - last->jiffies <= 2) {
         struct gendisk* disk = (void*)last->disk;
-        waker->id = BPF_CORE_READ(disk, diskseq);
+        waker->id = sequence_of(disk, PROBED);
         BPF_CORE_READ_STR_INTO(&waker->name, disk, disk_name);
     }
     sleeper->waker_kind = kind;
@@ -111,7 +111,7 @@ __noinline u32 find_file_lock_holder(u64 list) {
 /* Of a sleep that goes on. The source of `lock` says which of the kernel's locks it is for. */
 static __always_inline void note_holder(struct sleep_note* note, struct task_struct* task) {
     struct waiter* waiter = waiter_slot(task->pid);
-    if (waiter && waiter->tid == (u32)task->pid && task->__state) {
+    if (waiter && waiter->tid == (u32)task->pid && state_of(task)) {
         u32 type = waiter->type;
         struct lock_state lock = has_owner(type) ? read_lock_state(waiter->lock, type)
                                                  : (struct lock_state){.has_waiters = true};

@@ -46,7 +46,7 @@ static __always_inline bool is_slow_sleep(struct thread* thread, u64 slept) {
            is_slow(slow_group(thread->sleep.syscall), slept);
 }
 
-__noinline int keep_slow_sleep(struct thread* thread, u64 origin, u32 bytes, s64 offset) {
+__takes_pointers int keep_slow_sleep(struct thread* thread, u64 origin, u32 bytes, s64 offset) {
     if (!thread) return 0;
     struct ticket wait = {.series = {PART_ENDED, thread->sleep.syscall, BLOCKED, WALL_SLOW},
                           .started = thread->since,

@@ -7,7 +7,7 @@
 #include "causes.h"
 
 /* Of the sleep that the thread has just come back from. */
-__noinline int add_sleep_samples(struct thread* thread, u64 origin) {
+__takes_pointers int add_sleep_samples(struct thread* thread, u64 origin) {
     if (!thread) return 0;
     thread->sample_due = false;
     struct sleep sleep = thread->sleep;
@@ -30,7 +30,7 @@ __noinline int add_sleep_samples(struct thread* thread, u64 origin) {
 }
 
 /* The wake hook and the switch hook never run inside each other, so they can share meters. */
-__noinline int count_sleep(struct thread* thread) {
+__takes_pointers int count_sleep(struct thread* thread) {
     if (!thread) return 0;
     struct sleep sleep = thread->sleep;
     u64 away = time_between(thread->since, thread->resumed_at);
@@ -80,7 +80,7 @@ static __always_inline u32 weigh_time_away(struct thread* thread, struct task_st
 }
 
 static __always_inline void resume(struct thread* thread, struct task_struct* task, u64 now) {
-    u64 mark = __sync_lock_test_and_set(&thread->mark, now | ON_CPU);
+    u64 mark = exchange(&thread->mark, now | ON_CPU);
     u64 booked = time_of_mark(mark);
     if ((mark & PHASE_MASK) == ON_CPU) {
         add_time(thread, RUNNING, time_between(booked, now));
@@ -124,7 +124,7 @@ static __always_inline void leave_cpu(void* ctx, struct task_struct* task, u32 t
         take_sample(ctx, thread, task, (struct capture_request){.no_stacks = true});
 
     bool dead = task_state & TASK_DEAD;
-    bool asleep = task_state && task->__state && !dead;
+    bool asleep = task_state && state_of(task) && !dead;
     thread->since = now;
     thread->weight = thread->showing = thread->waker_kind = 0;
     if (asleep) classify_sleep(thread, task, task_state);
@@ -138,7 +138,7 @@ static __always_inline void leave_cpu(void* ctx, struct task_struct* task, u32 t
             thread->origin = capture_origin(ctx, (struct capture_request){.names_file = true});
         }
     }
-    u64 mark = __sync_lock_test_and_set(&thread->mark, now | (asleep ? ASLEEP : QUEUED));
+    u64 mark = exchange(&thread->mark, now | (asleep ? ASLEEP : QUEUED));
     add_time(thread, RUNNING, time_between(time_of_mark(mark), now));
     if (!dead) return;
     collect_time(ctx, thread, task, SWITCH_SCRATCH, FOR_EXITED);
@@ -160,15 +160,15 @@ static __always_inline void enter_cpu(void* ctx, struct task_struct* task, u64 n
 static __always_inline void time_hook(u64 started) {
     enum { ONE_IN = 64 };
     if (mix(0, started) % ONE_IN == 0)
-        __sync_fetch_and_add(&state.hook_ns, ONE_IN * time_between(started, bpf_ktime_get_ns()));
+        add_atomically(&state.hook_ns, ONE_IN * time_between(started, bpf_ktime_get_ns()));
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to,
-             unsigned int task_state) {
+int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_struct* to) {
     if (keeps_ledger()) {
         u64 now = clock_for_marks();
-        if (from->pid) leave_cpu(ctx, from, preempted ? 0 : task_state, now);
+        u32 task_state = preempted ? 0 : state_at_switch(ctx, from, settings.switch_has_state);
+        if (from->pid) leave_cpu(ctx, from, task_state, now);
         if (to->pid) enter_cpu(ctx, to, now);
         time_hook(now);
     }
@@ -198,8 +198,8 @@ int BPF_PROG(on_waking, struct task_struct* task) {
 }
 
 static __always_inline int come_back(void* ctx) {
-    struct task_struct* task = bpf_get_current_task_btf();
-    struct thread* thread = keeps_ledger() && task->pid ? find_thread(task) : NULL;
+    struct task_struct* task = current_task();
+    struct thread* thread = keeps_ledger() && OF_TASK(task, pid) ? find_thread(task) : NULL;
     if (!thread || thread->mark < watching_since()) return 0;
     /* A kernel that hides some tasks from tracers also hides the switches from them. */
     if ((thread->mark & PHASE_MASK) != ON_CPU) resume(thread, task, clock_for_marks());

@@ -57,7 +57,7 @@ static __always_inline bool show_sleep(void* ctx, struct thread* thread, struct 
     return own;
 }
 
-__noinline int book_sleep(const struct thread* seen, u64 slept, u64 away) {
+__takes_pointers int book_sleep(const struct thread* seen, u64 slept, u64 away) {
     if (!seen) return 0;
     struct sleep sleep = seen->sleep;
     bool own = seen->showing == SHOWN;
@@ -85,25 +85,25 @@ __noinline int book_sleep(const struct thread* seen, u64 slept, u64 away) {
 /* The v1 freezer stops an idle thread, and thaws it, where it sleeps: that begins a new sleep. */
 static __always_inline void follow_freezer(struct thread* thread, struct task_struct* task,
                                            u64 mark) {
-    bool frozen = is_frozen(task, task->__state);
+    bool frozen = is_frozen(task, state_of(task));
     if (frozen == thread->frozen || is_woken(thread) || thread->sleep.kind != NO_SLEEP ||
         thread->sleep.futex != NO_FUTEX || (frozen && thread->sleep.state == BLOCKED) ||
-        !task->__state)
+        !state_of(task))
         return;
     thread->since = time_of_mark(mark);
     thread->showing = UNSHOWN;
     thread->origin = 0;
-    classify_sleep(thread, task, task->__state);
+    classify_sleep(thread, task, state_of(task));
 }
 
 /* Only then do the other sources look for waits of theirs that go on. */
 static __always_inline void announce_sleep(struct task_struct* task, u64 now) {
     struct thread_news* news = element(&thread_news, 0);
-    if (!news || !task->__state) return;
+    if (!news || !state_of(task)) return;
     u32 waiter = news->waiters[(u32)task->pid % WAITER_SLOTS].tid; /* another can take its slot */
-    if (waiter == (u32)task->pid || (waiter && is_load(task->__state)))
+    if (waiter == (u32)task->pid || (waiter && is_load(state_of(task))))
         news->needed_at[FOLLOW_HOLDERS] = now;
-    if (is_load(task->__state) && task->bio_list) news->needed_at[FOLLOW_SUBMITTERS] = now;
+    if (is_load(state_of(task)) && task->bio_list) news->needed_at[FOLLOW_SUBMITTERS] = now;
 }
 
 static __always_inline void visit_sleeper(void* ctx, struct thread* thread,
@@ -134,7 +134,7 @@ static __always_inline void visit_sleeper(void* ctx, struct thread* thread,
 SEC("iter/task")
 int visit_thread(struct bpf_iter__task* ctx) {
     struct task_struct* task = ctx->task;
-    if (!task || task->__state & TASK_DEAD) return 0;
+    if (!task || state_of(task) & TASK_DEAD) return 0;
     u64 now = time_of_mark(state.pass_at);
     state.threads++;
     if (!keeps_ledger()) {
@@ -144,8 +144,8 @@ int visit_thread(struct bpf_iter__task* ctx) {
 
     struct thread* thread = find_thread(task);
     u64 mark = thread ? thread->mark : 0;
-    barrier();
-    bool switch_was_missed = (mark & PHASE_MASK) == ON_CPU && task->__state && !is_on_cpu(task) &&
+    order_accesses();
+    bool switch_was_missed = (mark & PHASE_MASK) == ON_CPU && state_of(task) && !is_on_cpu(task) &&
                              thread && thread->mark == mark;
     if (mark < watching_since() || switch_was_missed) {
         /* Exiting threads give their record back, and must not get another. */

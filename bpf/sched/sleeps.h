@@ -44,10 +44,11 @@ static __always_inline bool awaits_own_io(struct task_struct* task, const struct
 
 /* Its call_class and call_flags. */
 static __always_inline u32 traits_of(const struct syscall* call) {
-    u64 number = call->number;
-    barrier_var(number);
     if (!call->native) return CALL_IDLES;
-    return number < MAX_SYSCALLS ? settings.calls[number] : CALL_BLOCKS;
+    u64 number = call->number;
+    if (number >= MAX_SYSCALLS) return CALL_BLOCKS;
+    barrier_var(number);
+    return settings.calls[number % MAX_SYSCALLS];
 }
 
 static __always_inline enum call_class class_of(const struct syscall* call) {
@@ -149,17 +150,17 @@ static __always_inline struct thread* adopt_thread(struct task_struct* task, str
     if (thread && time_of_mark(thread->mark) > from) from = time_of_mark(thread->mark);
     if (!thread && !(thread = element(&threads, reserve_thread(key, now)))) return NULL;
     /* It has run since, so it was missed for want of room, or has a new id from exec. */
-    bool asleep = !on_cpu && task->__state;
+    bool asleep = !on_cpu && state_of(task);
     u64 ran_until = now - time_since_it_ran(task);
     if (asleep && ran_until > from) from = ran_until;
     if (!asleep && task->nvcsw > on_cpu) from = now;
 
     thread->since = asleep ? ran_until : from;
     thread->woken_at = thread->origin = thread->weight = thread->showing = thread->sample_due = 0;
-    if (asleep) classify_sleep(thread, task, task->__state);
+    if (asleep) classify_sleep(thread, task, state_of(task));
     watch_quota(thread, task);
     thread->mark = time_of_mark(from) | (on_cpu ? ON_CPU : asleep ? ASLEEP : QUEUED);
-    barrier();
+    order_accesses();
     thread->key = key;
     return thread;
 }

@@ -89,7 +89,7 @@ static __always_inline u64 watching_since(void) {
 
 /* Ids are reused, and so are addresses, but hardly ever together. */
 static __always_inline u64 key_of_thread(struct task_struct* task) {
-    return (u64)low_half(task) << 32 | (u32)task->pid;
+    return (u64)low_half(task) << 32 | (u32)OF_TASK(task, pid);
 }
 
 /* Neighbours in id are neighbours in memory, which is the order of a pass. */
@@ -119,7 +119,7 @@ __noinline u32 reserve_thread(u64 key, u64 now) {
         u64 owner = thread->key;
         bool abandoned = !(owner & BEING_ADOPTED) && time_between(thread->mark, now) > ABANDONED_NS;
         if (!owner || abandoned) {
-            u64 found = __sync_val_compare_and_swap(&thread->key, owner, key | BEING_ADOPTED);
+            u64 found = compare_and_swap(&thread->key, owner, key | BEING_ADOPTED);
             if (found == owner) {
                 __builtin_memset(&thread->mark, 0, sizeof *thread - sizeof thread->key);
                 return thread_index(key, probe);
@@ -140,12 +140,12 @@ static __always_inline bool is_woken(const struct thread* thread) {
 static __always_inline void add_time(struct thread* thread, u64 index, u64 time) {
     barrier_var(index);
     if (settings.wants_wall && time && index < THREAD_STATES)
-        __sync_fetch_and_add(&thread->time[index], time);
+        add_atomically(&thread->time[index], time);
 }
 
 /* Enough to tell that it has moved to another. */
 static __always_inline u32 queue_of(struct task_struct* task) {
-    return bpf_core_field_exists(task->se.cfs_rq) ? low_half(task->se.cfs_rq) : 0;
+    return bpf_core_field_exists(task->se.cfs_rq) ? low_half(OF_TASK(task, se.cfs_rq)) : 0;
 }
 
 /* The task has begun to wait for a CPU, or that wait has been booked so far. */
@@ -195,6 +195,6 @@ static __always_inline void collect_time(void* ctx, struct thread* thread, struc
                                                                .folded = folded})};
     for (u32 i = 0; i < THREAD_STATES; i++) {
         rest.series.op = i;
-        if (time[i]) add_ongoing_wait(&rest, __sync_lock_test_and_set(&thread->time[i], 0));
+        if (time[i]) add_ongoing_wait(&rest, exchange(&thread->time[i], 0));
     }
 }

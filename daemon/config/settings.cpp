@@ -146,6 +146,8 @@ const std::vector<Setting>& settings() {
                FIELD(sources.function_hooks), false),
         toggle("no-lock-tracepoints", "Hook the slow paths of locks instead, as before Linux 5.19",
                FIELD(sources.lock_tracepoints), false),
+        toggle("basic-bpf", "Use the BPF programs for Linux 5.10 on any kernel",
+               FIELD(sources.basic_bpf), true),
         value("host-name", "NAME", "The label host (this machine's name)", FIELD(host_name),
               any_text),
         value("data-dir", "DIR", "Where the history is (/var/lib/iolens)", FIELD(history.directory),

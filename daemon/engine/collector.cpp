@@ -24,12 +24,27 @@ constexpr size_t kMaxSources = 32;
 constexpr size_t kFilesPerDrain = 100;
 constexpr Duration kClockStep = absl::Milliseconds(100);
 
+/// A verifier between those of the tested kernels may follow only the plainer programs.
+StartedSource start_source(const SourcePlan& plan, SourceRequest request) {
+    StartedSource source = plan.start(request);
+    if (!source.ok() && std::exchange(request.dialect, Dialect::kBasic) == Dialect::kFull)
+        if (StartedSource plainer = plan.start(request); plainer.ok()) {
+            spdlog::warn("{} runs on the basic programs: {}", fmt::join(plan.events, ", "),
+                         message(source.status()));
+            source = std::move(plainer);
+        }
+    if (source.ok()) (*source)->probe().control().reenters = request.kernel.programs_reenter();
+    return source;
+}
+
 }  // namespace
 
 StatusOr<std::unique_ptr<Collector>> Collector::create(const std::string& host_name,
                                                        SourcePlanner planner,
                                                        BpfObject late_unwind) {
     RETURN_IF_ERROR(check_privileges());
+    RETURN_IF_ERROR(best_dialect().status());
+    RETURN_IF_ERROR(KernelFeatures::check_types());
     ASSIGN_OR_RETURN(GracePeriod grace, GracePeriod::create());
     ASSIGN_OR_RETURN(auto unwind, UnwindMaps::create());
     ASSIGN_OR_RETURN(auto news, NewsMaps::create());
@@ -53,10 +68,11 @@ StatusOr<Collector::Started> Collector::start(const std::vector<std::string>& ev
 
     const absl::Cleanup trim = [] { malloc_trim(0); };  // loading parses the BTF several times
     ASSIGN_OR_RETURN(const KernelFeatures kernel, KernelFeatures::load(settings.function_hooks));
+    ASSIGN_OR_RETURN(const Dialect dialect, settings.basic_bpf ? Dialect::kBasic : best_dialect());
     Started started;
     for (const SourcePlan& plan : plans) {
-        StartedSource source =
-            plan.start({plan.events, settings, kernel, *unwind_, *news_, plan.served});
+        StartedSource source = start_source(
+            plan, {plan.events, settings, kernel, *unwind_, *news_, plan.served, dialect});
         for (const std::string& event : plan.events)
             if (const Status refusal = source.ok() ? (*source)->refusal(event) : source.status();
                 !refusal.ok())

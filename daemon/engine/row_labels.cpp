@@ -24,7 +24,9 @@ void describe_task(const abi::origin& task, bool names, Namers& namers, RowLabel
     const CgroupNames::Cgroup& cgroup = namers.cgroups.find(task.cgroup);
     labels.insert(labels.end(), {{"cgroup"_label, cgroup.path},
                                  {"unit"_label, cgroup.unit},
-                                 {"container"_label, cgroup.container}});
+                                 {"container"_label, cgroup.container},
+                                 {"namespace"_label, cgroup.pod.name_space},
+                                 {"pod"_label, cgroup.pod.name}});
     if (task.tree) labels.emplace_back("tree"_label, std::to_string(task.tree));
 }
 

@@ -21,10 +21,11 @@ struct SourceRequest {
     const UnwindMaps& unwind;
     NewsMaps& news;
     Names served;  // see SourcePlan
+    Dialect dialect;
 
     template <typename Skeleton>
     StatusOr<BpfObject> open() const {
-        StatusOr<BpfObject> object = BpfObject::open<Skeleton>();
+        StatusOr<BpfObject> object = BpfObject::open<Skeleton>(dialect);
         if (!object.ok()) return object;
         unwind.share_with(*object);
         news.share_with(*object);

@@ -39,7 +39,7 @@ void HttpServer::add_pprof(const PprofScraper& scraper) {
     });
     server_->Get("/debug/pprof/(.{1,200})", [this, scraper](const httplib::Request& request,
                                                             httplib::Response& response) {
-        const auto wanted = scraper.parse(request.matches[1], request.get_param_value("seconds"));
+        const auto wanted = scraper.parse(request.matches[1], request.params);
         if (!wanted.ok())
             return refuse(response, wanted.status().code() == Code::kNotFound ? 404 : 400,
                           message(wanted.status()));

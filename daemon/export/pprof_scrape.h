@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/store/gathering.h"
+#include "lib/formats/formats.h"
 
 namespace iolens {
 
@@ -19,9 +20,11 @@ struct PprofScraper {
     struct Request {
         std::string table;
         Duration length;
+        PprofShape shape;
     };
-    /// `name` is a table's, or "profile" for cpu. `seconds` is as the client wrote it.
-    StatusOr<Request> parse(const std::string& name, const std::string& seconds) const;
+    using Parameters = std::multimap<std::string, std::string>;
+    /// `name` is a table's, or "profile" for cpu.
+    StatusOr<Request> parse(const std::string& name, const Parameters& parameters) const;
     StatusOr<std::string> scrape(const Request& request,
                                  const std::function<bool()>& still_wanted) const;
 };

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/kernel/dialect.h"
 #include "lib/base/status.h"
 #include "lib/base/time.h"
 #include "lib/base/unique_fd.h"
@@ -24,9 +25,10 @@ using Link = std::shared_ptr<bpf_link>;
 class BpfObject {
   public:
     template <typename Skeleton>
-    static StatusOr<BpfObject> open() {
+    static StatusOr<BpfObject> open(Dialect dialect) {
         size_t size = 0;
-        const void* image = Skeleton::elf_bytes(&size);
+        const void* image = dialect == Dialect::kFull ? Skeleton::Full::elf_bytes(&size)
+                                                      : Skeleton::Basic::elf_bytes(&size);
         return open(image, size);
     }
 

@@ -13,19 +13,24 @@ namespace iolens {
 namespace {
 
 const std::string kDirectory = "/sys/kernel/btf/";
+const std::string kTypesOfKernel = kDirectory + "vmlinux";
 const std::string kTracepointPrefix = "btf_trace_";
 
 }  // namespace
 
+Status KernelFeatures::check_types() {
+    if (access(kTypesOfKernel.c_str(), F_OK) == 0) return {};
+    return error(Code::kFailedPrecondition,
+                 "this kernel has no BTF in {}: mount /sys, or boot one built with "
+                 "CONFIG_DEBUG_INFO_BTF=y",
+                 kTypesOfKernel);
+}
+
 StatusOr<KernelFeatures> KernelFeatures::load(bool allow_function_hooks) {
-    const std::string path = kDirectory + "vmlinux";
+    RETURN_IF_ERROR(check_types());
     const LibbpfLog log;
-    btf* types = btf__parse_raw(path.c_str());
-    if (!types)
-        return error(
-            Code::kFailedPrecondition,
-            "this kernel has no usable BTF ({}): boot one built with CONFIG_DEBUG_INFO_BTF=y",
-            message(errno_error("{}", path)));
+    btf* types = btf__parse_raw(kTypesOfKernel.c_str());
+    if (!types) return errno_error("cannot read the kernel's BTF in {}", kTypesOfKernel);
     KernelFeatures result;
     result.btf_.reset(types, btf__free);
     result.function_hooks_ =
@@ -36,6 +41,11 @@ StatusOr<KernelFeatures> KernelFeatures::load(bool allow_function_hooks) {
 
 /// Attaches "return 0" for a moment.
 Status KernelFeatures::try_function_hook() const {
+    // Before "bpf: Fix fexit trampoline", a task that slept in a hooked function woke to freed
+    // code.
+    if (!layout("bpf_tramp_image"))
+        return error(Code::kFailedPrecondition,
+                     "function hooks (fentry) can crash this kernel; Linux 5.10.28 mends that");
     const bpf_insn program[] = {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}};
     const bpf_prog_load_opts options{.sz = sizeof options,
                                      .expected_attach_type = BPF_TRACE_FENTRY,
@@ -54,6 +64,24 @@ bool KernelFeatures::has_tracepoint(const std::string& name) const {
 
 bool KernelFeatures::has_function(const std::string& name) const {
     return btf__find_by_name_kind(btf_.get(), name.c_str(), BTF_KIND_FUNC) > 0;
+}
+
+std::vector<std::string> KernelFeatures::tracepoint_arguments(const std::string& name) const {
+    const auto target = [&](int id) {
+        const btf_type* type = btf__type_by_id(btf_.get(), btf__resolve_type(btf_.get(), id));
+        return type && btf_is_ptr(type) ? btf__type_by_id(btf_.get(), type->type) : type;
+    };
+    const int id =
+        btf__find_by_name_kind(btf_.get(), (kTracepointPrefix + name).c_str(), BTF_KIND_TYPEDEF);
+    std::vector<std::string> names;
+    if (id <= 0) return names;
+    const btf_type* call = target(id);
+    // The first is the tracer's own.
+    for (const btf_param& argument : std::span(btf_params(call), btf_vlen(call)).subspan(1)) {
+        const btf_type* type = target(static_cast<int>(argument.type));
+        names.emplace_back(type ? btf__name_by_offset(btf_.get(), type->name_off) : "");
+    }
+    return names;
 }
 
 std::optional<uint32_t> KernelFeatures::enumerator(std::string_view name) const {

@@ -16,6 +16,8 @@ namespace iolens {
 /// backports lie. It takes several megabytes, so hold one only while starting sources.
 class KernelFeatures {
   public:
+    /// Whether there is BTF at all.
+    static Status check_types();
     static StatusOr<KernelFeatures> load(bool allow_function_hooks);
 
     /// Whether fentry and fexit can be used, or why not.
@@ -24,6 +26,11 @@ class KernelFeatures {
     // Of the kernel proper.
     bool has_tracepoint(const std::string& name) const;
     bool has_function(const std::string& name) const;
+    /// Their types' names, with "" for those that have none. A pointer has its target's.
+    std::vector<std::string> tracepoint_arguments(const std::string& name) const;
+
+    /// Whether an interrupt can run a tracepoint's program inside itself, as before Linux 6.1.
+    bool programs_reenter() const { return !has_function("bpf_prog_inc_misses_counter"); }
 
     /// Also finds members of anonymous enums, which CO-RE cannot.
     std::optional<uint32_t> enumerator(std::string_view name) const;

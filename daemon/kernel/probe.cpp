@@ -86,7 +86,8 @@ abi::limits limits_for(const Demand& demand) {
             .samples = slots(demand.rows_per_stack * demand.stacks, 1024, 1U << 18),
             .origins = slots(demand.stacks, 1024, 1U << 18),
             .origin_log_bytes = std::clamp(demand.stacks, 512U, 1U << 17) * kOriginBytes,
-            .tickets = slots(demand.queued_io ? 512 * cpus : 0, 1U << 15, 1U << 18)};
+            .tickets = slots(demand.queued_io ? 512 * cpus : 0, 1U << 15, 1U << 18),
+            .page_bytes = static_cast<uint32_t>(sysconf(_SC_PAGESIZE))};
 }
 
 }  // namespace

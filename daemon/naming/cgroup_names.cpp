@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 
@@ -27,9 +28,13 @@ CgroupNames::CgroupNames() {
 CgroupNames::Cgroup CgroupNames::Cgroup::at(std::string path) {
     static const RE2 unit(R"(.*/([^/]+\.(?:service|scope))(?:/|$))");
     static const RE2 container(R"(.*[/:-]([0-9a-f]{12})[0-9a-f]{52}(?:[./]|$))");
+    // A static pod has a hash for its UID, and systemd has "_" for "-".
+    static const RE2 pod(R"(kubepods.*?[/-]pod([0-9a-f_-]{32,36})(?:[./]|$))");
     Cgroup cgroup{std::move(path)};
     RE2::PartialMatch(cgroup.path, unit, &cgroup.unit);
     RE2::PartialMatch(cgroup.path, container, &cgroup.container);
+    RE2::PartialMatch(cgroup.path, pod, &cgroup.pod_uid);
+    std::ranges::replace(cgroup.pod_uid, '_', '-');
     return cgroup;
 }
 
@@ -38,6 +43,8 @@ const CgroupNames::Cgroup& CgroupNames::find(uint64_t id) {
     if (known_.size() > kMaxEntries) known_.clear();
     Cgroup& cgroup = known_[id];
     if (cgroup.path.empty()) cgroup = Cgroup::at(look_up(id));
+    if (!cgroup.pod_uid.empty() && cgroup.pod.name.empty())
+        cgroup.pod = pods_.find(cgroup.pod_uid).value_or(Pod{});
     return cgroup;
 }
 

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "daemon/naming/pod_names.h"
 #include "lib/base/unique_fd.h"
 
 namespace iolens {
@@ -15,6 +16,8 @@ class CgroupNames {
         std::string path;
         std::string unit;       // systemd's innermost service or scope
         std::string container;  // the first 12 digits of its ID, as Docker prints them
+        std::string pod_uid;
+        Pod pod;
 
         static Cgroup at(std::string path);
     };
@@ -29,6 +32,7 @@ class CgroupNames {
 
     std::string mount_point_;
     UniqueFd mount_;
+    PodNames pods_;
     absl::flat_hash_map<uint64_t, Cgroup> known_;
 };
 

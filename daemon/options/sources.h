@@ -14,6 +14,7 @@ struct SourceSettings {
     bool names = true;  // of files, and processes' titles
     bool function_hooks = true;
     bool lock_tracepoints = true;
+    bool basic_bpf = false;
 
     bool operator==(const SourceSettings&) const = default;
 

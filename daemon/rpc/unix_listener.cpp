@@ -7,6 +7,8 @@
 
 #include <filesystem>
 
+#include <spdlog/spdlog.h>
+
 #include "lib/base/address.h"
 
 namespace iolens {
@@ -38,9 +40,12 @@ StatusOr<std::unique_ptr<UnixListener>> UnixListener::bind(const std::string& pa
     const group* readers = getgrnam("iolens");
     if (::bind(listener->socket_.get(), reinterpret_cast<const sockaddr*>(&address),
                sizeof address) != 0 ||
-        chmod(path.c_str(), 0660) != 0 ||
-        (readers && chown(path.c_str(), -1, readers->gr_gid) != 0))
+        chmod(path.c_str(), 0660) != 0)
         return errno_error("cannot listen on {}", path);
+    if (readers && chown(path.c_str(), -1, readers->gr_gid) != 0)
+        spdlog::warn("{}", message(errno_error("the group iolens cannot use {}: giving it to them "
+                                               "takes CAP_CHOWN, or being one of them",
+                                               path)));
     return listener;
 }
 

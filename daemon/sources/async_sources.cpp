@@ -60,6 +60,11 @@ StartedSource start_aio(const SourceRequest& request) {
 StartedSource start_uring(const SourceRequest& request) {
     if (!request.kernel.has_tracepoint("io_uring_complete"))
         return error(Code::kUnimplemented, "this kernel has no io_uring");
+    // Only from then is the request among its arguments.
+    if (request.kernel.tracepoint_arguments("io_uring_complete").at(1).starts_with("long"))
+        return error(
+            Code::kUnimplemented,
+            "it takes Linux 5.19; until then io_uring's requests to disks still show in block");
     const char* submit =
         request.kernel.has_tracepoint("io_uring_submit_req") ? "on_submit_req" : "on_submit_sqe";
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::uring_bpf>());

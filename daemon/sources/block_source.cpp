@@ -38,8 +38,11 @@ const std::vector<std::string> kBioPrograms = {"on_bio_complete", "on_bio_remap"
 std::string op_name(uint16_t op, std::optional<uint32_t> zone_append) {
     if (op == zone_append) return "write";
     static const std::map<uint16_t, const char*> names = {
-        {0, "read"},         {1, "write"},        {2, "flush"},        {3, "discard"},
-        {5, "secure_erase"}, {9, "write_zeroes"}, {34, "passthrough"}, {35, "passthrough"}};
+        {0, "read"},    {1, "write"},        {2, "flush"},
+        {3, "discard"}, {5, "secure_erase"}, {9, "write_zeroes"},
+    };
+    constexpr uint16_t kFirstPassthrough = 32;
+    if (op >= kFirstPassthrough) return "passthrough";
     const auto name = names.find(op);
     return name == names.end() ? "zone" : name->second;
 }
@@ -123,9 +126,10 @@ class BlockSource : public Source {
         std::string text = "from sampled requests";
         if (!state_->waits[0].size)
             text += "; tag and throttle waits are not measured, for want of kernel addresses";
-        if (!function_hooks_.ok())
-            text += "; cgroup limits are estimated from their queues, because " +
-                    message(function_hooks_);
+        if (!settings_.parking)
+            text +=
+                "; cgroup limits are estimated from their queues, because " +
+                (function_hooks_.ok() ? "timing them takes Linux 5.16" : message(function_hooks_));
         return text;
     }
 
@@ -278,6 +282,19 @@ class BlockSource : public Source {
     std::minstd_rand random_{std::random_device()()};
 };
 
+void locate_arguments(const KernelFeatures& kernel, abi::block_settings& settings) {
+    // In the order of abi::block_tracepoint.
+    constexpr std::array<std::string_view, abi::BLOCK_TRACEPOINTS> kNames = {
+        "getrq",          "rq_issue", "rq_merge",  "rq_requeue", "bio_backmerge",
+        "bio_frontmerge", "split",    "bio_queue", "bio_remap"};
+    for (size_t i = 0; i < kNames.size(); ++i) {
+        const auto types = kernel.tracepoint_arguments(fmt::format("block_{}", kNames[i]));
+        settings.argument[i] =
+            std::ranges::find(types, kNames[i].starts_with("rq_") ? "request" : "bio") -
+            types.begin();
+    }
+}
+
 std::vector<Hook> choose_hooks(const abi::block_settings& settings, const KernelFeatures& kernel) {
     std::vector<Hook> hooks = {
         {.program = "on_complete", .meters = true},
@@ -287,7 +304,8 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
         {.program = "scan_bios", .on_demand = true}};
     for (const std::string& program : kBioPrograms)
         hooks.push_back({.program = program, .meters = true, .on_demand = true});
-    if (kernel.has_tracepoint("writeback_dirty_folio")) hooks.push_back({"on_dirty"});
+    hooks.push_back(
+        {kernel.has_tracepoint("writeback_dirty_folio") ? "on_dirty" : "on_dirty_page"});
     if (settings.eviction_slots) hooks.push_back({"on_page_removed", abi::CACHE_READS});
     for (const char* program : {"on_back_merge", "on_front_merge"})
         hooks.push_back({program, abi::BLOCK_ACTION, true});
@@ -313,8 +331,9 @@ std::vector<Hook> choose_hooks(const abi::block_settings& settings, const Kernel
 StartedSource start_block(const SourceRequest& request) {
     const KernelFeatures& kernel = request.kernel;
     const bool stages = request.events.contains("block.stage"_event);
-    const abi::block_settings settings{
-        // These were macros, with these values, until they became an enum in Linux 6.11.
+    // The flags were macros, with these values, until they became enums.
+    abi::block_settings settings{
+        .hidden_disk = kernel.enumerator("GENHD_FL_HIDDEN").value_or(0x400),
         .rqf_flush_seq = 1U << kernel.enumerator("__RQF_FLUSH_SEQ").value_or(4),
         .rqf_io_stat = 1U << kernel.enumerator("__RQF_IO_STAT").value_or(13),
         .bio_trace_completion = 1U << kernel.enumerator("BIO_TRACE_COMPLETION").value_or(0),
@@ -323,6 +342,7 @@ StartedSource start_block(const SourceRequest& request) {
             stages && kernel.function_hooks().ok() && kernel.has_function("__blk_throtl_bio"),
         .eviction_slots = request.events.contains("cache"_event) ? eviction_slots() : 0,
     };
+    locate_arguments(kernel, settings);
     ASSIGN_OR_RETURN(BpfObject object, request.open<abi::block_bpf>());
     object.set_constants(".rodata.settings", settings);
     object.set_entries("evictions", std::max(settings.eviction_slots, 1U));

@@ -28,7 +28,7 @@ const SourcePlan kBuiltIn[] = {
 }  // namespace
 
 StatusOr<BpfObject> open_late_unwind() {
-    return BpfObject::open<abi::late_unwind_bpf>();
+    return BpfObject::open<abi::late_unwind_bpf>(Dialect::kBasic);
 }
 
 std::vector<SourcePlan> plan_sources(const std::vector<std::string>& events) {

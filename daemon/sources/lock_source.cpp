@@ -161,7 +161,8 @@ StatusOr<std::string> add_wait_hooks(const SourceRequest& request, BpfObject& ob
                                    {.program = "on_begin", .meters = true}});
         return "every wait timed; stacks and names on a budget";
     }
-    RETURN_IF_ERROR(in_context("there are no contention tracepoints", kernel.function_hooks()));
+    RETURN_IF_ERROR(in_context("there are no contention tracepoints, which Linux 5.19 brings",
+                               kernel.function_hooks()));
     std::vector<std::string> inlined;
     for (const auto& [name, function] : kSlowPaths) {
         if (!kernel.has_function(function)) {
@@ -177,7 +178,9 @@ StatusOr<std::string> add_wait_hooks(const SourceRequest& request, BpfObject& ob
         return error(Code::kUnimplemented,
                      "there are no contention tracepoints, and the slow paths are inlined");
     return "mutexes and rwsems alone, from their slow paths" +
-           (inlined.empty() ? "" : fmt::format(" but for {}", fmt::join(inlined, ", ")));
+           (inlined.empty() ? "" : fmt::format(" but for {}", fmt::join(inlined, ", "))) +
+           (kernel.has_tracepoint("contention_begin") ? ""
+                                                      : "; spinlocks and others take Linux 5.19");
 }
 
 }  // namespace

@@ -189,6 +189,7 @@ uint32_t thread_slots() {
 
 StartedSource start_sched(const SourceRequest& request) {
     abi::ledger_settings settings{
+        .switch_has_state = request.kernel.tracepoint_arguments("sched_switch").size() > 3,
         .all_sleeps = request.settings.all_sleeps,
         .wants_wall = request.events.contains("wall"_event) && own_pid_namespace() == 0,
         .wants_sleeps = request.events.contains("offcpu"_event),

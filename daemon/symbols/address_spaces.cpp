@@ -47,6 +47,7 @@ abi::process_code for_kernel(const AddressSpace& space, Binaries& binaries) {
             static_cast<uint32_t>(mapping->offset),
             mapping->identity.empty() || mapping->is_jit ? 0
                                                          : Binaries::table_id(mapping->identity)};
+    if (!chosen.empty()) code.address_bits = UINT64_MAX >> std::countl_zero(chosen.back()->end | 1);
     return code;
 }
 

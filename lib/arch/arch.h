@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <string>
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include "lib/arch/x86_64.h"
+#elif defined(__aarch64__)
+#include "lib/arch/aarch64.h"
 #else
 #error "lib/arch and bpf/arch have nothing for this processor"
 #endif

@@ -1,3 +1,5 @@
+#include <asm/unistd.h>
+
 #include <map>
 
 #include "lib/arch/arch.h"

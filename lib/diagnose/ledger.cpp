@@ -31,6 +31,13 @@ std::string process_key(const Dictionary& dictionary, LabelSetId labels) {
 
 }  // namespace
 
+std::string unit_of(const Dictionary& dictionary, LabelSetId labels) {
+    const std::string& pod = dictionary.label(labels, "pod"_label);
+    const std::string& space = dictionary.label(labels, "namespace"_label);
+    return pod.empty() || space.empty() ? dictionary.label(labels, "unit"_label)
+                                        : fmt::format("pod {}/{}", space, pod);
+}
+
 std::string Program::who() const {
     return fmt::format("{} ({}{})", name(), pid, unit.empty() ? "" : ", " + unit);
 }
@@ -176,8 +183,12 @@ void Ledger::add_processes(const Table& wall, const std::string& host) {
         if (const std::pair weight(label("tid"_label) == label("pid"_label), measure.sum + 1);
             weight > named) {
             named = weight;
-            process = {label("pid"_label),    label("comm"_label), process.title,
-                       label("cgroup"_label), label("unit"_label), label("kind"_label) == "kernel"};
+            process = {label("pid"_label),
+                       label("comm"_label),
+                       process.title,
+                       label("cgroup"_label),
+                       unit_of(profile.dictionary, key.labels),
+                       label("kind"_label) == "kernel"};
         }
         if (!label("title"_label).empty() && label("title"_label) != kOther &&
             measure.sum >= titled) {

@@ -5,13 +5,16 @@
 
 namespace iolens {
 
+/// "pod shop/db-0", or else the systemd unit, or nothing.
+std::string unit_of(const Dictionary& dictionary, LabelSetId labels);
+
 /// A process.
 struct Program {
     std::string pid;
     std::string comm;  // of its main thread, where that is known
     std::string title;
     std::string cgroup;
-    std::string unit;
+    std::string unit;  // see unit_of()
     bool kernel = false;
     /// The same for processes that are alike, also at another time.
     std::string role;

@@ -85,7 +85,7 @@ Queues::Queues(const Ledger& ledger, const std::string& host) {
                             label(dirtied ? "dirtier"_label : "comm"_label),
                             "",
                             label("cgroup"_label),
-                            label("unit"_label),
+                            unit_of(profile.dictionary, key.labels),
                             !dirtied && !is_of_a_program(profile.dictionary, key)};
             process.role = process.cgroup + '\n' + process.comm;
             if (const Program* listed = ledger.process(pid)) process = *listed;

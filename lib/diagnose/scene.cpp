@@ -1,6 +1,7 @@
 #include "lib/diagnose/scene.h"
 
 #include "lib/base/text.h"
+#include "lib/diagnose/ledger.h"
 #include "lib/query/samples.h"
 
 namespace iolens {
@@ -42,7 +43,7 @@ std::string Tally::who() const {
     for (const auto& [labels, weight] : by_labels_) {
         const std::string& pid = dictionary_->label(labels, "pid"_label);
         if (pid.empty()) continue;
-        const std::string& unit = dictionary_->label(labels, "unit"_label);
+        const std::string unit = unit_of(*dictionary_, labels);
         weights[fmt::format("{} ({}{})", dictionary_->label(labels, "comm"_label), pid,
                             unit.empty() ? "" : ", " + unit)] += weight;
         processes.insert(pid);

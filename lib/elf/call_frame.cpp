@@ -27,7 +27,7 @@ abi::unwind_rule rule_with(uint8_t kind, uint64_t offset) {
 
 /// The three that occur: a PLT, a stack that the compiler has realigned, and OpenSSL's assembly.
 abi::unwind_rule expression_rule(std::string_view expression) {
-    if (expression.size() == kPltBefore.size() + 1 + kPltAfter.size() &&
+    if (!kPltBefore.empty() && expression.size() == kPltBefore.size() + 1 + kPltAfter.size() &&
         expression.starts_with(kPltBefore) && expression.ends_with(kPltAfter))
         return {static_cast<int16_t>(expression[kPltBefore.size()] - DW_OP_lit0), 0,
                 abi::UNWIND_PLT};
@@ -70,6 +70,7 @@ void CallFrame::step(DwarfCursor& in, const Advance& advance) {
     const uint8_t operand = opcode & kOperandMask;
     switch (opcode > kOperandMask ? opcode - operand : opcode) {
         case DW_CFA_nop:
+        case DW_CFA_AARCH64_negate_ra_state:  // the unwinder strips every return address
             return;
         case DW_CFA_advance_loc:
             return advance(rule(), operand * code_factor_);
@@ -147,6 +148,7 @@ abi::unwind_rule CallFrame::rule() const {
     const auto& [cfa_register, cfa_offset, expression, frame_pointer, return_address] = state_;
     if (lost_) return {};
     if (return_address.place == Register::kUndefined) return {.kind = abi::UNWIND_OUTERMOST};
+    if (kHasLinkRegister) return rule_with_link_register();
     if (return_address.place != Register::kAtCfa || in_words<int8_t>(return_address.offset) != -1)
         return {};
 
@@ -163,6 +165,32 @@ abi::unwind_rule CallFrame::rule() const {
     rule.fp = static_cast<int8_t>(frame_pointer.place == Register::kUnchanged ? abi::FP_UNCHANGED
                                   : saved < 0                                 ? int{saved}
                                                                               : abi::FP_LOST);
+    return rule;
+}
+
+abi::unwind_rule CallFrame::rule_with_link_register() const {
+    const auto& [cfa_register, cfa_offset, expression, frame_pointer, return_address] = state_;
+    if (!expression.empty() || (cfa_register != kStackPointer && cfa_register != kFramePointer))
+        return {};
+    abi::unwind_rule rule =
+        rule_with(cfa_register == kStackPointer ? abi::UNWIND_SP : abi::UNWIND_FP, cfa_offset);
+    if (return_address.place == Register::kUnchanged) {
+        rule.return_at = abi::RETURN_IN_REGISTER;
+        return rule;
+    }
+    if (return_address.place != Register::kAtCfa) return {};
+
+    const bool paired = frame_pointer.place == Register::kAtCfa &&
+                        frame_pointer.offset + kWord == return_address.offset;
+    rule.return_at = paired                                        ? abi::RETURN_ABOVE_FP
+                     : frame_pointer.place == Register::kUnchanged ? abi::RETURN_IN_SLOT
+                                                                   : abi::RETURN_IN_SLOT_FP_LOST;
+    // GCC saves them at the bottom of a frame, and clang at its top.
+    const uint64_t slot = (paired ? frame_pointer : return_address).offset;
+    rule.from_base = !in_words<int8_t>(slot);
+    const auto words = in_words<int8_t>(rule.from_base ? slot + cfa_offset : slot);
+    if (!words) return {};
+    rule.fp = *words;
     return rule;
 }
 

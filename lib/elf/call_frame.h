@@ -41,6 +41,7 @@ class CallFrame {
         Register frame_pointer, return_address;
     };
 
+    abi::unwind_rule rule_with_link_register() const;
     void step(DwarfCursor& in, const Advance& advance);
     void set(uint64_t number, Register value);
     void restore(uint64_t number);

@@ -33,7 +33,15 @@ bool is_perf_report_line(std::string_view line);
 bool is_opreport_header(std::string_view line);
 
 std::string write_folded(const Samples& samples);
+
+/// What a receiver takes. The lightest samples past a limit become one, so the totals stay.
+struct PprofShape {
+    std::optional<Names> labels;  // or all
+    size_t most_samples = SIZE_MAX;
+    size_t most_bytes = SIZE_MAX;  // before compression
+};
+
 /// Compressed, as pprof's files are.
-std::string write_pprof(const Samples& samples);
+std::string write_pprof(const Samples& samples, const PprofShape& shape = {});
 
 }  // namespace iolens

@@ -23,8 +23,9 @@ const LayerRule kRules[] = {
               "down_common down_interruptible down_killable down_timeout downgrade_write up$ "
               "up_read up_write percpu_down percpu_up percpu_rwsem "
               "lockref_ futex_ do_futex lock_text_start")},
-    {Layer::kInterrupt, Prefixes("asm_sysvec_ asm_common_interrupt asm_exc_ apic_timer_interrupt "
-                                 "common_interrupt ret_from_intr")},
+    {Layer::kInterrupt,
+     Prefixes("asm_sysvec_ asm_common_interrupt asm_exc_ apic_timer_interrupt "
+              "common_interrupt ret_from_intr el1h_64_ el0t_64_irq el1_irq el0_da el0_ia")},
     {Layer::kScheduler,
      Prefixes("schedule$ schedule_ io_schedule sched_ preempt_ cond_resched finish_task_switch "
               "context_switch switch_ try_to_wake_up ttwu_ "
@@ -34,12 +35,14 @@ const LayerRule kRules[] = {
               "activate_task newidle_ load_balance psi_ do_idle cpuidle_ cpu_startup_entry "
               "default_idle arch_cpu_idle intel_idle acpi_idle poll_idle native_safe_halt "
               "pv_native_safe_halt start_secondary")},
-    {Layer::kAsync, Prefixes("aio_ iocb_ io_ x64_sys_io_ do_sys_io_ se_sys_io_ do_io_ lookup_ioctx "
-                             "read_events put_reqs_available get_reqs_available "
-                             "refill_reqs user_refill_reqs tctx_task_work")},
+    {Layer::kAsync,
+     Prefixes("aio_ iocb_ io_ x64_sys_io_ arm64_sys_io_ do_sys_io_ se_sys_io_ do_io_ lookup_ioctx "
+              "read_events put_reqs_available get_reqs_available "
+              "refill_reqs user_refill_reqs tctx_task_work")},
     {Layer::kSyscall,
      Prefixes("entry_SYSCALL entry_SYSRET system_call do_syscall_ syscall_ x64_sys_ ia32_sys_ "
-              "do_sys_ se_sys_ sys_ SyS_ ksys_ exit_to_user_mode")},
+              "do_sys_ se_sys_ sys_ SyS_ ksys_ exit_to_user_mode el0_svc do_el0_svc el0t_64_sync "
+              "invoke_syscall arm64_sys_")},
     {Layer::kFilesystem,
      Prefixes("ext4_ ext2_ mpage_ mb_ jbd2_ kjournald2 start_this_handle add_transaction_credits "
               "wait_transaction_locked do_get_write_access "
@@ -117,7 +120,7 @@ const WaitRule kWaits[] = {
      Prefixes("iomap_dio_ inode_dio_wait blkdev_direct_IO dio_await btrfs_wait_ordered "
               "btrfs_start_ordered_extent")},
     {Wait::kPageCache, "the page cache",
-     Prefixes("folio_wait_ folio_lock wait_on_page wait_on_buffer lock_buffer filemap_")},
+     Prefixes("folio_wait_ folio_lock wait_on_page lock_page wait_on_buffer lock_buffer filemap_")},
 };
 
 // A write to memory.reclaim or a node's reclaim file: no allocation is waiting for it.
@@ -138,10 +141,11 @@ const Prefixes kHandOffs(
 const Prefixes kHowItSleeps(
     "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch");
 const Prefixes kParavirtualSpins("pv_queued_ raw_callee_save___pv");
-const Prefixes kInterruptEntries("asm_sysvec_ asm_common_interrupt do_softirq handle_softirqs");
+const Prefixes kInterruptEntries(
+    "asm_sysvec_ asm_common_interrupt el1h_64_irq el0t_64_irq do_softirq handle_softirqs");
 const Prefixes kFutexCode(
     "futex_ do_futex x64_sys_futex se_sys_futex do_sys_futex x64_sys_call do_syscall_ "
-    "entry_SYSCALL");
+    "entry_SYSCALL arm64_sys_futex invoke_syscall el0_svc do_el0_svc el0t_64_sync");
 const Prefixes kInodeLocks("i_rwsem$ xfs_ilock$ invalidate_lock$ i_data_sem$ i_mmap_rwsem$");
 
 Layer kernel_layer(std::string_view module, std::string_view function) {

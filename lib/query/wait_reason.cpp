@@ -40,13 +40,15 @@ const Reason kCauses[] = {
 // Without one, the innermost of these does: they are also how the causes wait.
 const Reason kWays[] = {
     {"writeback",
-     Prefixes("folio_wait_writeback folio_wait_stable wait_on_page_writeback filemap_fdatawait "
+     Prefixes("folio_wait_writeback folio_wait_stable wait_on_page_writeback wait_for_stable_page "
+              "filemap_fdatawait "
               "file_fdatawait file_write_and_wait filemap_write_and_wait wb_wait_for_completion "
               "sync_inodes_sb inode_wait_for_writeback sync_dirty_buffer sync_mapping_buffers "
               "btrfs_start_ordered_extent btrfs_wait_ordered")},
     {"cache-miss",
      Prefixes("filemap_fault filemap_get_pages filemap_update_page filemap_read "
-              "do_read_cache_folio bread_gfp ext4_bread ext4_read_bh ext4_find_entry "
+              "generic_file_buffered_read do_read_cache_page do_read_cache_folio bread_gfp "
+              "ext4_bread ext4_read_bh ext4_find_entry "
               "ext4_get_inode_loc ext4_wait_block_bitmap xfs_buf_read read_extent_buffer")},
     {"direct-io",
      Prefixes("iomap_dio_ inode_dio_wait blkdev_direct_IO blockdev_direct_IO dio_await "
@@ -61,7 +63,7 @@ const Reason kWays[] = {
 // Failing all those: how a request of any other kind is waited for.
 const Reason kLastWays[] = {
     {"device", Prefixes("submit_bio_wait blk_execute_rq blk_wait_io wait_on_buffer lock_buffer "
-                        "xfs_buf_iowait xfs_buf_lock$ folio_wait_bit")}};
+                        "xfs_buf_iowait xfs_buf_lock$ folio_wait_bit wait_on_page_bit")}};
 
 const Reason kIdleness[] = {
     {"pipe", Prefixes(kPipes)},

@@ -44,6 +44,8 @@ inline constexpr Label kLabels[] = {
     {"cgroup", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
     {"unit", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
     {"container", Scope::kTask, Folds::kIfNeeded, Stored::kInColumn},
+    {"namespace", Scope::kTask, Folds::kIfNeeded},
+    {"pod", Scope::kTask, Folds::kIfNeeded},
     {"tree", Scope::kRecord, Folds::kFirst, Stored::kInColumn},
 
     {"device", Scope::kEvent, Folds::kNever, Stored::kInColumn},

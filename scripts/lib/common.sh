@@ -3,6 +3,8 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034 # for those that source this
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/iolens
 PATH=$PATH:/usr/sbin:/sbin
 
 say() { printf '%s\n' "$*" >&2; }
@@ -40,16 +42,21 @@ apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null
 }
 
-# install_packages GROUP...: installs what is missing of those groups of packages.txt.
+# packages_of GROUP...: those groups of packages.txt, a package on each line.
+packages_of() {
+    awk -v groups=" $* " 'index(groups, " " $1 " ") { for (i = 2; i <= NF; i++) print $i }' \
+        "$root/scripts/packages.txt"
+}
+
+# install_packages GROUP...: installs what is missing of them. `build` and `test` bring their libraries.
 install_packages() {
-    local group packages package missing=()
-    while read -r group packages; do
-        [[ " $* " == *" $group "* ]] || continue
-        for package in $packages; do
-            [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-                missing+=("$package")
-        done
-    done <"$root/scripts/packages.txt"
+    local package missing=() groups=("$@")
+    [[ " $* " != *" build "* ]] || groups+=(libraries)
+    [[ " $* " != *" test "* ]] || groups+=(test-libraries)
+    for package in $(packages_of "${groups[@]}"); do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
     as_root apt-get -qq update
@@ -71,4 +78,14 @@ build() {
 # run_tests CTEST_FLAG...: one more at a time than there are CPUs, since many mostly wait.
 run_tests() {
     ctest --test-dir "$root/build" --parallel $(($(nproc) + 1)) --output-on-failure --no-tests=error "$@"
+}
+
+# build_image CONTAINERFILE CONTEXT NAME ARCHIVE [BUILDAH FLAG...]: with a store that goes afterwards.
+build_image() {
+    local store
+    store=$(mktemp -d)
+    rm -f "$4"
+    buildah --root "$store/root" --runroot "$store/run" --storage-driver vfs build --quiet --pull-never \
+        --isolation chroot -f "$1" -t "docker-archive:$4:$3" "${@:5}" "$2" >/dev/null
+    rm -rf "$store"
 }

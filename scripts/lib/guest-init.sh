@@ -5,12 +5,14 @@ set -e
 /bin/busybox --install -s /bin
 while read -r module; do insmod "$module"; done </load-order
 
-mkdir /host /changes /new /exchange
+mkdir /host /programs /changes /new /exchange
 mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
 mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 exchange /exchange
 mount -t tmpfs tmpfs /changes
 mkdir /changes/upper /changes/work
-mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work overlay /new
+# The kernel passes on the parameters that it does not know.
+[ -z "${foreign:-}" ] || mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 programs /programs
+mount -t overlay -o "lowerdir=${foreign:+/programs:}/host,upperdir=/changes/upper,workdir=/changes/work" overlay /new
 
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
@@ -30,13 +32,13 @@ ip link set lo up
 cat >/new/run/main <<'END'
 export PATH=/usr/sbin:/usr/bin HOME=/root TMPDIR=/dev/shm DM_DISABLE_UDEV=1
 modprobe loop
-stty -F /dev/ttyS0 cols 160 rows 50
-setsid --wait --ctty bash /run/exchange/command <>/dev/ttyS0 >&0 2>&0
+read -r console </sys/class/tty/console/active
+stty -F /dev/$console cols 160 rows 50
+setsid --wait --ctty bash /run/exchange/command <>/dev/$console >&0 2>&0
 echo $? >/run/exchange/status
 dmesg >/run/exchange/dmesg
 busybox poweroff -f
 END
-# The kernel passes on the parameters that it does not know.
 [ "${init_system:-}" = systemd ] || exec switch_root /new /bin/sh /run/main
 
 # Nothing that this machine enables may start, and it is no container.

@@ -1,15 +1,9 @@
 #include "iolens/v1/pprof.pb.h"
-#include "lib/base/compress.h"
 #include "lib/formats/lines.h"
+#include "lib/formats/pprof_names.h"
 
 namespace iolens {
 namespace {
-
-constexpr std::pair<std::string_view, std::string_view> kUnits[] = {{"ns", "nanoseconds"},
-                                                                    {"events", "count"}};
-
-// pprof has no other place to say that a mapping is the kernel's.
-constexpr std::string_view kKernelBuildId = "kernel";
 
 Status damaged(const std::string& what) {
     return error(Code::kDataLoss, "it is a damaged pprof file: {}", what);
@@ -51,7 +45,7 @@ class PprofReader {
     void add_tables() {
         for (const pprof::ValueType& type : in_.sample_types()) {
             std::string_view unit = text(type.unit());
-            for (const auto& [ours, theirs] : kUnits)
+            for (const auto& [ours, theirs] : kPprofUnits)
                 if (unit == theirs) unit = ours;
             if (text(type.type()) == "samples")
                 counts_ = static_cast<int>(result_.profile.tables.size());
@@ -144,100 +138,6 @@ class PprofReader {
     bool valid_ = true;
 };
 
-class PprofWriter {
-  public:
-    explicit PprofWriter(const Samples& samples)
-        : samples_(samples),
-          dictionary_(samples.dictionary),
-          locations_(dictionary_.frames.size()) {}
-
-    std::string write() {
-        const TableHeader& table = samples_.table;
-        std::string unit =
-            table.scale == 1 ? table.unit : fmt::format("{}/{}", table.unit, table.scale);
-        for (const auto& [ours, theirs] : kUnits)
-            if (unit == ours) unit = theirs;
-        const bool counted = table.name != "samples";
-        if (counted) add_type("samples", "count");
-        add_type(table.name, unit);
-        const bool timed = table.timed > Duration();
-        if (timed) {
-            add_type("time", "nanoseconds");
-            out_.set_default_sample_type(text(table.name));
-        }
-        out_.set_duration_nanos(
-            absl::ToInt64Nanoseconds(samples_.coverage.per_host(table.covered)));
-        if (!samples_.coverage.spans.empty())
-            out_.set_time_nanos(absl::ToUnixNanos(samples_.coverage.extent().start));
-
-        for (const Samples::Row& row : samples_.rows) {
-            pprof::Sample& sample = *out_.add_samples();
-            for (const FrameId frame : samples_.stack(row)) sample.add_locations(location(frame));
-            if (sample.locations().empty())
-                sample.add_locations(location(FrameId{}));  // or pprof leaves it out
-            if (counted) sample.add_values(static_cast<int64_t>(row.measure->samples));
-            sample.add_values(static_cast<int64_t>(row.measure->sum));
-            if (timed) sample.add_values(static_cast<int64_t>(row.measure->time));
-            for (const auto& [key, value] : dictionary_.label_sets[row.key.labels]) {
-                pprof::Label& label = *sample.add_labels();
-                label.set_key(text(dictionary_.strings[key]));
-                label.set_text(text(dictionary_.strings[value]));
-            }
-        }
-        for (const std::string* string : strings_.values()) out_.add_strings(*string);
-        return gzip(out_.SerializeAsString());
-    }
-
-  private:
-    int64_t text(const std::string& string) { return index(strings_.intern(string)); }
-
-    void add_type(const std::string& name, const std::string& unit) {
-        pprof::ValueType& type = *out_.add_sample_types();
-        type.set_type(text(name));
-        type.set_unit(text(unit));
-    }
-
-    uint64_t location(FrameId id) {
-        uint64_t& known = locations_[index(id)];
-        if (known) return known;
-        const Frame& frame = dictionary_.frames[id];
-        pprof::Location& location = *out_.add_locations();
-        location.set_id(known = out_.locations_size());
-        location.set_address(frame.offset);
-        location.set_mapping(mapping(frame));
-
-        const std::string name = symbol_name(dictionary_, frame);
-        uint64_t& function = functions_[{name, frame.module, frame.namesake}];
-        if (!function) {
-            pprof::Function& added = *out_.add_functions();
-            added.set_id(function = out_.functions_size());
-            added.set_name(text(name));
-        }
-        location.add_lines()->set_function(function);
-        return known;
-    }
-
-    uint64_t mapping(const Frame& frame) {
-        uint64_t& known = mappings_[{frame.module, frame.build_id, frame.kernel}];
-        if (known) return known;
-        pprof::Mapping& mapping = *out_.add_mappings();
-        mapping.set_id(known = out_.mappings_size());
-        mapping.set_file(text(dictionary_.strings[frame.module]));
-        mapping.set_build_id(
-            text(frame.kernel ? std::string(kKernelBuildId) : dictionary_.strings[frame.build_id]));
-        mapping.set_has_functions(true);
-        return known;
-    }
-
-    const Samples& samples_;
-    const Dictionary& dictionary_;
-    pprof::Profile out_;
-    Interner<StringId, std::string> strings_;
-    std::vector<uint64_t> locations_;
-    absl::flat_hash_map<std::tuple<std::string, StringId, uint32_t>, uint64_t> functions_;
-    absl::flat_hash_map<std::tuple<StringId, StringId, bool>, uint64_t> mappings_;
-};
-
 }  // namespace
 
 StatusOr<Imported> read_pprof(std::string_view bytes) {
@@ -249,10 +149,6 @@ StatusOr<Imported> read_pprof(std::string_view bytes) {
                      "it is not a profile, or is cut short: it is binary, but no recording, "
                      "perf.data or pprof");
     return PprofReader(in).read();
-}
-
-std::string write_pprof(const Samples& samples) {
-    return PprofWriter(samples).write();
 }
 
 }  // namespace iolens
