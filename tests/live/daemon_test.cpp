@@ -148,5 +148,17 @@ TEST(HostBadInput, EachMistakeGetsOneLineWithItsCure) {
     expect_refusal("iolens report -i /etc/passwd", 1, "not a profile");
 }
 
+TEST(HostDaemon, StartsThoughItMayNotGiveItsSocketToTheGroup) {
+    const TempDir directory;
+    sh("echo iolens:x:54321: >" + directory / "group");
+    enter_private_mounts();
+    sh("mount --bind " + directory / "group /etc/group");
+    Daemon daemon("--events cpu", "setpriv --bounding-set=-chown --inh-caps=-chown");
+    EXPECT_THAT(daemon.job().err(), HasSubstr("the group iolens cannot use"));
+    EXPECT_EQ(sh("stat -c %a:%g " + daemon.address().substr(5)), "660:0\n");
+    const Daemon allowed("--events cpu");
+    EXPECT_EQ(sh("stat -c %a:%g " + allowed.address().substr(5)), "660:54321\n");
+}
+
 }  // namespace
 }  // namespace iolens::test

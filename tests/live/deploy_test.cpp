@@ -12,7 +12,9 @@
 namespace iolens::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
 
 const std::string kDeploy = SOURCE_DIR "/deploy/";
 const std::string kCurl = "curl -s --noproxy '*' 127.0.0.1:7401";
@@ -91,6 +93,18 @@ TEST(HostPprof, GoToolPprofScrapesTheNextSecondsOfAnEventOnlyWhereItIsTurnedOn) 
     EXPECT_GE(seconds, 3);
     EXPECT_NEAR(count / seconds, 200, 40);
     EXPECT_THAT(top("", "profile?seconds=1"), HasSubstr("Type: cpu"));
+
+    const auto raw = [&](const std::string& query) {
+        return sh(
+            fmt::format("PPROF_TMPDIR={} go tool pprof -symbolize=none -raw "
+                        "'http://127.0.0.1:7401/debug/pprof/block?seconds=1{}'",
+                        directory.path(), query));
+    };
+    EXPECT_THAT(raw(""), AllOf(HasSubstr("PeriodType: block nanoseconds"), HasSubstr(" pid:["),
+                               Not(HasSubstr("tid:[")), Not(HasSubstr("title:["))));
+    EXPECT_THAT(raw("&labels=comm,tid"), AllOf(HasSubstr("tid:["), Not(HasSubstr("pid:["))));
+    EXPECT_THAT(sh(kCurl + "/debug/pprof/cpu?labels=come"), HasSubstr("did you mean comm"));
+    EXPECT_EQ(code("/debug/pprof/cpu?max_samples=0"), "400");
 
     EXPECT_THAT(sh(kCurl + "/debug/pprof/"), HasSubstr("/debug/pprof/block?"));
     attempt("for i in $(seq 16); do " + kCurl + "/debug/pprof/cpu?seconds=300 -m 1 & done; wait");

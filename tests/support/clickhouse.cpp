@@ -73,8 +73,14 @@ std::string FleetStore::sql(const std::string& query, int shard) {
 
 void FleetStore::start(int shard) {
     auto& server = servers_[shard];
-    server = std::make_unique<Job>(fmt::format(
-        "/usr/sbin/clickhouse-server --config-file={}/{}.xml", directory_.path(), shard));
+    const char* engine = std::getenv("IOLENS_CHDB");  // NOLINT(concurrency-mt-unsafe)
+    server = std::make_unique<Job>(
+        engine
+            ? fmt::format("/usr/bin/python3 {0}/tests/workloads/chdb/server.py {1} {2}/0 8120 8440 "
+                          "{2}/localhost.pem {2}/localhost.key",
+                          SOURCE_DIR, engine, directory_.path())
+            : fmt::format("/usr/sbin/clickhouse-server --config-file={}/{}.xml", directory_.path(),
+                          shard));
     await("ClickHouse", [&] {
         if (!server->process().running())
             throw std::runtime_error("ClickHouse ended: " + server->err());

@@ -5,7 +5,8 @@
 namespace iolens::test {
 
 /// Real ClickHouse servers with deploy/'s schema, in a network namespace that the test moves into.
-/// Several are the shards of one cluster.
+/// Several are the shards of one cluster. With $IOLENS_CHDB, one is that library: see
+/// scripts/matrix.
 class FleetStore {
   public:
     explicit FleetStore(int shards, bool with_schema = true);

@@ -79,7 +79,10 @@ NullDisk::NullDisk(const std::string& settings) {
         mkdir {0}; cd {0}
         for setting in size=1024 queue_mode=2 {1} power=1; do echo ${{setting#*=}} >${{setting%=*}}; done)",
                    directory_, settings));
-    name_ = name;
+    // Older kernels number it instead.
+    name_ = std::filesystem::exists("/dev/" + name)
+                ? name
+                : "nullb" + sh("printf %s $(cat " + directory_ + "/index)");
     stats();
 }
 

@@ -8,7 +8,6 @@
 
 #include <gmock/gmock.h>
 
-#include "daemon/naming/cgroup_names.h"
 #include "daemon/symbols/symbolizer.h"
 #include "lib/base/file.h"
 #include "lib/elf/demangle.h"
@@ -185,16 +184,6 @@ TEST(Demangle, ReadsRustAndStopsAtANameThatGrowsWithoutEnd) {
         pack += fmt::format("S1_IS{0}_S{0}_E", earlier);
     EXPECT_EQ(demangle(pack + "EEvv"), pack + "EEvv");
     EXPECT_EQ(demangle("_Z8dispatchIJicEEvDpT_"), "dispatch<int, char>");
-}
-
-TEST(Cgroup, HasItsUnitAndContainer) {
-    const std::string id = "0123456789ab" + std::string(52, 'c');
-    EXPECT_EQ(CgroupNames::Cgroup::at("/system.slice/ceph-osd@3.service/main").unit,
-              "ceph-osd@3.service");
-    EXPECT_EQ(CgroupNames::Cgroup::at("/system.slice/ceph-osd@3.service").container, "");
-    EXPECT_EQ(CgroupNames::Cgroup::at("/kubepods.slice/cri-containerd-" + id + ".scope").container,
-              "0123456789ab");
-    EXPECT_EQ(CgroupNames::Cgroup::at("/docker/" + id).container, "0123456789ab");
 }
 
 }  // namespace

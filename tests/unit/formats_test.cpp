@@ -4,6 +4,7 @@
 
 #include "cli/render/json.h"
 #include "cli/render/report_text.h"
+#include "iolens/v1/pprof.pb.h"
 #include "lib/base/compress.h"
 #include "tests/support/daemon.h"
 #include "tests/unit/property.h"
@@ -54,6 +55,42 @@ TEST(RoundTrip, Pprof) {
         RC_ASSERT(back.tables[0].unit == "ns");
         RC_ASSERT(folded(back) == folded(profile));
     });
+}
+
+TEST(Pprof, KeepsItsTotalWithinAReceiversLimits) {
+    Profile profile;
+    Dictionary& dictionary = profile.dictionary;
+    Table& table = profile.add_table({"cpu", "cpu", "ns", {"comm", "pid"}});
+    constexpr uint64_t kStacks = 17'000;
+    for (uint64_t i = 1; i <= kStacks; ++i) {
+        const Stack stack{
+            dictionary.frames.intern({.symbol = dictionary.intern(fmt::format("f{}", i))})};
+        for (const char* pid : {"1", "2"})
+            table.samples[{dictionary.stacks.intern(stack),
+                           dictionary.intern({{"comm", "db"}, {"pid", pid}})}] = {
+                .count = 1, .sum = i, .samples = 1};
+    }
+    const auto shaped = [&](const PprofShape& shape) {
+        const std::string bytes =
+            must(gunzip(write_pprof(must(select_samples(profile, {})), shape), 1 << 30));
+        pprof::Profile written;
+        EXPECT_TRUE(written.ParseFromString(bytes));
+        uint64_t total = 0;
+        for (const pprof::Sample& sample : written.samples()) total += sample.values(1);
+        EXPECT_EQ(total, kStacks * (kStacks + 1));
+        EXPECT_LE(bytes.size(), shape.most_bytes);
+        EXPECT_EQ(written.strings(static_cast<int>(written.period_type().type())), "cpu");
+        EXPECT_EQ(written.strings(static_cast<int>(written.period_type().unit())), "nanoseconds");
+        return written;
+    };
+    EXPECT_EQ(shaped({}).samples_size(), 2 * kStacks);
+    EXPECT_EQ(shaped({.labels = Names{"comm"}}).samples_size(), kStacks);
+    const pprof::Profile capped = shaped({.labels = Names{}, .most_samples = 16'000});
+    EXPECT_EQ(capped.samples_size(), 16'000);
+    EXPECT_EQ(capped.samples(0).values(1), 2 * kStacks);
+    EXPECT_EQ(capped.samples(0).labels_size(), 0);
+    EXPECT_EQ(shaped({.most_samples = 1}).samples_size(), 1);
+    EXPECT_GT(shaped({.most_bytes = 100'000}).samples_size(), 1000);
 }
 
 TEST(RoundTrip, PerfScript) {

@@ -17,7 +17,11 @@ double now() {
 
 template <int Rounds>
 [[gnu::always_inline]] inline void spin() {
+#ifdef __aarch64__
+    for (int i = 0; i < Rounds; ++i) asm volatile("yield");
+#else
     for (int i = 0; i < Rounds; ++i) asm volatile("pause");
+#endif
 }
 
 [[gnu::noinline]] void heavy() {

@@ -50,13 +50,20 @@ volatile double sink = 0;
 }
 
 [[gnu::noinline]] void run_generated_code() {
+#ifdef __aarch64__
+    // stp x29,x30,[sp,#-16]!; mov x29,sp; mov w9,#10000; 1: subs w9,w9,#1; b.ne 1b; ldp; ret
+    constexpr unsigned kCode[] = {0xa9bf7bfd, 0x910003fd, 0x5284e209, 0x71000529,
+                                  0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+#else
     // push %rbp; mov %rsp,%rbp; mov $10000,%ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret
     constexpr char kCode[] = "\x55\x48\x89\xe5\xb9\x10\x27\x00\x00\xff\xc9\x75\xfc\x5d\xc3";
+#endif
     void* memory =
         mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     std::memcpy(memory, kCode, sizeof kCode);
+    __builtin___clear_cache(static_cast<char*>(memory), static_cast<char*>(memory) + sizeof kCode);
     const std::string map = "/tmp/perf-" + std::to_string(getpid()) + ".map";
-    std::ofstream(map) << memory << " 10 generated loop\n";
+    std::ofstream(map) << memory << " 20 generated loop\n";
     repeat(reinterpret_cast<void (*)()>(memory));
     std::remove(map.c_str());
 }
