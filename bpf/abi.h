@@ -211,6 +211,13 @@ struct slowest {
     struct slow_operation operation[SLOWEST_KEPT];
 } __attribute__((aligned(64)));
 
+static inline __attribute__((always_inline)) __u64 mix(__u64 hash, __u64 word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ (hash >> 32);
+}
+
+enum { ORIGIN_HASH_SEED = 0x13198a2e };
+
 /* Eight buckets per power of two, so a bucket's middle is within 6.25% of all that it holds. */
 static inline __attribute__((always_inline)) __u32 histogram_bucket(__u64 value) {
     __u32 shift = 0;

@@ -29,7 +29,7 @@ int BPF_PROG(on_write, struct kiocb* request) {
 
 SEC("fentry/aio_complete_rw")
 int BPF_PROG(on_complete, struct kiocb* request, long result) {
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (!redeem_ticket(request, 0, &ticket)) return 0;
     set_result(&ticket, result);
     finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
@@ -44,7 +44,7 @@ int BPF_PROG(on_fsync, struct fsync_iocb* request) {
 /* The request is freed before the work returns, so the worker takes its ticket over. */
 SEC("fentry/aio_fsync_work")
 int BPF_PROG(on_fsync_work, struct work_struct* work) {
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (redeem_ticket(work, 0, &ticket) && !issue_ticket(current_task(), 0, &ticket))
         note_loss(0, LOSS_UNTRACKED);
     return 0;
@@ -52,7 +52,7 @@ int BPF_PROG(on_fsync_work, struct work_struct* work) {
 
 SEC("fexit/aio_fsync_work")
 int BPF_PROG(on_fsync_done) {
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (redeem_ticket(current_task(), 0, &ticket))
         finish_operation(&ticket, time_between(ticket.started, bpf_ktime_get_ns()), NULL);
     return 0;

@@ -70,7 +70,7 @@ __noinline u64 hash_words(u32 scratch_slot, u64 first, u64 end, u64 hash) {
 }
 
 __noinline u64 hash_capture(u32 scratch_slot, u64 words) {
-    u64 hash = 0x13198a2e03707344;
+    u64 hash = ORIGIN_HASH_SEED;
     for (u64 first = 1; first < CAPTURE_WORDS && first < words; first += WORDS_AT_ONCE)
         hash = hash_words(scratch_slot, first, words, hash);
     return hash | 1;
@@ -100,7 +100,7 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     u64 id = capture->origin.id = hash_capture(scratch_slot, size / sizeof(u64));
     if (started) charge_to_stacks(started, 1);
     if (!is_new_origin(id)) return id;
-    u64 offset = fetch_and_add(&log->used, size);
+    u64 offset = reserve_part(&log->used, size);
     barrier_var(size);
     /* The log has room for one record past its limit. */
     if (offset < limits.origin_log_bytes && size <= sizeof *capture)

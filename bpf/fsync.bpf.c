@@ -38,7 +38,7 @@ static __always_inline int begin(void) {
 }
 
 static __always_inline int end(void* ctx, int result, u32 scratch_slot) {
-    struct ticket call;
+    struct ticket call = {};
     if (!redeem_ticket(current_task(), 0, &call)) return 0;
     u64 time = time_between(call.started, bpf_ktime_get_ns());
     struct file* file = synced_file();

@@ -16,7 +16,7 @@ int on_entry(void* ctx) {
 
 SEC("fexit")
 int on_exit(void* ctx) {
-    struct ticket call;
+    struct ticket call = {};
     if (!redeem_ticket(ctx, 0, &call)) return 0;
     u64 time = time_between(call.started, bpf_ktime_get_ns());
     maybe_capture(ctx, &call, size_of_wait(time), (struct capture_request){});

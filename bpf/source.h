@@ -57,11 +57,6 @@ static __always_inline void note_loss(u32 table, enum loss cause) {
     add_atomically(&here->count[table % MAX_TABLES][cause], 1);
 }
 
-static __always_inline u64 mix(u64 hash, u64 word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ (hash >> 32);
-}
-
 static __always_inline u64 hash_series(const struct series* series) {
     u64 rest = (u64)series->detail << 32 | (u32)series->op << 16 | series->table;
     return mix(mix(0x243f6a8885a308d3, series->subject), rest);

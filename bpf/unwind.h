@@ -161,9 +161,11 @@ __noinline u32 apply_rule(u32 scratch_slot, u32 bits) {
     if (!walk) return WALK_CUT;
     struct registers* at = &walk->registers;
     struct unwind_rule rule = (union packed_rule){.bits = bits}.rule;
-    /* There a frame pointer is anywhere in its frame, so the stack pointer has been lost. */
-    if (HAS_LINK_REGISTER && walk->by_frame_pointer && rule.kind == UNWIND_SP)
-        rule.kind = UNWIND_FRAME_POINTER;
+    /* There a frame pointer is anywhere in its frame, so following one loses the stack pointer. */
+    if (HAS_LINK_REGISTER && walk->by_frame_pointer && rule.kind == UNWIND_SP) {
+        if (rule.return_at != RETURN_ABOVE_FP || at->fp < at->sp) return WALK_CUT;
+        at->sp = at->fp - (rule.fp + (rule.from_base ? 0 : rule.cfa)) * WORD;
+    }
     /* Only the innermost function can still have its return address in the register. */
     bool is_leaf = HAS_LINK_REGISTER && walk->exact_pc && rule.kind == UNWIND_SP &&
                    rule.return_at == RETURN_IN_REGISTER;

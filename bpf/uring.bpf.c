@@ -82,7 +82,7 @@ int BPF_PROG(on_punt, struct io_kiocb* request) {
 
 SEC("raw_tp/io_uring_complete")
 int BPF_PROG(on_complete, void* ring, struct io_kiocb* request) {
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (!redeem_ticket(request, 0, &ticket)) return 0;
     bool left_behind = file_op(BPF_CORE_READ(request, opcode)) != ticket.series.op;
     if (left_behind || (ticket.mark && !is_storage(BPF_CORE_READ(request, file)))) return 0;

@@ -30,7 +30,7 @@ int on_bio_remap(u64* ctx) {
 SEC("tp_btf/block_bio_complete")
 int BPF_PROG(on_bio_complete, struct request_queue* queue, struct bio* bio) {
     struct gendisk* disk = disk_that_completes(queue, bio);
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (!redeem_ticket(bio, OF_BIO, &ticket) || sequence_of(disk, TYPED) != ticket.series.subject)
         return 0;
     u64 latency = time_between(ticket.started, bpf_ktime_get_ns());

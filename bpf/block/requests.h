@@ -64,7 +64,7 @@ SEC("tp_btf/block_rq_merge")
 int on_request_merge(u64* ctx) {
     struct request* absorbed = subject_of(ctx, AT_RQ_MERGE);
     struct bio* bio = ticketed_bio(absorbed);
-    struct ticket ticket;
+    struct ticket ticket = {};
     if (redeem_ticket(bio, OF_REQUEST, &ticket))
         sample_merged_bytes(&ticket, BPF_CORE_READ(bio, bi_iter.bi_size));
     if (settings.stages)

@@ -36,7 +36,7 @@ static __always_inline bool is_current_wait(const struct ticket* wait, struct ta
 
 static __always_inline int begin_submit_wait(void* ctx, struct task_struct* task) {
     if (!OF_TASK(task, bio_list)) return 0; /* set while the task is inside submit_bio */
-    struct wait_frames frames;
+    struct wait_frames frames = {};
     bpf_get_stack(ctx, &frames, sizeof frames, 0);
     u32 scope = classify_wait(&frames);
     if (!scope) return 0;
@@ -125,7 +125,7 @@ static __always_inline void end_submit_waits(void* ctx, struct bio* bio) {
  * the worker that resubmits it.
  */
 static __always_inline bool end_parking(struct bio* bio, struct ticket* heir) {
-    struct ticket parked;
+    struct ticket parked = {};
     if (!settings.parking || !redeem_ticket(bio, OF_PARKED_BIO, &parked)) return false;
     if (!(OF_TASK(current_task(), flags) & PF_WQ_WORKER)) return false; /* left behind */
     add_stage(&parked, STAGE_LIMIT, time_between(parked.started, bpf_ktime_get_ns()));

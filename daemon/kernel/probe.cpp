@@ -7,8 +7,6 @@
 namespace iolens {
 namespace {
 
-constexpr uint32_t kLogOverhead = sizeof(abi::origin_log) + abi::MAX_ORIGIN_BYTES;
-
 template <typename T>
 Status share(BpfObject& object, const char* map, std::span<T>& table) {
     if (!object.has_map(map)) return {};
@@ -36,30 +34,6 @@ std::vector<abi::sample_row> take_samples(std::span<abi::sample_row> table,
         for (uint64_t& bits = claimed[word]; bits; bits &= bits - 1)
             taken.push_back(std::exchange(table[64 * word + std::countr_zero(bits)], {}));
     return taken;
-}
-
-std::vector<Origin> take_origins(std::span<std::byte> memory) {
-    auto& log = *reinterpret_cast<abi::origin_log*>(memory.data());
-    const size_t end = std::min<size_t>(std::exchange(log.used, 0), memory.size() - kLogOverhead);
-    const std::byte* records = memory.data() + sizeof log;
-    std::vector<Origin> origins;
-    for (const std::byte* at = records; at < records + end;) {
-        const auto& task = *reinterpret_cast<const abi::origin*>(at);
-        const std::byte* note = at + sizeof task;
-        const auto* kernel = reinterpret_cast<const uint64_t*>(note + task.note_bytes);
-        const uint64_t* user = kernel + task.kernel_frames;
-        origins.push_back({task,
-                           {note, note + task.note_bytes},
-                           {kernel, user},
-                           {user, user + task.user_frames}});
-        const uint64_t* name = user + task.user_frames;
-        at = reinterpret_cast<const std::byte*>(name + task.file_words);
-        if (!task.file_words) continue;
-        const auto file = std::make_shared<abi::file_name>();
-        std::memcpy(file.get(), name, task.file_words * sizeof *name);
-        origins.back().file = file;
-    }
-    return origins;
 }
 
 std::vector<SlowOperation> take_slowest(std::span<abi::slowest> groups) {

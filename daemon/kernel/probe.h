@@ -4,6 +4,7 @@
 
 #include "bpf/abi.h"
 #include "daemon/kernel/bpf_object.h"
+#include "daemon/kernel/origin_log.h"
 
 namespace iolens {
 
@@ -22,14 +23,6 @@ struct Demand {
     uint32_t rows_per_stack = 1;
     uint32_t series = 0;     // that each CPU may meter
     bool queued_io = false;  // a thread can have many operations in flight
-};
-
-struct Origin {
-    abi::origin task;
-    std::vector<std::byte> note;
-    std::vector<uint64_t> kernel;  // leaf first
-    std::vector<uint64_t> user;
-    std::shared_ptr<const abi::file_name> file;
 };
 
 struct SlowOperation : abi::slow_operation {

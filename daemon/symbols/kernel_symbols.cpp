@@ -92,9 +92,9 @@ void KernelSymbols::read() {
         const std::string_view name = text.substr(0, tab);
         if (std::strchr("dDbB", rest[1]) && may_be_lock(name))
             locks_[address] = name.substr(0, name.find('.'));
-        if (!std::strchr("tTwW", rest[1])) continue;
         if (name == "_stext") text_start_ = address;
-        if (name == "_etext") text_end_ = address;
+        if (name == "_etext") text_end_ = address;  // which arm64 lists as data
+        if (!std::strchr("tTwW", rest[1])) continue;
         if (name.ends_with("_text_start") || name.ends_with("_text_end"))
             section_edges_[std::string(name)] = address;
         if (name.starts_with("__pfx_")) continue;  // padding before a function

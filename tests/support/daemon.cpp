@@ -1,6 +1,7 @@
 #include "tests/support/daemon.h"
 
 #include <algorithm>
+#include <iostream>
 
 #include <gtest/gtest.h>
 
@@ -31,6 +32,11 @@ Daemon::Daemon(const std::string& flags, const std::string& wrapper)
     : command_(fmt::format("{} iolensd --listen {} --data-dir {} {} {}", wrapper, address(),
                            directory_ / "history", stack_budget(flags), flags)) {
     start();
+}
+
+Daemon::~Daemon() {
+    if (std::uncaught_exceptions() > 0 && !job_->process().running())
+        std::cerr << "iolensd ended with " << job_->process().wait() << ": " << job_->err();
 }
 
 void Daemon::start() {

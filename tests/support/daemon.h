@@ -10,6 +10,9 @@ class Daemon {
     /// Returns once it answers. `wrapper` is a command that runs it, such as ip netns exec.
     explicit Daemon(const std::string& flags, const std::string& wrapper = "");
 
+    /// Shows its log if the test has thrown, since it may have died.
+    ~Daemon();
+
     /// Ends it with a signal, and starts it again on the same history.
     void restart(int signal);
 
