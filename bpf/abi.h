@@ -131,6 +131,7 @@ struct file_name {
 struct origin {
     __u64 id; /* a hash of everything after it, frames included */
     __u64 cgroup;
+    __u64 user_stack_of;      /* an earlier origin of the same sleep, or 0 */
     struct process_key space; /* that the user frames are in: a new child's may be its parent's */
     __u32 pid;
     __u32 tid;

@@ -148,7 +148,8 @@ struct capture_request {
     u64 cgroup;       /* 0 for the task's */
     struct task_struct*
         other; /* instead of the current task, one that is off its CPU: it has no user stack */
-    bool unbudgeted; /* its cost is bounded in another way */
+    u64 user_stack_of; /* see struct origin */
+    bool unbudgeted;   /* its cost is bounded in another way */
     bool no_stacks;
     bool names_file; /* the caller has left a name in the scratch slot, if only a blank one */
     bool folded;     /* with the other threads of a large process, or else with other processes */
@@ -184,6 +185,7 @@ static __always_inline u64 capture_origin(void* ctx, struct capture_request requ
     if (!request.unbudgeted) origin->id = bpf_ktime_get_ns();
     identify(task, request.folded, origin);
     origin->cgroup = request.cgroup ?: OF_TASK(task, cgroups, dfl_cgrp, kn, id);
+    origin->user_stack_of = request.user_stack_of;
     origin->note_bytes = sizeof capture->note;
     origin->interrupted = request.interrupted;
     if (request.no_stacks) return log_origin(request.scratch_slot, request.table);

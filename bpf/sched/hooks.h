@@ -150,8 +150,10 @@ static __always_inline void enter_cpu(void* ctx, struct task_struct* task, u64 n
     if (!thread) return;
     resume(thread, task, now);
     if (settings.wake_hook || !thread->sample_due) return;
-    if (!thread->origin || thread->showing == SHOWN_FOLDED)
-        return take_sample(ctx, thread, task, (struct capture_request){.other = task});
+    u64 at_switch = thread->showing == SHOWN_FOLDED ? 0 : thread->origin;
+    if (!at_switch || thread->waker_kind)
+        return take_sample(ctx, thread, task,
+                           (struct capture_request){.other = task, .user_stack_of = at_switch});
     add_sleep_samples(thread, thread->origin);
     keep_if_slow(thread, task, thread->origin);
 }

@@ -24,6 +24,8 @@ Caller socket_caller(int fd) {
     if (passwd* found = nullptr;
         getpwuid_r(peer.uid, &user, buffer.data(), buffer.size(), &found) == 0 && found)
         caller.push_back(fmt::format("user:{}", user.pw_name));
+    else if (peer.uid == 0)  // in a container that has no /etc/passwd
+        caller.emplace_back("user:root");
     caller.push_back(fmt::format("user:{}", peer.uid));
     for (const gid_t id : groups) {
         group entry{};

@@ -22,6 +22,16 @@ Measure to_measure(const abi::measure& measure) {
             .unended = measure.unended};
 }
 
+/// All that only the task itself could give.
+void take_user_side(const Origin& from, Origin& to) {
+    to.user = from.user;
+    to.task.space = from.task.space;
+    to.task.stash = from.task.stash;
+    to.task.truncated = from.task.truncated;
+    to.task.has_title = from.task.has_title;
+    std::ranges::copy(from.task.title, to.task.title);
+}
+
 }  // namespace
 
 Channel::Channel(std::unique_ptr<Source> source, const SourcePlan& plan,
@@ -95,6 +105,9 @@ void Channel::harvest(const KernelSymbols& symbols, Namers& namers, UserStacks& 
             stacks.to_name[ProcessKey::of(origin.task.space)].push_back(&origin.user);
     };
     for (Origin& origin : harvest_.origins) {
+        if (const auto earlier = origins_.find(origin.task.user_stack_of);
+            earlier != origins_.end())
+            take_user_side(earlier->second.origin, origin);
         namers.titles.learn(origin.task);
         if (origin.file) namers.files.learn(*origin.file);
         KnownOrigin& known = origins_[origin.task.id];
