@@ -38,7 +38,10 @@ SEC("raw_tp")
 int free_stashes(void* ctx) {
     for (u32 slot = 0; slot < STASHES; slot++) {
         struct stash* stash = element(&stashes, slot);
-        if (stash && stash->taken_at - 1 < late.free_before) stash->taken_at = 0;
+        if (!stash || !stash->taken_at) continue;
+        /* Two sources' basic programs can each add their time to a free one. */
+        u64 taken_at = stash->taken_at;
+        if (taken_at <= late.free_before || taken_at > bpf_ktime_get_ns()) stash->taken_at = 0;
     }
     return 0;
 }

@@ -1,12 +1,18 @@
 iolens_module(source source fleet formats alerts proto_service)
 iolens_module(render render diagnose fleet alerts proto_status)
+iolens_module(page page render)
 iolens_module(tui tui render ncursesw)
 iolens_module(flags flags base manual)
-iolens_module(shared shared flags source tui elf)
+iolens_module(shared shared flags source page tui elf)
 iolens_module(commands commands shared)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render/page.html)
-file(READ render/page.html page)
+# The page is one file, so its style and scripts go into the template.
+set(page_parts page.html page.css common.js charts.js flame.js main.js)
+foreach(part ${page_parts})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${part})
+  file(READ page/${part} ${part})
+endforeach()
+string(CONFIGURE "${page.html}" page @ONLY)
 file(CONFIGURE OUTPUT ${IOLENS_GENERATED}/page.html.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 
 add_executable(iolens main.cpp)

@@ -30,7 +30,7 @@ foreach(name workload_engine workload_detours)
     target_link_options(${name} PRIVATE LINKER:--build-id)
 endforeach()
 
-iolens_tests(unit render config engine facts export rapidcheck bcc)
+iolens_tests(unit tui config engine facts export rapidcheck bcc)
 add_dependencies(unit_tests workload_engine)
 iolens_tests(live store fleet)
 iolens_tests(guest)
@@ -40,7 +40,7 @@ foreach(name readers elf)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     target_precompile_headers(fuzz_${name} REUSE_FROM common_headers)
 endforeach()
-target_link_libraries(fuzz_readers PRIVATE formats)
+target_link_libraries(fuzz_readers PRIVATE formats diagnose)
 target_link_libraries(fuzz_elf PRIVATE elf)
 
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
@@ -48,7 +48,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit T
 # These count or time what the whole machine does, or need all its CPUs. The others run side by side.
 string(JOIN : alone Platform.* Cpu.* Futex.* Lock.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
   HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
-  HostPressure.* HostUnwind.* Files.Each* Stages.* Wall.States* Wall.Waits* WallOnDisk.Each* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostStalls.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
+  HostPressure.* HostUnwind.* Files.Each* Stages.* Wall.States* Wall.Waits* WallOnDisk.Each* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostWalkthrough.* HostPage.AnIncident* HostStalls.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
 # These take too long for every change, so scripts/matrix runs them.
 string(JOIN : long HostHookCap.* HostUnwind.Fio* HostPressure.AFork* HostPressure.AHundred* HostPressure.Stopped*
   HostBounds.Watchers* ExplainOn.Xfs ExplainOn.Btrfs HostAlerts.AShared* HostHistory.Fifty* HostFleet.TwoShards*
@@ -79,5 +79,5 @@ foreach(kernel 6.1 6.12)
 endforeach()
 iolens_guest_test(guest-5.10 guest 5.10 Platform.*/best)
 string(JOIN : oldest Block.CountsEveryRead* Block.CountsWrites* Stages.EachDelay* StackedDevices.ADelay* AsyncIo.*
-  OffCpu.TimesASleep* Futex.* Locks.* Wall.States* Wall.Waits* Stuck.AHung* DeviceNames.* Files.Fsyncs*/ext4 Files.Refaults*/ext4 FilePaths.*)
+  OffCpu.TimesASleep* Futex.* Locks.* Functions.* Wall.States* Wall.Waits* Stuck.AHung* DeviceNames.* Files.Fsyncs*/ext4 Files.Refaults*/ext4 FilePaths.*)
 iolens_guest_test(matrix-5.10 matrix 5.10 ${oldest})

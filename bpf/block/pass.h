@@ -37,6 +37,7 @@ __noinline u32 current_stage(u64 task, u64 switches) {
     u64 started = 0;
     for (u32 stage = 0; stage < SLEEPING_STAGES; stage++) {
         struct ticket* wait = find_ticket((void*)task, OF_SLEEP + stage);
+        order_accesses();
         if (!wait || switches - wait->mark > 1 || wait->started < started) continue;
         started = wait->started;
         latest = stage;

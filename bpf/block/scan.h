@@ -47,6 +47,7 @@ __noinline int check_tag(u32 tag) {
     struct ticket* known = find_ticket((void*)find_ticketed_bio((u64)bio), OF_REQUEST);
     u32 op = BPF_CORE_READ(rq, cmd_flags) & REQ_OP_MASK;
     struct ticket ticket = {.series = {.subject = scan.diskseq, .op = op}};
+    order_accesses();
     if (known) ticket = *known;
     if (stamped) ticket.started = started;
     ticket.bytes = BPF_CORE_READ(rq, __data_len);

@@ -14,6 +14,7 @@ static __always_inline void book_lock(void* ctx, struct task_struct* task, struc
 static __always_inline void visit_waiter(void* ctx, struct task_struct* task, u64 now) {
     struct sleeping_wait* found = (void*)find_ticket((void*)address_of(task), 0);
     if (!found || !state_of(task)) return;
+    order_accesses();
     struct sleeping_wait wait = *found;
     if (time_between(wait.started, now) < LEAST_ONGOING_NS) return;
     u32 type = type_of(wait.flags);

@@ -1,8 +1,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "cli/render/html.h"
-#include "cli/shared/comparison.h"
+#include "cli/shared/incident_page.h"
 #include "cli/shared/report_options.h"
 #include "lib/base/file.h"
 #include "lib/formats/formats.h"
@@ -10,26 +9,11 @@
 namespace iolens {
 namespace {
 
-constexpr uint32_t kHeatmapSteps = 200;
-
-/// Of the event if it is timed, and else of block I/O. A file has one column.
-std::optional<Heatmap> heatmap_for(const Comparison::Side& side) {
-    for (const std::string& event : {side.spec.event, std::string("block"_table)}) {
-        ReportSpec spec = ReportSpec::flat(event, side.spec.where, {"host"_label});
-        Heatmap single;
-        if (event.empty() || !single.add(side.profile, spec).ok() || single.columns.empty())
-            continue;
-        StatusOr<Heatmap> heatmap =
-            side.source.input.empty() ? load_heatmap(side.source, spec, kHeatmapSteps) : single;
-        return heatmap.ok() ? *std::move(heatmap) : single;
-    }
-    return std::nullopt;
-}
-
 class ExportCommand : public Command {
   public:
     void declare(Flags& flags) override {
         source_.declare_any_past(flags);
+        source_.declare_file_argument(flags);
         flags.add("--format", "pprof|folded|html", "What to write", format_)
             .one_of({"pprof", "folded", "html"})
             .required();
@@ -55,24 +39,8 @@ class ExportCommand : public Command {
     }
 
   private:
-    StatusOr<std::string> make_page() const {
-        Selection selection{.where = report_.spec.where};
-        if (!report_.spec.event.empty())
-            selection.events = {report_.spec.event, "block"_table, "lock"_table};
-        Comparison both{{source_, report_.spec}, {source_, report_.spec}};
-        if (baseline_.is_given()) {
-            ASSIGN_OR_RETURN(both, load_comparison(source_, report_.spec, baseline_, selection));
-        } else {
-            ASSIGN_OR_RETURN(both.other.profile, load_profile(source_, selection));
-        }
-        const Profile& profile = both.other.profile;
-        return html_page({profile, baseline_.is_given() ? &both.baseline.profile : nullptr,
-                          ReportOptions{both.other.spec}.spec_for(profile),
-                          both.baseline.spec.event, heatmap_for(both.other)});
-    }
-
     StatusOr<std::string> make_file() const {
-        if (format_ == "html") return make_page();
+        if (format_ == "html") return incident_page(source_, report_.spec, baseline_);
         if (baseline_.is_given())
             return error(Code::kInvalidArgument, "only --format html can show a baseline");
         ReportSpec spec = report_.spec;
@@ -95,8 +63,8 @@ class ExportCommand : public Command {
 }  // namespace
 
 const CommandSpec kExportCommand{
-    "export", "Write pprof, folded stacks, or a page with a flame graph",
-    "  iolens export -e block --format html -o stall.html --since 03:10 --until 03:15\n"
+    "export", "Write pprof, folded stacks, or an incident report as a web page",
+    "  iolens export --format html -o stall.html --since 03:10 --until 03:15\n"
     "  iolens export -e cpu --format html -o change.html -i after.iolens --baseline "
     "before.iolens\n"
     "  iolens export -e offcpu --format pprof -o offcpu.pb.gz",

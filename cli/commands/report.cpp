@@ -9,6 +9,7 @@ class ReportCommand : public Command {
   public:
     void declare(Flags& flags) override {
         source_.declare_any_past(flags);
+        source_.declare_file_argument(flags);
         report_.declare_tree(flags);
         look_.declare(flags);
         flags.toggle("--tui", "Browse it, as in iolens top", tui_)
@@ -43,6 +44,7 @@ const CommandSpec kReportCommand{
     "  iolens report -e block --host db1:7400 --host db2:7400 --sort host,device\n"
     "  iolens report -e block --fleet https://clickhouse:8443 --sort rack,host --since 1h\n"
     "  iolens report -e cpu --sort layer -g none\n"
+    "  iolens report pasted.txt\n"
     "  perf script | iolens report -i - --focus ext4 --tui",
     make_command<ReportCommand>};
 

@@ -105,12 +105,17 @@ void sort_alerts(std::vector<Alert>& alerts) {
     });
 }
 
-Columns alert_columns(const std::vector<Alert>& alerts) {
-    Columns table(
-        {{"State"}, {"Since"}, {"Lasted", Columns::Align::kRight}, {"Host"}, {"Rule"}, {"What"}});
+Columns alert_columns(const std::vector<Alert>& alerts, bool with_summaries) {
+    Columns table({{"State"},
+                   {"Since"},
+                   {"Lasted", Columns::Align::kRight},
+                   {"Host"},
+                   {"Rule"},
+                   {with_summaries ? "What" : ""}});
     for (const Alert& alert : alerts)
         table.add({is_firing(alert) ? "firing" : "resolved", format_time(span_of(alert).start),
-                   lasted(alert), alert.host(), alert.rule(), alert.summary()});
+                   lasted(alert), alert.host(), alert.rule(),
+                   with_summaries ? alert.summary() : ""});
     return table;
 }
 

@@ -12,9 +12,8 @@ constexpr size_t kDevicesListed = 5;
 constexpr size_t kFramesShown = 10;
 constexpr size_t kCaveatsListed = 8;
 
-std::string time_text(const Diagnosis& diagnosis) {
+Columns time_columns(const Diagnosis& diagnosis) {
     const TimeSpent& now = diagnosis.now.time;
-    if (now.empty()) return "";
     const double most = std::max(std::ranges::max(now | std::views::values), 1.0);
     Columns table(
         {{"Threads' time"}, {"Now", kRight}, {diagnosis.before ? "Before" : "", kRight}, {""}});
@@ -26,11 +25,10 @@ std::string time_text(const Diagnosis& diagnosis) {
         table.add({std::string(kind), format_value(rate, "ns/s"), before,
                    repeat("█", std::lround(rate / most * kTimeBarWidth))});
     }
-    return '\n' + table.text();
+    return table;
 }
 
-std::string devices_text(const Diagnosis& diagnosis) {
-    if (diagnosis.now.devices.empty()) return "";
+Columns device_columns(const Diagnosis& diagnosis) {
     const bool narrowed = diagnosis.now.devices.front().matching_iops.has_value();
     std::vector<Columns::Column> columns = {
         {"Device"}, {"IOPS", kRight}, {"Depth", kRight}, {"p99", kRight}};
@@ -50,7 +48,7 @@ std::string devices_text(const Diagnosis& diagnosis) {
         cells.push_back(before);
         table.add(std::move(cells));
     }
-    return '\n' + table.text();
+    return table;
 }
 
 std::string describe_time(const Finding& finding) {
@@ -62,7 +60,15 @@ std::string describe_time(const Finding& finding) {
                                           : ", and it has ended");
 }
 
-/// What is said when there is no finding.
+}  // namespace
+
+std::vector<Columns> overview_tables(const Diagnosis& diagnosis) {
+    std::vector<Columns> tables;
+    if (!diagnosis.now.time.empty()) tables.push_back(time_columns(diagnosis));
+    if (!diagnosis.now.devices.empty()) tables.push_back(device_columns(diagnosis));
+    return tables;
+}
+
 std::string verdict_text(const Diagnosis& diagnosis, bool of_file) {
     const auto missing = [&](TableName event) {
         return std::ranges::count(diagnosis.not_measured, event) > 0;
@@ -84,14 +90,16 @@ std::string verdict_text(const Diagnosis& diagnosis, bool of_file) {
                   "--until.\n");
 }
 
-std::string finding_text(const Finding& finding, size_t number, bool many_hosts) {
-    std::string text =
-        '\n' +
-        printable(fmt::format("{}. {}{}: {}", number, finding.cause,
-                              many_hosts ? " on " + finding.host : "", finding.summary)) +
-        '\n';
-    const auto line = [&](std::string_view title, const std::string& value) {
-        if (!value.empty()) text += fmt::format("   {:<9} {}\n", title, printable(value));
+std::string finding_title(const Diagnosis& diagnosis, const Finding& finding) {
+    return printable(fmt::format(
+        "{}{}: {}", finding.cause,
+        diagnosis.coverage.host_names().size() > 1 ? " on " + finding.host : "", finding.summary));
+}
+
+std::vector<std::pair<std::string, std::string>> finding_lines(const Finding& finding) {
+    std::vector<std::pair<std::string, std::string>> lines;
+    const auto line = [&](const char* title, const std::string& value) {
+        if (!value.empty()) lines.emplace_back(title, printable(value));
     };
     line("Since", describe_time(finding));
     for (const ChainLink& link : finding.chain)
@@ -105,13 +113,11 @@ std::string finding_text(const Finding& finding, size_t number, bool many_hosts)
     line("Stack", describe_frames(finding.stack, kFramesShown));
     line("Try", finding.advice);
     line("See", finding.command);
-    return text;
+    return lines;
 }
 
-}  // namespace
-
-std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
-    std::string text = describe_coverage(diagnosis.coverage);
+std::string diagnosis_notes(const Diagnosis& diagnosis, bool of_file) {
+    std::string text;
     if (!diagnosis.not_measured.empty())
         text += fmt::format("# Not measured, so nothing could be found in: {}{}\n",
                             fmt::join(diagnosis.not_measured, ", "),
@@ -121,14 +127,22 @@ std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
     if (diagnosis.caveats.size() > kCaveatsListed)
         text += fmt::format("# And {} more caveats, in --format json\n",
                             diagnosis.caveats.size() - kCaveatsListed);
-    text += time_text(diagnosis) + devices_text(diagnosis);
+    return text;
+}
+
+std::string explain_text(const Diagnosis& diagnosis, bool of_file) {
+    std::string text = describe_coverage(diagnosis.coverage) + diagnosis_notes(diagnosis, of_file);
+    for (const Columns& table : overview_tables(diagnosis)) text += '\n' + table.text();
     for (const std::string& wait : diagnosis.healthy | std::views::take(kDevicesListed))
         text += (&wait == diagnosis.healthy.data() ? "\nHealthy   " : "          ") +
                 printable(wait) + '\n';
     if (diagnosis.findings.empty()) return text + '\n' + verdict_text(diagnosis, of_file);
-    for (size_t i = 0; i < diagnosis.findings.size(); ++i)
-        text +=
-            finding_text(diagnosis.findings[i], i + 1, diagnosis.coverage.host_names().size() > 1);
+    for (size_t i = 0; i < diagnosis.findings.size(); ++i) {
+        const Finding& finding = diagnosis.findings[i];
+        text += fmt::format("\n{}. {}\n", i + 1, finding_title(diagnosis, finding));
+        for (const auto& [title, value] : finding_lines(finding))
+            text += fmt::format("   {:<9} {}\n", title, value);
+    }
     return text;
 }
 

@@ -44,6 +44,23 @@ std::string describe_target(const Operation& one) {
     return fmt::to_string(fmt::join(words, " "));
 }
 
+std::string describe_thread(const Operation& one) {
+    if (one.tid.empty()) return "";
+    return fmt::format("{} ({})", one.title.find(' ') == std::string::npos ? one.comm : one.title,
+                       one.tid);
+}
+
+std::string describe_start(const SlowView& view, const Operation& one) {
+    const bool many_days =
+        !view.coverage.spans.empty() && view.coverage.extent().length() > absl::Hours(12);
+    return absl::FormatTime(many_days ? "%Y-%m-%d %H:%M:%E3S" : "%H:%M:%E3S", one.start,
+                            local_zone());
+}
+
+std::string host_prefix(const SlowView& view, const Operation& one) {
+    return view.coverage.host_names().size() > 1 ? one.host + ": " : "";
+}
+
 }  // namespace
 
 Columns file_columns(const std::vector<FileUse>& uses, const std::string& title, size_t most,
@@ -104,25 +121,29 @@ std::string files_text(const FileView& view, size_t most,
     return text;
 }
 
+std::string slow_notes(const SlowView& view) {
+    return notes_of(view);
+}
+
+Columns slow_columns(const SlowView& view) {
+    constexpr size_t kFrames = 4;
+    Columns table({{"Took", kRight}, {"Began"}, {"What"}, {"Thread"}, {"Where"}, {"Stack"}});
+    for (const Operation& one : view.operations)
+        table.add({time_of(absl::ToInt64Nanoseconds(one.duration)), describe_start(view, one),
+                   host_prefix(view, one) + describe_action(one), describe_thread(one),
+                   describe_target(one), describe_frames(one.stack, kFrames)});
+    return table;
+}
+
 std::string slow_text(const SlowView& view) {
     constexpr size_t kIndent = 11;
-    const bool many_hosts = view.coverage.host_names().size() > 1;
-    const bool many_days =
-        !view.coverage.spans.empty() && view.coverage.extent().length() > absl::Hours(12);
     std::string text = notes_of(view) + '\n';
     if (view.operations.empty()) return text + "None of the slowest operations matches.\n";
     for (const Operation& one : view.operations) {
-        const std::string who =
-            one.tid.empty()
-                ? ""
-                : fmt::format(", {} ({})",
-                              one.title.find(' ') == std::string::npos ? one.comm : one.title,
-                              one.tid);
         text += printable(fmt::format(
-                    "{:>9}  {}  {}{}{}", time_of(absl::ToInt64Nanoseconds(one.duration)),
-                    absl::FormatTime(many_days ? "%Y-%m-%d %H:%M:%E3S" : "%H:%M:%E3S", one.start,
-                                     local_zone()),
-                    many_hosts ? one.host + ": " : "", describe_action(one), who)) +
+                    "{:>9}  {}  {}{}{}{}", time_of(absl::ToInt64Nanoseconds(one.duration)),
+                    describe_start(view, one), host_prefix(view, one), describe_action(one),
+                    one.tid.empty() ? "" : ", ", describe_thread(one))) +
                 '\n';
         if (const std::string target = describe_target(one); !target.empty())
             text += std::string(kIndent, ' ') + printable(target) + '\n';

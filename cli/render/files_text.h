@@ -15,6 +15,8 @@ std::string file_notes(const FileView& view);
 std::string files_text(const FileView& view, size_t most,
                        const std::optional<std::vector<Report>>& stacks);
 
+std::string slow_notes(const SlowView& view);
+Columns slow_columns(const SlowView& view);
 std::string slow_text(const SlowView& view);
 
 }  // namespace iolens

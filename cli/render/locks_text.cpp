@@ -76,13 +76,19 @@ std::string spinning_text(const LockView& view) {
 
 }  // namespace
 
-Columns lock_columns(const LockView& view, size_t most_rows) {
-    Columns table(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}}));
+Columns lock_columns(const LockView& view, size_t most_rows, bool name_first) {
+    // After the number of waits and their total, where a narrow screen still shows it.
+    const auto arranged = [&](auto cells) {
+        if (name_first) std::rotate(cells.begin() + 2, cells.end() - 1, cells.end());
+        return cells;
+    };
+    Columns table(arranged(wait_columns({{"caller"}, {"holder"}, {"trend", kRight}, {"name"}})));
     const bool many_hosts = has_many_hosts(view);
     for (const LockRow& row : std::span(view.rows).first(std::min(most_rows, view.rows.size())))
-        table.add(wait_cells(row.waits, {row.event == "futex"_table ? "user " + row.type : row.type,
-                                         shorten(row.caller), row.holder, trend(row),
-                                         many_hosts ? row.host + ": " + row.lock : row.lock}));
+        table.add(arranged(wait_cells(
+            row.waits,
+            {row.event == "futex"_table ? "user " + row.type : row.type, shorten(row.caller),
+             row.holder, trend(row), many_hosts ? row.host + ": " + row.lock : row.lock})));
     return table;
 }
 

@@ -9,7 +9,7 @@ namespace iolens {
 std::string locks_text(const LockView& view, const std::vector<Report>& stacks);
 
 // Its parts.
-Columns lock_columns(const LockView& view, size_t most_rows);
+Columns lock_columns(const LockView& view, size_t most_rows, bool name_first = false);
 std::string lock_totals_text(const LockView& view);
 
 }  // namespace iolens

@@ -15,6 +15,7 @@ StatusOr<Profile> load_file(const ProfileSource& source, const Selection& select
     if (file.skipped_lines)
         note(fmt::format("{}: skipped {} that could not be read, the first at line {}", name,
                          plural(file.skipped_lines, "line"), file.first_skipped));
+    for (const std::string& text : file.notes) note(fmt::format("{}: {}", name, text));
     if (file.lacks_last_newline) note(name + " ends in the middle of a line, and may be cut short");
     if (!file.is_recording && file.profile.row_count() == 0) note(name + " has no samples");
     if (!file.is_recording && tables.size() > 1 && selection.events.empty())
@@ -121,8 +122,9 @@ void ProfileSource::declare_any_past(Flags& flags, bool with_stacks) {
     declare_daemons_or_fleet(flags);
     flags
         .add("-i,--input", "FILE",
-             "Read a file instead: a recording, perf.data, perf script or report text, opreport, "
-             "folded stacks or pprof",
+             "Read a file instead: a recording, perf.data, pprof, folded stacks, a hung-task log, "
+             "or "
+             "the text of perf, opreport, BCC or bpftrace",
              input)
         .excludes("--host")
         .excludes("--fleet");
@@ -134,6 +136,13 @@ void ProfileSource::declare_any_past(Flags& flags, bool with_stacks) {
                      debug.inlined);
     }
     declare_range(flags, "5m before the end");
+}
+
+void ProfileSource::declare_file_argument(Flags& flags) {
+    flags.add("FILE", "", "The same as -i FILE", input)
+        .excludes("--input")
+        .excludes("--host")
+        .excludes("--fleet");
 }
 
 void ProfileSource::declare_range(Flags& flags, const std::string& default_start) {

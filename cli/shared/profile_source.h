@@ -24,6 +24,8 @@ struct ProfileSource {
     void declare_daemons_or_fleet(Flags& flags);
     void declare_any_past(Flags& flags, bool with_stacks = true);
 
+    /// After declare_any_past(), for a command that has no other argument.
+    void declare_file_argument(Flags& flags);
     void declare_range(Flags& flags, const std::string& default_start);
 
     bool asks_fleet() const { return input.empty() && !fleet.url.empty(); }

@@ -21,8 +21,9 @@ StatusOr<std::string> run_perf_script(const std::string& path) {
     UniqueFd input(ends[1]);
     const UniqueFd complaints(memfd_create("perf", MFD_CLOEXEC));
     StatusOr<Process> perf =
+        // Fields that are named must be in the file, so the time is left among perf's defaults.
         Process::start({"perf", "script", "--force", "--input", path, "--fields",
-                        "comm,pid,tid,time,period,event,ip,sym,symoff,dso"},
+                        "+pid,+period,+ip,+sym,+symoff,+dso,-cpu,-trace"},
                        {input.get(), complaints.get()});
     RETURN_IF_ERROR(in_context("it is perf.data, and reading that takes perf", perf.status()));
     input = UniqueFd();

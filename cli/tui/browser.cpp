@@ -102,7 +102,7 @@ ReportSpec Browser::spec_for(const Tab& tab) const {
             spec.keys = {"comm"_label,
                          table->labels.contains("wait"_label) ? "wait"_label : "syscall"_label};
         spec.keys = keys_with_values(profile, tab.event, spec.keys);
-        if (narrow_ && spec.has_key("symbol"_label)) std::erase(spec.keys, "dso"_label);
+        if (is_narrow() && spec.has_key("symbol"_label)) std::erase(spec.keys, "dso"_label);
     }
     return spec;
 }
@@ -164,7 +164,7 @@ void Browser::rebuild() {
             view_ = files_view(*snapshot_, spec_for(tab));
             break;
         case Kind::kAlerts:
-            view_ = alerts_view(snapshot_->alerts);
+            view_ = alerts_view(snapshot_->alerts, width_);
             break;
     }
     lay_out();
@@ -376,9 +376,7 @@ std::string Browser::status_line() const {
 }
 
 Browser::Screen Browser::draw(size_t width, size_t height) {
-    constexpr size_t kRoomForEveryColumn = 120;
-    if (const bool narrow = width < kRoomForEveryColumn; std::exchange(narrow_, narrow) != narrow)
-        rebuild();
+    if (std::exchange(width_, width) != width) rebuild();
     std::string tabs;
     for (size_t i = 0; i < tabs_.size(); ++i)
         tabs += i == tab_ ? fmt::format("[{} {}] ", i + 1, tabs_[i].title)
@@ -404,7 +402,7 @@ Browser::Screen Browser::draw(size_t width, size_t height) {
     screen.lines.resize(std::max<size_t>(height, 1) - 1);
     const std::string keys =
         helping_ ? "Any key closes this"
-        : narrow_
+        : is_narrow()
             ? "? help  q quit  Enter open  Right more columns  / search  p,d zoom  [ ] history"
             : "? help  q quit  Enter open  / search  p,d zoom  Space pause  [ ] history";
     screen.lines.push_back({searching_ || !search_.empty() ? printable("/" + search_)

@@ -58,6 +58,9 @@ class Browser {
     Screen draw(size_t width, size_t height);
 
   private:
+    static constexpr size_t kRoomForEveryColumn = 120;
+
+    bool is_narrow() const { return width_ < kRoomForEveryColumn; }
     enum class Kind { kThreads, kTree, kLatency, kLocks, kAlerts, kFiles };
 
     struct Tab {
@@ -102,7 +105,7 @@ class Browser {
     std::string search_;
     bool searching_ = false;
     bool helping_ = false;
-    bool narrow_ = false;
+    size_t width_ = kRoomForEveryColumn;
 };
 
 }  // namespace iolens

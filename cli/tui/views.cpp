@@ -99,6 +99,20 @@ std::vector<Line> lines_of(const std::string& text, const std::string& search = 
     return lines;
 }
 
+/// Broken at spaces. The later parts of an indented line go under its text, past its title.
+std::vector<Line> wrapped(std::string text, size_t width) {
+    const std::string margin(text.starts_with(' ') ? 11 : 0, ' ');
+    std::vector<Line> lines;
+    while (display_width(text) > width) {
+        const size_t space = text.rfind(' ', width);
+        if (space == std::string::npos || space <= margin.size()) break;
+        lines.push_back({text.substr(0, space)});
+        text = margin + text.substr(space + 1);
+    }
+    lines.push_back({text});
+    return lines;
+}
+
 void append(std::vector<Line> more, const std::string& indent, const std::string& root,
             std::vector<Line>& lines) {
     for (Line& line : more) {
@@ -185,7 +199,7 @@ View locks_view(const Snapshot& snapshot, const ReportSpec& spec) {
     if (!view.ok()) return text_view(printable(message(view.status())));
     for (const LockBaselines& baselines : snapshot.baselines)
         if (spec.where.empty()) baselines.apply(*view);
-    const Columns table = lock_columns(*view, SIZE_MAX);
+    const Columns table = lock_columns(*view, SIZE_MAX, true);
     const auto lines = [table, view = *std::move(view), profile = snapshot.profile, spec](
                            const Folds& folds, const std::string& search) {
         std::vector<Line> lines;
@@ -241,24 +255,28 @@ View files_view(const Snapshot& snapshot, const ReportSpec& spec) {
     return {"  " + table.titles(), lines};
 }
 
-View alerts_view(std::vector<Alert> alerts) {
+View alerts_view(std::vector<Alert> alerts, size_t width) {
     if (alerts.empty()) return text_view("No alerts.");
     sort_alerts(alerts);
-    const Columns table = alert_columns(alerts);
-    return {"  " + table.titles(),
-            [table, alerts = std::move(alerts)](const Folds& folds, const std::string& search) {
-                std::vector<Line> lines;
-                for (size_t i = 0; i < alerts.size(); ++i) {
-                    const std::string id =
-                        fmt::format("{}\n{}\n", alerts[i].host(), alerts[i].id());
-                    if (contains(table.row(i), search) &&
-                        add_fold({table.row(i), is_firing(alerts[i]) ? Tone::kHot : Tone::kPlain,
-                                  id, true, id},
-                                 "", folds, lines))
-                        append(lines_of(alert_text(alerts[i])), "    ", id, lines);
-                }
-                return lines;
-            }};
+    const Columns table = alert_columns(alerts, false);
+    const auto lines = [table, alerts = std::move(alerts), width](const Folds& folds,
+                                                                  const std::string& search) {
+        const std::string indent = "    ";
+        std::vector<Line> lines;
+        for (size_t i = 0; i < alerts.size(); ++i) {
+            const std::string id = fmt::format("{}\n{}\n", alerts[i].host(), alerts[i].id());
+            const std::string summary = printable(alerts[i].summary());
+            if (!contains(table.row(i) + ' ' + summary, search)) continue;
+            const bool open = add_fold(
+                {table.row(i), is_firing(alerts[i]) ? Tone::kHot : Tone::kPlain, id, true, id}, "",
+                folds, lines);
+            for (const Line& line : lines_of(open ? alert_text(alerts[i]) : summary))
+                append(wrapped(line.text, width - std::min(width, indent.size())), indent, id,
+                       lines);
+        }
+        return lines;
+    };
+    return {"  " + table.titles(), lines};
 }
 
 }  // namespace iolens

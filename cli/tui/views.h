@@ -26,7 +26,7 @@ View tree_view(const Profile& profile, const ReportSpec& spec);
 View latency_view(const Profile& profile, const ReportSpec& spec);
 View locks_view(const Snapshot& snapshot, const ReportSpec& spec);
 View files_view(const Snapshot& snapshot, const ReportSpec& spec);
-View alerts_view(std::vector<Alert> alerts);
+View alerts_view(std::vector<Alert> alerts, size_t width);
 View text_view(const std::string& text);
 
 }  // namespace iolens

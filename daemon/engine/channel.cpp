@@ -121,6 +121,10 @@ void Channel::harvest(const KernelSymbols& symbols, Namers& namers, UserStacks& 
                 use(known->second);
     };
     use_those_of(harvest_.samples);
+    // An interrupt can tear a record in the log, before Linux 6.1.
+    for (const auto& sample : harvest_.samples)
+        if (sample.origin && !origins_.contains(sample.origin))
+            ++harvest_.losses.count[sample.series.table][abi::LOSS_STACKS_FULL];
     use_those_of(harvest_.slowest);
 }
 

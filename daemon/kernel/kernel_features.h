@@ -35,6 +35,8 @@ class KernelFeatures {
     /// Also finds members of anonymous enums, which CO-RE cannot.
     std::optional<uint32_t> enumerator(std::string_view name) const;
 
+    /// Whether modules have BTF, as from Linux 5.11. Without it, none counts as loaded.
+    bool describes_modules() const { return layout("btf_module").has_value(); }
     static bool has_module(const std::string& module);
     /// A structure of the kernel proper, or of a loaded module.
     std::optional<Layout> layout(const std::string& structure,

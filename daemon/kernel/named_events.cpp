@@ -71,6 +71,11 @@ Status check_function(const std::string& event, const KernelFeatures& kernel) {
         return error(Code::kInvalidArgument, "a function's name is missing, as in func:vfs_read");
     if (!kernel.has_function(name)) {
         const std::vector<std::string> known = kernel.functions();
+        if (!kernel.describes_modules())
+            return error(Code::kInvalidArgument,
+                         "no such function in the kernel proper{}; one in a module takes Linux "
+                         "5.11 and CONFIG_DEBUG_INFO_BTF_MODULES",
+                         suggest(name, known));
         if (std::ranges::count(known, name) == 0)
             return error(Code::kInvalidArgument,
                          "no such function in the kernel or its loaded modules{}; if it is in the "

@@ -60,8 +60,9 @@ StartedSource start_aio(const SourceRequest& request) {
 StartedSource start_uring(const SourceRequest& request) {
     if (!request.kernel.has_tracepoint("io_uring_complete"))
         return error(Code::kUnimplemented, "this kernel has no io_uring");
-    // Only from then is the request among its arguments.
-    if (request.kernel.tracepoint_arguments("io_uring_complete").at(1).starts_with("long"))
+    // Only from then is the request among its arguments. Compilers spell a u64 differently.
+    if (request.kernel.tracepoint_arguments("io_uring_complete").at(1).find("long") !=
+        std::string::npos)
         return error(
             Code::kUnimplemented,
             "it takes Linux 5.19; until then io_uring's requests to disks still show in block");

@@ -38,8 +38,8 @@ const std::vector<std::string> kBioPrograms = {"on_bio_complete", "on_bio_remap"
 std::string op_name(uint16_t op, std::optional<uint32_t> zone_append) {
     if (op == zone_append) return "write";
     static const std::map<uint16_t, const char*> names = {
-        {0, "read"},    {1, "write"},        {2, "flush"},
-        {3, "discard"}, {5, "secure_erase"}, {9, "write_zeroes"},
+        {0, "read"},         {1, "write"},        {2, "flush"}, {3, "discard"},
+        {5, "secure_erase"}, {9, "write_zeroes"}, {7, "write"},  // WRITE_SAME, until Linux 5.18
     };
     constexpr uint16_t kFirstPassthrough = 32;
     if (op >= kFirstPassthrough) return "passthrough";

@@ -192,6 +192,8 @@ StartedSource start_lock(const SourceRequest& request) {
         {.program = "visit_thread"},
         {.program = "on_tick", .table = abi::LOCK_HOLDERS, .on_demand = true}};
     ASSIGN_OR_RETURN(std::string detail, add_wait_hooks(request, object, hooks));
+    if (!request.kernel.describes_modules())
+        detail += "; naming the locks of modules, such as XFS, takes Linux 5.11";
     ASSIGN_OR_RETURN(
         Probe probe,
         Probe::start(std::move(object),

@@ -3,9 +3,11 @@
 #include <deque>
 
 #include "lib/base/text.h"
+#include "lib/diagnose/logged_tasks.h"
 #include "lib/diagnose/stall.h"
 #include "lib/diagnose/time_waited.h"
 #include "lib/profile/merge.h"
+#include "lib/query/wait_reason.h"
 
 namespace iolens {
 namespace {
@@ -276,10 +278,12 @@ StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Pro
     Profile merged;
     const Profile& profile = all_of(hosts, merged);
     if (profile.tables.empty()) return error(Code::kNotFound, "nothing was measured in that time");
+    if (profile.find(kLoggedTasks)) return diagnose_logged_tasks(profile, where);
     if (profile.coverage.hosts.empty())
         return error(
             Code::kInvalidArgument,
-            "only iolens's own profiles have the waits and locks that an explanation needs");
+            "an explanation needs iolens's own profile, or a kernel's log of blocked tasks: use "
+            "iolens report for this file");
     RETURN_IF_ERROR(check_keys({.where = where}, {profile.tables.begin(), profile.tables.end()}));
 
     if (!where.empty() && !matches_anything({profile, profile, where}))

@@ -4,7 +4,8 @@
 #include <absl/strings/numbers.h>
 
 #include "lib/base/text.h"
-#include "lib/formats/lines.h"
+#include "lib/formats/pasted_table.h"
+#include "lib/formats/recognise.h"
 
 namespace iolens {
 namespace {
@@ -29,6 +30,10 @@ bool is_comment(std::string_view line) {
     return line.empty() || line.starts_with("# ") || line.starts_with("//") || line == "#";
 }
 
+bool has_stack(std::string_view line) {
+    return line.find(';') != std::string_view::npos;
+}
+
 struct Shape {
     bool two_counts = true;  // before and after, as difffolded.pl writes
     uint32_t scale = 1;
@@ -39,6 +44,7 @@ Shape shape_of(std::string_view text) {
     Shape shape;
     bool fractions[2] = {};
     for (Lines lines(text); lines.next();) {
+        lines.unwrap(has_stack, is_folded_line);
         std::string_view line = lines.line();
         const std::string_view last = is_comment(line) ? "" : take_count(line);
         if (last.empty()) continue;
@@ -77,18 +83,21 @@ StatusOr<Imported> read_folded(std::string_view text) {
         add_numbered_table(profile, {.name = "samples", .unit = "samples", .scale = shape.scale})
             .samples.reserve(shape.lines);
 
-    absl::flat_hash_map<std::string_view, FrameId> frames;
-    const auto frame_of = [&](std::string_view name) {
-        const auto [known, fresh] = frames.try_emplace(name);
+    absl::flat_hash_map<std::string_view, FrameId> frames[2];
+    const auto frame_of = [&](std::string_view name, bool kernel) {
+        const auto [known, fresh] = frames[kernel].try_emplace(name);
         if (!fresh) return known->second;
-        const bool kernel = name.ends_with(kKernelSuffix);
-        if (kernel) name.remove_suffix(kKernelSuffix.size());
+        if (name.ends_with(kKernelSuffix)) {
+            name.remove_suffix(kKernelSuffix.size());
+            kernel = true;
+        }
         return known->second =
                    dictionary.frames.intern({.symbol = dictionary.intern(name), .kernel = kernel});
     };
     uint64_t total = 0;
     Stack stack;
     for (Lines lines(text); lines.next();) {
+        lines.unwrap(has_stack, is_folded_line);
         std::string_view line = trim(lines.line());
         if (is_comment(line)) continue;
         std::string_view counts[2];
@@ -100,10 +109,15 @@ StatusOr<Imported> read_folded(std::string_view text) {
         if (shape.two_counts) counts[0] = take_count(line);
 
         stack.clear();
+        bool kernel = false;
         for (size_t start = 0, end = 0; start <= line.size(); start = end + 1) {
             if (stack.size() == kDeepestStack) return lines.too_deep();
             end = std::min(line.find(';', start), line.size());
-            stack.push_back(frame_of(line.substr(start, end - start)));
+            const std::string_view name = line.substr(start, end - start);
+            if (name == "-" && start > 0)
+                kernel = !kernel;  // BCC's -d puts it between user and kernel frames
+            else
+                stack.push_back(frame_of(name, kernel));
         }
         const RowKey key{dictionary.stacks.intern(Stack(stack.rbegin(), stack.rend()))};
         for (size_t i = 0; i < profile.tables.size(); ++i) {

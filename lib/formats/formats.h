@@ -14,23 +14,26 @@ struct Imported {
     bool is_recording = false;
     bool lacks_last_newline = false;
     size_t skipped_lines = 0;
-    size_t first_skipped = 0;  // its number
+    size_t first_skipped = 0;        // its number
+    std::vector<std::string> notes;  // what was guessed, or left unread
 };
 
 /// Recognises the format by content. Code::kDataLoss says what is wrong, and where.
 StatusOr<Imported> read_any(std::string_view bytes);
 
+// These take text from which tidy_paste() has taken any quoting.
 StatusOr<Imported> read_folded(std::string_view text);
 StatusOr<Imported> read_perf_script(std::string_view text);
+/// Also perf top and perf diff.
 StatusOr<Imported> read_perf_report(std::string_view text);
+StatusOr<Imported> read_perf_lock(std::string_view text);
 StatusOr<Imported> read_opreport(std::string_view text);
+/// Hung tasks and SysRq dumps in a kernel's log, and /proc/PID/stack.
+StatusOr<Imported> read_kernel_stacks(std::string_view text);
+StatusOr<Imported> read_bcc(std::string_view text);
+StatusOr<Imported> read_bpftrace(std::string_view text);
 /// Not compressed.
 StatusOr<Imported> read_pprof(std::string_view bytes);
-
-bool is_folded_line(std::string_view line);
-bool is_perf_script_sample(std::string_view line);
-bool is_perf_report_line(std::string_view line);
-bool is_opreport_header(std::string_view line);
 
 std::string write_folded(const Samples& samples);
 

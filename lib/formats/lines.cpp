@@ -1,18 +1,60 @@
 #include "lib/formats/lines.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 
 namespace iolens {
 namespace {
 
-constexpr uint32_t kPartsOfAPercent = 1'000'000;
+constexpr size_t kLargestPaste = 1 << 20;  // only so much is searched for the marks of one
+constexpr size_t kWrapsFrom = 70;          // the least width at which mail programs wrap
+constexpr int kMostWraps = 4;
+
+std::string decode_quoted_printable(std::string text) {
+    static const RE2 soft_break(R"(([^=])=\r?\n)", kBytes);
+    static const RE2 escape(R"((?s)(.*?)=([\dA-F]{2}))", kBytes);
+    RE2::GlobalReplace(&text, soft_break, "\\1");
+    std::string decoded, before, digits;
+    re2::StringPiece rest(text);
+    while (RE2::Consume(&rest, escape, &before, &digits))
+        decoded += before + absl::HexStringToBytes(digits);
+    return decoded.append(rest.data(), rest.size());
+}
 
 }  // namespace
 
 std::string_view trim(std::string_view text) {
     const absl::string_view trimmed = absl::StripAsciiWhitespace(to_absl(text));
     return {trimmed.data(), trimmed.size()};
+}
+
+std::optional<std::string> tidy_paste(std::string_view text) {
+    static const RE2 encoded(R"((?m)(=20|^.{73,74}[^=]=)\r?$)", kBytes);
+    static const RE2 escaped("(?m)^&gt;", kBytes);
+    static const RE2 marks(R"((?m)^\xef\xbb\xbf|\x1b\[[\d;]*m|\x00|▒|◆|^ *`+|`+ *\r?$)", kBytes);
+    static const RE2 quoting("(?m)^ {0,3}>( {0,2}>)* ?", kBytes);
+    static const RE2 spaces(R"(\xc2\xa0|```)", kBytes);
+    static const RE2 double_spaced(R"((\S[^\n]*\n[ \r]*\n[ \t]*){8})", kBytes);
+    static const RE2 adjacent(R"(\S[ \r]*\n[ \t]*\S)", kBytes);
+    static const RE2 blank_line(R"(\n[ \r]*\n)", kBytes);
+    const std::string_view start = text.substr(0, kLargestPaste);
+    std::optional<std::string> tidy;
+    const auto has = [&](const RE2& pattern) {
+        return RE2::PartialMatch(tidy ? std::string_view(*tidy).substr(0, kLargestPaste) : start,
+                                 pattern);
+    };
+    const auto copy = [&]() -> std::string& { return tidy ? *tidy : tidy.emplace(text); };
+    if (text.find('\n') == std::string_view::npos) std::ranges::replace(copy(), '\r', '\n');
+    if (has(encoded)) tidy = decode_quoted_printable(copy());
+    if (has(escaped))
+        absl::StrReplaceAll({{"&gt;", ">"}, {"&lt;", "<"}, {"&amp;", "&"}, {"&quot;", "\""}},
+                            &copy());
+    if (has(spaces)) RE2::GlobalReplace(&copy(), spaces, " ");
+    for (const RE2* noise : {&marks, &quoting})
+        if (has(*noise)) RE2::GlobalReplace(&copy(), *noise, "");
+    if (has(double_spaced) && !has(adjacent)) RE2::GlobalReplace(&copy(), blank_line, "\n");
+    return tidy;
 }
 
 bool Lines::next() {
@@ -22,6 +64,7 @@ bool Lines::next() {
     line_ = rest_.substr(0, end);
     rest_.remove_prefix(line_.size() + ended_);
     line_ = line_.substr(0, line_.find_last_not_of(" \t\r") + 1);
+    width_ = line_.size();
     ++number_;
     return true;
 }
@@ -29,6 +72,36 @@ bool Lines::next() {
 std::string_view Lines::peek() const {
     Lines ahead(rest_);
     return ahead.next() ? ahead.line() : "";
+}
+
+void Lines::join() {
+    const std::string_view first = line_;
+    if (next()) line_ = joined_.emplace_front(fmt::format("{} {}", first, trim(line_)));
+}
+
+void Lines::unwrap(Test starts_record, Test is_whole) {
+    if (!starts_record(line_) || is_whole(line_)) return;
+    std::string whole(line_);
+    Lines ahead(rest_);
+    for (int wraps = 1; wraps <= kMostWraps && ahead.next(); ++wraps) {
+        if (ahead.line().empty() || starts_record(ahead.line())) return;
+        if (!is_whole(whole.append(" ").append(trim(ahead.line())))) continue;
+        while (wraps-- > 0) join();
+        return;
+    }
+}
+
+void Lines::unwrap_text(Test starts_record) {
+    static const RE2 sentence(R"([A-Z][a-z]*,? .*|.*[?!.:,]\s+[A-Z].*|.*[?!.])", kBytes);
+    constexpr int kLongestText = 50;
+    for (int wraps = 0; wraps < kLongestText; ++wraps) {
+        const std::string_view more = peek();
+        const size_t word = std::min(more.find(' '), more.size());
+        if (word == 0 || more.find_first_of("#|+-.\t") == 0 || width_ + 1 + word < kWrapsFrom ||
+            starts_record(more) || RE2::FullMatch(more, sentence))
+            return;
+        join();
+    }
 }
 
 Status Lines::skip(Imported& into) const {
@@ -45,44 +118,9 @@ Status Lines::too_deep() const {
     return failure(fmt::format("a stack is deeper than the limit of {} frames", kDeepestStack));
 }
 
-Table& add_numbered_table(Profile& profile, TableHeader header) {
-    header.event = header.name;
-    if (const auto same = std::ranges::count(profile.tables, header.event, &Table::event))
-        header.name += fmt::format("#{}", same + 1);
-    return profile.tables.emplace_back(Table{std::move(header)});
-}
-
-PastedTable::PastedTable(Profile& profile, const std::string& event)
-    : profile_(profile), table_(profile.tables.size()) {
-    add_numbered_table(
-        profile,
-        {.name = event.empty() ? "report" : event, .unit = "percent", .scale = kPartsOfAPercent});
-}
-
-void PastedTable::add(const Row& row) {
-    Dictionary& dictionary = profile_.dictionary;
-    Table& table = profile_.tables[table_];
-    for (const auto& [label, value] : row.labels) table.labels.emplace(label);
-    const LabelSetId labels = dictionary.intern(row.labels);
-    Frame frame{.module = dictionary.intern(row.dso),
-                .symbol = dictionary.intern(row.symbol),
-                .kernel = row.kernel};
-    // The report had them apart, so they are different functions.
-    frame.namesake = namesakes_[{labels, frame.module, frame.symbol}]++;
-    const RowKey key{dictionary.stacks.intern({dictionary.frames.intern(frame)}), labels};
-    const auto scaled = [](double percent) {
-        return static_cast<uint64_t>(std::llround(percent * kPartsOfAPercent));
-    };
-    table.samples[key] = {.count = row.samples, .sum = scaled(row.self), .samples = row.samples};
-    if (row.children) table.printed_children[key] = scaled(*row.children);
-}
-
-std::optional<double> parse_percent(std::string text) {
-    std::ranges::replace(text, ',', '.');
-    double percent = 0;
-    return absl::SimpleAtod(text, &percent) && percent >= 0 && percent <= 100
-               ? std::optional(percent)
-               : std::nullopt;
+Status Lines::too_many_events() const {
+    return failure(
+        fmt::format("there are more than the limit of {} events or reports", kMostEvents));
 }
 
 }  // namespace iolens

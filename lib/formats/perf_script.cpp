@@ -1,63 +1,30 @@
 // fio 4152 [001] 75695.008865:     250000 cpu-clock:u:
 //         ffffffff8103d0ca vfs_read+0x1a ([kernel.kallsyms])
-#include <re2/re2.h>
-
 #include <absl/strings/numbers.h>
 
-#include "lib/formats/lines.h"
+#include "lib/formats/pasted_table.h"
+#include "lib/formats/perf_sample.h"
+#include "lib/formats/recognise.h"
 
 namespace iolens {
 namespace {
 
-struct SampleLine {
-    std::string comm, pid, tid, cpu, time, period, event, rest;
-};
+/// How much a file's samples say of themselves. No line that says less is then taken for one.
+enum class Form { kSure, kTimeOrEvent, kBare };
 
-/// A name can hold spaces and numbers, so the form with a time, which is the surer, goes first.
-bool parse_sample(std::string_view line, SampleLine& out) {
-    static const RE2 timed(
-        R"(\s*(\S.*?)\s+(-?\d+)(?:/(-?\d+))?\s+(?:\[(-?\d+)\]\s+)?(?:[A-Za-z]{1,4}\s+)?(\d+[.,]\d+):(?:\s+(\d+))?(?:\s+([^\s\d]\S*):)?(?:\s+(.*))?)",
-        kBytes);
-    static const RE2 untimed(
-        R"(\s*(\S.*?)\s+(-?\d+)(?:/(-?\d+))?\s+(?:\[(-?\d+)\]\s+)?()(?:(\d+)\s+)?([a-zA-Z][\w./=,:-]*):(?:\s+([\da-f]+ .*\)))?)",
-        kBytes);
-    return std::ranges::any_of(std::array{&timed, &untimed}, [&](const RE2* form) {
-        return RE2::FullMatch(re2::StringPiece(line.data(), line.size()), *form, &out.comm,
-                              &out.pid, &out.tid, &out.cpu, &out.time, &out.period, &out.event,
-                              &out.rest);
-    });
-}
-
-struct FrameLine {
-    uint64_t address = 0;
-    std::optional<uint64_t> start;  // of the function
-    std::string_view symbol;
-    std::string_view module;
-};
-
-/// Some -F leave out the module.
-std::optional<FrameLine> parse_frame(std::string_view line, bool needs_module) {
-    FrameLine frame;
-    const size_t space = std::min(line.find(' '), line.size());
-    if (!absl::SimpleHexAtoi(to_absl(line.substr(0, space)), &frame.address)) return std::nullopt;
-    size_t open = line.size() - 1;
-    for (int depth = line.ends_with(')'); depth > 0 && open > space;
-         depth += (line[open] == ')') - (line[open] == '('))
-        --open;
-    if (line.ends_with(')') && open > space && line[open - 1] == ' ')
-        frame.module = line.substr(open + 1, line.size() - open - 2);
-    else if (needs_module || space == line.size())
-        return std::nullopt;
-    else
-        open = line.size();
-    frame.symbol = trim(line.substr(space, open - space));
-    const size_t plus = frame.symbol.rfind("+0x");
-    if (uint64_t offset = 0; plus != std::string_view::npos &&
-                             absl::SimpleHexAtoi(to_absl(frame.symbol.substr(plus + 1)), &offset)) {
-        frame.symbol = frame.symbol.substr(0, plus);
-        frame.start = frame.address - offset;
+Form form_of(std::string_view text) {
+    constexpr int kLinesOfForm = 5000;
+    Form form = Form::kBare;
+    Lines lines(text);
+    for (int seen = 0; seen < kLinesOfForm && lines.next();) {
+        if (lines.line().starts_with('#')) continue;
+        ++seen;
+        if (lines.line().starts_with('\t')) continue;
+        const std::optional<SampleLine> sample = parse_sample(lines.line());
+        if (sample && sample->is_sure()) return Form::kSure;
+        if (sample) form = Form::kTimeOrEvent;
     }
-    return frame;
+    return form;
 }
 
 /// A kernel module is "[NAME]", as in perf report.
@@ -70,21 +37,16 @@ std::string module_name(std::string_view path) {
 
 class ScriptReader {
   public:
-    StatusOr<Imported> read(std::string_view text) {
-        for (Lines lines(text); lines.next();) {
-            const std::string_view line = trim(lines.line());
-            if (line.empty() || lines.line().starts_with('#')) continue;
-            SampleLine next;
-            const bool known_frame = frames_.contains(line);
-            if (!known_frame && !lines.line().starts_with('\t') && parse_sample(line, next)) {
-                RETURN_IF_ERROR(finish_sample(lines));
-                sample_ = std::move(next);
-            } else if (!sample_ || !add_frames(line)) {
-                RETURN_IF_ERROR(lines.skip(result_));
-            }
-            if (stack_.size() > kDeepestStack) return lines.too_deep();
-            if (Lines ahead = lines; !ahead.next() || ahead.line().empty())
-                RETURN_IF_ERROR(finish_sample(lines));
+    explicit ScriptReader(std::string_view text) : lines_(text), form_(form_of(text)) {}
+
+    StatusOr<Imported> read() {
+        while (lines_.next()) {
+            if (lines_.line().empty() || lines_.line().starts_with('#') ||
+                trim(lines_.line()).starts_with("# "))
+                continue;
+            RETURN_IF_ERROR(read_line());
+            if (stack_.size() > kDeepestStack) return lines_.too_deep();
+            if (lines_.peek().empty()) RETURN_IF_ERROR(finish_sample());
         }
         for (Table& table : result_.profile.tables)
             table.covered = absl::Seconds(std::max(last_time_ - first_time_, 0.0));
@@ -92,15 +54,60 @@ class ScriptReader {
     }
 
   private:
-    bool add_frames(std::string_view line) {
-        auto known = frames_.find(line);
-        if (known == frames_.end()) {
-            const std::optional<FrameLine> parsed = parse_frame(line, has_modules_);
-            if (!parsed) return false;
-            known = frames_.emplace(line, make_frames(*parsed)).first;
+    std::optional<SampleLine> sample_in(std::string_view line) const {
+        if (form_ == Form::kBare) return parse_bare_sample(line, lines_.peek());
+        if (is_chain_line(line)) return std::nullopt;
+        const std::optional<SampleLine> sample = parse_sample(line);
+        // An event's text may follow a task without a time.
+        const bool enough = sample && (form_ != Form::kSure || sample->is_sure() ||
+                                       (!sample->pid.empty() && !sample->trace.empty()));
+        return enough ? sample : std::nullopt;
+    }
+
+    Status read_line() {
+        static const RE2 event(R"((\d+ +)?[a-z]\S*:( .*)?)", kBytes);
+        const bool in_chain =
+            form_ != Form::kBare || lines_.line().starts_with('\t') || is_chain_line(lines_.line());
+        if (in_chain && form_ == Form::kBare && !sample_) sample_.emplace();
+        if (in_chain && sample_ && add_known_frames()) return {};
+        if (form_ == Form::kBare && !in_chain && sample_ && is_detail_line(lines_.line()) &&
+            lines_.line().starts_with(' ') && !stack_.empty())
+            return {};
+        if (std::optional<SampleLine> next = sample_in(lines_.line())) {
+            if (form_ == Form::kSure && next->event.empty() &&
+                RE2::FullMatch(lines_.peek(), event) && !sample_in(lines_.peek())) {
+                lines_.join();
+                next = sample_in(lines_.line());
+            }
+            RETURN_IF_ERROR(finish_sample());
+            sample_ = next;
+            return {};
         }
+        if (sample_ && (is_detail_line(lines_.line()) && !is_chain_line(lines_.line()))) return {};
+        return in_chain && sample_ && add_new_frames() ? Status() : lines_.skip(result_);
+    }
+
+    bool add_known_frames() {
+        const auto known = frames_.find(trim(lines_.line()));
+        if (known == frames_.end()) return false;
         stack_.insert(stack_.end(), known->second.begin(), known->second.end());
         return true;
+    }
+
+    bool add_new_frames() {
+        static const RE2 address(R"(\s*[\da-f]{3,}(?: .*)?)", kBytes);
+        lines_.unwrap(
+            [this](std::string_view line) {
+                return RE2::FullMatch(line, address) || is_detail_line(line) ||
+                       sample_in(line).has_value();
+            },
+            [](std::string_view line) { return parse_frame(trim(line), true).has_value(); });
+        const std::string_view line = trim(lines_.line());
+        const std::optional<FrameLine> parsed = parse_frame(line, has_modules_);
+        if (!parsed || (line.find(' ') == std::string_view::npos && !is_chain_line(lines_.line())))
+            return false;
+        frames_.emplace(line, make_frames(*parsed));
+        return add_known_frames();
     }
 
     Stack make_frames(const FrameLine& line) {
@@ -136,20 +143,21 @@ class ScriptReader {
         return frames;
     }
 
-    Status finish_sample(const Lines& lines) {
+    Status finish_sample() {
         if (!sample_) return {};
         SampleLine sample = *sample_;
         sample_.reset();
-        if (const auto own =
-                stack_.empty() ? parse_frame(sample.rest, has_modules_ || sample.rest.find(' ') < 5)
-                               : std::nullopt)
+        if (const auto own = stack_.empty() && !sample.frame.empty()
+                                 ? parse_frame(sample.frame, has_modules_)
+                                 : std::nullopt)
             stack_ = make_frames(*own);
         uint64_t period = 1;
-        if ((!sample.period.empty() && !absl::SimpleAtoi(sample.period, &period)) ||
+        if ((!sample.period.empty() && !absl::SimpleAtoi(to_absl(sample.period), &period)) ||
             __builtin_add_overflow(total_, period, &total_))
-            return lines.failure("a period is too large");
-        std::ranges::replace(sample.time, ',', '.');
-        if (double time = 0; absl::SimpleAtod(sample.time, &time)) {
+            return lines_.failure("a period is too large");
+        std::string seconds(sample.time);
+        std::ranges::replace(seconds, ',', '.');
+        if (double time = 0; absl::SimpleAtod(seconds, &time)) {
             first_time_ = std::min(first_time_, time);
             last_time_ = std::max(last_time_, time);
         }
@@ -159,27 +167,26 @@ class ScriptReader {
             colon != std::string::npos &&
             sample.event.find_first_not_of("ukhIGHpPSDWeb", colon + 1) == std::string::npos) {
             modifiers = sample.event.substr(colon + 1);
-            sample.event.resize(colon);
+            sample.event = sample.event.substr(0, colon);
         }
-        const Labels labels{{"comm"_label, sample.comm},
-                            {"pid"_label, sample.pid},
-                            {"tid", sample.tid},
-                            {"cpu", sample.cpu},
-                            {"modifiers", modifiers}};
+        // With a stack too, the text would give nearly every sample a row of its own.
+        const Labels labels{{"comm"_label, std::string(sample.comm)},
+                            {"pid"_label, std::string(sample.pid)},
+                            {"tid"_label, std::string(sample.tid)},
+                            {"cpu", std::string(sample.cpu)},
+                            {"modifiers", modifiers},
+                            {"trace", std::string(stack_.empty() ? sample.trace : "")}};
         Dictionary& dictionary = result_.profile.dictionary;
         table_of(sample)
             .samples[{dictionary.stacks.intern(std::exchange(stack_, {})),
                       dictionary.intern(labels)}]
             .merge({.count = 1, .sum = period, .samples = 1});
-        return result_.profile.tables.size() > kMostEvents
-                   ? lines.failure(
-                         fmt::format("there are more than the limit of {} events", kMostEvents))
-                   : Status();
+        return result_.profile.tables.size() > kMostEvents ? lines_.too_many_events() : Status();
     }
 
     Table& table_of(const SampleLine& sample) {
         std::vector<Table>& tables = result_.profile.tables;
-        const std::string name = sample.event.empty() ? "samples" : sample.event;
+        const std::string name(sample.event.empty() ? "samples" : sample.event);
         if (const auto table = std::ranges::find(tables, name, &Table::name); table != tables.end())
             return *table;
         const char* unit = sample.period.empty()      ? "samples"
@@ -187,11 +194,14 @@ class ScriptReader {
                            : name == "cycles"         ? "cycles"
                                                       : "events";
         return add_numbered_table(
-            result_.profile, {.name = name,
-                              .unit = unit,
-                              .labels = {"comm"_label, "pid"_label, "tid", "cpu", "modifiers"}});
+            result_.profile,
+            {.name = name,
+             .unit = unit,
+             .labels = {"comm"_label, "pid"_label, "tid"_label, "cpu", "modifiers", "trace"}});
     }
 
+    Lines lines_;
+    const Form form_;
     Imported result_;
     std::optional<SampleLine> sample_;
     Stack stack_;
@@ -205,13 +215,25 @@ class ScriptReader {
 
 }  // namespace
 
-bool is_perf_script_sample(std::string_view line) {
-    SampleLine sample;
-    return parse_sample(line, sample);
+bool is_perf_script_sample(const Lines& lines) {
+    const std::optional<SampleLine> sample = parse_sample(lines.line());
+    return sample && sample->is_sure() && !lines.line().starts_with('#');
+}
+
+bool fits_perf_script(const Lines& lines) {
+    static const RE2 precise(R"(\d+[.,]\d{6,})", kBytes);
+    static const RE2 frame(R"(\s+[\da-f]+ .* \(.*\))", kBytes);
+    const std::string_view line = lines.line();
+    if (is_chain_line(line) || RE2::FullMatch(line, frame) || is_detail_line(line)) return true;
+    if (const std::optional<SampleLine> sample = parse_sample(line))
+        return RE2::FullMatch(sample->time, precise) ||
+               (sample->time.empty() && (!sample->trace.empty() || sample->frame.empty() ||
+                                         parse_frame(sample->frame, false)));
+    return parse_bare_sample(line, lines.peek()).has_value();
 }
 
 StatusOr<Imported> read_perf_script(std::string_view text) {
-    return ScriptReader().read(text);
+    return ScriptReader(text).read();
 }
 
 }  // namespace iolens

@@ -1,5 +1,5 @@
 #include "iolens/v1/pprof.pb.h"
-#include "lib/formats/lines.h"
+#include "lib/formats/pasted_table.h"
 #include "lib/formats/pprof_names.h"
 
 namespace iolens {

@@ -139,7 +139,8 @@ const Prefixes kHandOffs(
     "finish_wait add_wait_queue remove_wait_queue queue_work loop_queue_ loop_process_work");
 
 const Prefixes kHowItSleeps(
-    "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch");
+    "schedule$ schedule_ io_schedule blk_io_schedule preempt_schedule context_switch "
+    "finish_task_switch switch_to");
 const Prefixes kParavirtualSpins("pv_queued_ raw_callee_save___pv");
 const Prefixes kInterruptEntries(
     "asm_sysvec_ asm_common_interrupt el1h_64_irq el0t_64_irq do_softirq handle_softirqs");
@@ -148,6 +149,8 @@ const Prefixes kFutexCode(
     "entry_SYSCALL arm64_sys_futex invoke_syscall el0_svc do_el0_svc el0t_64_sync");
 const Prefixes kInodeLocks("i_rwsem$ xfs_ilock$ invalidate_lock$ i_data_sem$ i_mmap_rwsem$");
 
+}  // namespace
+
 Layer kernel_layer(std::string_view module, std::string_view function) {
     for (const LayerRule& rule : kRules)
         if (rule.modules.match(module)) return rule.layer;
@@ -155,8 +158,6 @@ Layer kernel_layer(std::string_view module, std::string_view function) {
         if (rule.functions.match(function)) return rule.layer;
     return Layer::kOtherKernel;
 }
-
-}  // namespace
 
 bool has_kernel_frame(const Dictionary& dictionary, StackId stack, const Prefixes& functions) {
     return std::ranges::any_of(dictionary.stacks[stack], [&](FrameId id) {
@@ -246,6 +247,10 @@ bool writes_a_journal(const Dictionary& dictionary, StackId stack) {
         "jbd2_journal_commit_transaction jbd2_write_superblock ext4_fc_commit xlog_write_iclog "
         "xlog_sync xlog_state_release_iclog btrfs_sync_log");
     return has_kernel_frame(dictionary, stack, writers);
+}
+
+bool is_how_it_sleeps(std::string_view function) {
+    return kHowItSleeps.match(function);
 }
 
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack, size_t most) {

@@ -32,6 +32,7 @@ inline bool is_storage(Layer layer) {
 
 /// kOtherKernel is for helpers, such as memcpy, that are no part of the storage stack.
 Layer layer_of(const Dictionary& dictionary, const Frame& frame);
+Layer kernel_layer(std::string_view module, std::string_view function);
 
 /// Whether a stack ends in the code that a task runs, or spins in, when a kernel lock is contended.
 bool is_in_lock_slow_path(const Dictionary& dictionary, StackId stack);
@@ -58,6 +59,8 @@ bool is_in_interrupt(const Dictionary& dictionary, StackId stack);
 /// Of a request that a file system makes for itself.
 bool writes_a_journal(const Dictionary& dictionary, StackId stack);
 
+/// The scheduler's functions, which every sleep ends in.
+bool is_how_it_sleeps(std::string_view function);
 /// Up to `most` names, from the first frame that says what is waited for and not how.
 std::vector<std::string> telling_frames(const Dictionary& dictionary, StackId stack,
                                         size_t most = 64);

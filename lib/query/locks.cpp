@@ -104,6 +104,9 @@ Selection lock_selection() {
 
 StatusOr<LockView> make_lock_view(const Profile& profile, const std::string& event,
                                   const std::vector<Condition>& where) {
+    if (profile.coverage.hosts.empty() && profile.find("lock"_table))
+        return error(Code::kInvalidArgument,
+                     "this file does not name its locks' holders or its time: use iolens report");
     LockView view;
     Status refusal;
     for (const std::string name : {"lock"_table, "futex"_table}) {

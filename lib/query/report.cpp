@@ -308,13 +308,26 @@ std::vector<std::string> keys_with_values(const Profile& profile, const std::str
         event.empty() && !profile.tables.empty() ? profile.tables.data() : profile.find(event);
     if (!table) return keys;
     if (table->labels.contains("host"_label)) return default_keys(table->name, std::move(keys));
-    std::erase_if(keys, [&](const std::string& key) {
-        if (!is_frame_key(key)) return !table->labels.contains(key);
+    const Dictionary& dictionary = profile.dictionary;
+    const auto has_values = [&](const std::string& key) {
+        if (!is_frame_key(key))
+            return table->labels.contains(key) &&
+                   std::ranges::any_of(table->samples | std::views::keys, [&](const RowKey& row) {
+                       return !dictionary.label(row.labels, key).empty();
+                   });
         const auto field = key == "dso"_label ? &Frame::module : &Frame::symbol;
-        return std::ranges::all_of(profile.dictionary.frames.values(), [&](const Frame* frame) {
-            return frame->*field == StringId{} && (key == "dso"_label || !frame->offset);
+        return std::ranges::any_of(dictionary.frames.values(), [&](const Frame* frame) {
+            return frame->*field != StringId{} || (key != "dso"_label && frame->offset);
         });
-    });
+    };
+    std::erase_if(keys, std::not_fn(has_values));
+    // A pasted report keeps its other columns, and rows that are nothing else are their labels.
+    const bool has_no_keys = keys.empty();
+    for (const std::string& label : table->labels)
+        if ((has_no_keys ||
+             (table->unit == "percent" && label != "cpu" && label != "comm"_label)) &&
+            std::ranges::count(keys, label) == 0 && has_values(label))
+            keys.push_back(label);
     return keys.empty() ? std::vector<std::string>{"symbol"_label} : keys;
 }
 

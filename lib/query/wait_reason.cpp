@@ -155,4 +155,30 @@ std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep) {
     return !name.empty() ? name : functions.empty() ? "unsampled" : "other";
 }
 
+std::pair<std::string_view, std::string_view> judge_logged_task(const Dictionary& dictionary,
+                                                                StackId stack,
+                                                                std::string_view letter,
+                                                                std::string_view syscall) {
+    static const Prefixes may_be_idle("other$ unsampled$ pipe$ socket$ terminal$ user-lock$");
+    static const Prefixes committing("jbd2_journal_commit_transaction");
+    static const Prefixes for_io("io_schedule");
+    static const Prefixes for_work(
+        "kthread$ worker_thread$ kjournald2$ rescuer_thread$ smpboot_ kswapd$");
+    if (letter == "R") return {"running", "running"};
+    const std::string_view blocked = wait_reason(dictionary, {.stack = stack, .syscall = syscall});
+    const std::string_view idle =
+        wait_reason(dictionary, {.stack = stack, .syscall = syscall, .idle = true});
+    // Every kernel thread has "kthread", whatever it waits for.
+    const std::vector<std::string> place = telling_frames(dictionary, stack, 1);
+    const bool seems_idle =
+        idle != "other" && (syscall != "kthread" || place.empty() || for_work.match(place[0]));
+    if (letter != "D" && may_be_idle.match(blocked) && (!letter.empty() || seems_idle))
+        return {"idle", idle};
+    // The journal's own thread waits for its writes.
+    if (blocked == "journal" && has_kernel_frame(dictionary, stack, committing) &&
+        has_kernel_frame(dictionary, stack, for_io))
+        return {"blocked", "device"};
+    return {"blocked", blocked};
+}
+
 }  // namespace iolens

@@ -18,6 +18,17 @@ struct Sleep {
 
 std::string_view wait_reason(const Dictionary& dictionary, const Sleep& sleep);
 
+/// The event of tasks that a kernel's log or /proc listed, and their label for how long they had
+/// hung.
+inline constexpr std::string_view kLoggedTasks = "tasks";
+inline constexpr std::string_view kHungSeconds = "hung_seconds";
+
+/// The `state` and `wait` of such a task. `letter` is the kernel's, as D, or empty if it gave none.
+std::pair<std::string_view, std::string_view> judge_logged_task(const Dictionary& dictionary,
+                                                                StackId stack,
+                                                                std::string_view letter,
+                                                                std::string_view syscall);
+
 /// Every value of `wait`.
 std::vector<std::string> wait_names();
 

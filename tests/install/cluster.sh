@@ -59,3 +59,4 @@ ask report -e block --where device=slow --sort namespace,pod -g none | grep 'bat
 # The manual's commands that ask, as they are written.
 NODE=guest bash -euo pipefail <(awk '/^## / { asks = /^## Asking/ } /^```/ { code = /sh/; next } asks && code' kubernetes.md) | cat
 [[ $(kubectl -n iolens get pods -o 'jsonpath={..restartCount}') == 0 ]]
+bash -e <(grep '^kubectl .* patch ' kubernetes.md) | cat

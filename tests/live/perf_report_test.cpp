@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/shell.h"
+#include "tests/support/daemon.h"
 
 namespace iolens::test {
 namespace {
@@ -72,6 +72,49 @@ TEST(HostPerfReport, RowsAndCallChainsEqualPerfs) {
     }
     EXPECT_EQ(sh("iolens report -i - <" + data),
               sh("cat " + directory / "script" + " | iolens report -i -"));
+}
+
+/// Each function's share, as iolens reads it from what a command prints.
+std::map<std::string, double> shares_in(const std::string& command, const std::string& key) {
+    const Outcome read = attempt(
+        command + " 2>/dev/null | iolens report - --no-children --format json --sort " + key);
+    EXPECT_THAT(read.err, testing::Not(testing::HasSubstr("skipped"))) << command;
+    if (read.code != 0) throw std::runtime_error(command + ": " + read.err);
+    const Json report = Json::parse(read.out);
+    std::map<std::string, double> shares;
+    for (const Json& one : report["rows"])
+        shares[one[key]] += 100 * one["self"].get<double>() / report["total"].get<double>();
+    return shares;
+}
+
+TEST(HostPerfReport, AnyFieldsOrColumnsGiveTheSameShares) {
+    const TempDir directory;
+    for (const char* recording : {"-g", "--no-timestamp --per-thread"}) {
+        const std::string data = directory / "perf.data";
+        sh(fmt::format("perf record -q -N -e cpu-clock -F 997 {} -o {} burn 0.3", recording, data));
+        const double heavy = shares_in("cat " + data, "symbol")["burn::heavy"];
+        ASSERT_GT(heavy, 30) << recording;
+        for (const char* fields : {"ip,sym", "ip,sym,dso", "comm,ip,sym", "tid,ip,sym,symoff",
+                                   "pid,tid,period,ip,sym,dso", "event,ip,sym",
+                                   "comm,period,event,ip,sym", "comm,tid,misc,event,ip,sym,dso"})
+            EXPECT_NEAR(shares_in(fmt::format("perf script --no-inline -i {} -F {}", data, fields),
+                                  "symbol")["burn::heavy"],
+                        heavy, 0.01)
+                << fields;
+        for (const char* fields : {"comm", "comm,pid", "comm,event", "comm,period"})
+            EXPECT_GT(
+                shares_in(fmt::format("perf script -i {} -F {}", data, fields), "comm")["burn"], 95)
+                << fields;
+        for (const char* flags :
+             {"-s sym,dso,comm", "--hierarchy", "-F sample,sym,overhead,period",
+              "-s pid,symbol_size,sym -n", "-v", "--show-cpu-utilization", "--children"})
+            EXPECT_NEAR(
+                shares_in(fmt::format("perf report --stdio --no-inline --no-children -i {} {}",
+                                      data, flags),
+                          "symbol")["burn::heavy"],
+                heavy, 0.02)
+                << flags;
+    }
 }
 
 }  // namespace

@@ -92,6 +92,9 @@ TEST_F(HostTerminal, TopShowsEachTabTravelsAndOutlivesItsDaemon) {
     terminal.await_text(scene.inode_lock());
     terminal.press("Enter");
     terminal.await_text("Holders");
+    terminal.resize(80, 24);
+    EXPECT_THAT(terminal.await_text("Right more columns"), HasSubstr(scene.inode_lock()));
+    terminal.resize(180, 70);
 
     terminal.press("Space");
     terminal.await_text("PAUSED");

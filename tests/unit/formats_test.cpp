@@ -160,7 +160,6 @@ TEST(Pasted, ChatAndMailLoseNoRowAndAddNone) {
     EXPECT_EQ(mail["rows"][0]["symbol"], "wrapped");
     EXPECT_EQ(mail["rows"][1]["symbol"], "last");
     EXPECT_EQ(must(read_any("1.00% [k] a\n\n2.00% [k] a\n")).profile.tables.size(), 2U);
-    EXPECT_THAT(refusal("# Overhead  Shared Object  Command  Symbol\n"), HasSubstr("in the order"));
 }
 
 TEST(PerfScript, ReadsOtherFieldsAndLineEnds) {
@@ -176,8 +175,8 @@ TEST(BadInput, NamesTheCauseAndTheLine) {
     EXPECT_EQ(refusal("a;b 99999999999999999999\n"), "line 1: the count is too large");
     EXPECT_THAT(refusal("a 1\n" + std::string(5000, ';') + " 1\n"),
                 HasSubstr("line 2: a stack is deeper than the limit"));
-    EXPECT_THAT(refusal("# Baseline  Delta  Symbol\n 1.00% +2.00% [k] a\n"),
-                HasSubstr("line 1: iolens cannot read a report with the column 'Baseline'"));
+    EXPECT_THAT(refusal("# Baseline  Ratio  Symbol\n 1.00%  2.000  [k] a\n"),
+                HasSubstr("line 1: iolens reads perf diff of two files with the columns"));
     EXPECT_THAT(refusal(gzip(std::string(1000, 'a')).substr(0, 20)), HasSubstr("cut short"));
     EXPECT_THAT(message(gunzip(gzip(std::string(2 << 20, 'a')), 1 << 20).status()),
                 HasSubstr("limit of 1 MiB"));
