@@ -115,7 +115,6 @@ function drawTimeline(parent, {event, unit, key, columns}) {
 
 /** @type {(parent: Element, map: {name: string, columns: (Column & {counts: [number, number][], stuck: boolean})[]}) => void} */
 function drawHeat(parent, {name, columns}) {
-  const DECADES = 5;  // so that one slow request shows beside a hundred thousand
   const STUCK = '#cf222e';
   const cells = columns.flatMap((column, place) => column.counts.map(([octave, count]) =>
     ({column, place, octave, count, rate: count / Math.max(column.seconds, 1e-3)})));
@@ -124,10 +123,12 @@ function drawHeat(parent, {name, columns}) {
   const lowest = cells.reduce((octave, cell) => Math.min(octave, cell.octave), cells.length ? 64 : 20);
   const rows = cells.reduce((octave, cell) => Math.max(octave, cell.octave), lowest) - lowest + 1;
   const most = cells.reduce((rate, cell) => Math.max(rate, cell.rate), 0);
-  /** @type {(rate: number) => string} */
-  const shade = rate => `hsl(215 80% ${86 - 60 * Math.max(0, 1 + Math.log10(rate / most) / DECADES)}%)`;
   const least = cells.reduce((rate, cell) => Math.min(rate, cell.rate), most);
-  const shown = Array.from({length: DECADES + 1}, (_, i) => most / 10 ** i).filter(rate => rate > 0 && rate >= least / 3).reverse();
+  // By decades, so that one slow request shows beside a million.
+  const decades = Math.max(1, Math.ceil(Math.log10(most / least)) || 0);
+  /** @type {(rate: number) => string} */
+  const shade = rate => `hsl(215 80% ${82 - 58 * (1 + Math.log10(rate / most) / decades)}%)`;
+  const shown = Array.from({length: cells.length && decades + 1}, (_, i) => most / 10 ** i).reverse();
   const key = add(parent, 'div.key');
   add(key, 'span', 'Operations a second, by how long they took:');
   drawKey(key, [...shown.map(rate => [`${+rate.toPrecision(2)}`, shade(rate)]), ...(hasStuck ? [['a request is stuck', STUCK]] : []), ['not measured', UNMEASURED]]);

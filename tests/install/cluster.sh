@@ -25,7 +25,7 @@ END
 ask() { kubectl -n iolens exec daemonset/iolensd -- iolens "$@"; }
 
 names_both_pods() {
-    ask explain --since 20s --where namespace=shop --format json | tee $state/explain.log | python3 -c '
+    ask explain --where namespace=shop --format json | tee $state/explain.log | python3 -c '
 import json, sys
 finding = json.load(sys.stdin)["findings"][0]
 assert "fdatasync" in finding["summary"], finding
@@ -53,7 +53,6 @@ mount /dev/slow /mnt
 pod shop db-0 '--rw=write --bs=2k --size=1m --fallocate=none --fdatasync=1 --thinktime=100ms'
 pod batch backup '--rw=write --bs=1m --size=64m --fallocate=none --fsync=32'
 await names_both_pods
-ask explain --since 20s --where namespace=shop | cat
 ask report -e block --where device=slow --sort namespace,pod -g none | grep 'batch  *backup'
 
 # The manual's commands that ask, as they are written.

@@ -82,8 +82,11 @@ std::map<std::string, double> shares_in(const std::string& command, const std::s
     if (read.code != 0) throw std::runtime_error(command + ": " + read.err);
     const Json report = Json::parse(read.out);
     std::map<std::string, double> shares;
-    for (const Json& one : report["rows"])
-        shares[one[key]] += 100 * one["self"].get<double>() / report["total"].get<double>();
+    for (const Json& one : report["rows"]) {
+        const std::string name = one[key];  // with -v, perf adds the parameters
+        shares[name.substr(0, name.find('('))] +=
+            100 * one["self"].get<double>() / report["total"].get<double>();
+    }
     return shares;
 }
 

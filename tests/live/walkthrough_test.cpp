@@ -27,10 +27,12 @@ TEST(HostWalkthrough, LeadsFromASlowDatabaseToTheBackup) {
     const Daemon daemon("--interval 1s --host-name db1 --stack-budget 0.5%");
 
     sh(postgres.pgbench("-n -c 2 -R 20 -T 16"));
-    const Job backup(fmt::format(
-        "sh -c '{}exec fio --thread --name=backup --filename=/srv/db/dump --rw=write --bs=1m "
-        "--size=200m --fallocate=none --fsync=32 --time_based --runtime=1h'",
-        postgres.cgroup.enter()));
+    sh("ln -s \"$(command -v fio)\" /srv/backup");
+    const Job backup(
+        fmt::format("sh -c '{}exec /srv/backup --thread --name=backup --filename=/srv/db/dump "
+                    "--rw=write --bs=1m "
+                    "--size=200m --fallocate=none --fsync=32 --time_based --runtime=1h'",
+                    postgres.cgroup.enter()));
     sh(postgres.pgbench("-n -c 2 -R 20 -T 15"));
 
     std::map<std::string, std::string> said;
@@ -43,11 +45,12 @@ TEST(HostWalkthrough, LeadsFromASlowDatabaseToTheBackup) {
         said[line.substr(9, line.find(' ', 9) - 9)] = output;
         fmt::print("{}\n{}\n", line, output);
     }
-    EXPECT_THAT(said["explain"],
-                ContainsRegex("\n1\\. (journal|sync)-wait: postgres[^\n]* behind [a-z]+ by fio"));
+    EXPECT_THAT(
+        said["explain"],
+        ContainsRegex("\n1\\. (journal|sync)-wait: postgres[^\n]* behind [a-z]+ by backup"));
     EXPECT_THAT(said["timeline"], ContainsRegex("writeback|journal|flush"));
     EXPECT_THAT(said["files"], ContainsRegex("File\n[^\n]*/srv/db/data/pg_wal/"));
-    EXPECT_THAT(said["report"], ContainsRegex("fio +write +/srv/db/dump"));
+    EXPECT_THAT(said["report"], ContainsRegex("backup +write +/srv/db/dump"));
     EXPECT_THAT(said["slow"], HasSubstr("postgres"));
     EXPECT_THAT(must(read_file("/srv/incident.html")),
                 AllOf(HasSubstr("Caused by"), HasSubstr("/srv/db/dump")));
