@@ -54,6 +54,7 @@ TEST(HostWalkthrough, LeadsFromASlowDatabaseToTheBackup) {
     EXPECT_THAT(said["slow"], HasSubstr("postgres"));
     EXPECT_THAT(must(read_file("/srv/incident.html")),
                 AllOf(HasSubstr("Caused by"), HasSubstr("/srv/db/dump")));
+    // For the picture in docs/page.md.
     if (const char* copy = std::getenv("KEEP_PAGE"))
         sh(std::string("cp /srv/incident.html ") + copy);
 }
