@@ -31,8 +31,7 @@ void expect_counts_of_fio(const Daemon& daemon) {
     const Json report = daemon.report("-e block --sort op" + disk.where());
     const double reads = job["read"]["total_ios"];
     EXPECT_TRUE(report["exact"]);
-    EXPECT_EQ(row(report, {{"op", "read"}})["count"],
-              reads - witness.unseen_reads());
+    EXPECT_EQ(row(report, {{"op", "read"}})["count"], reads - witness.unseen_reads());
     if (in_guest()) EXPECT_EQ(row(report, {{"op", "write"}})["count"], job["write"]["total_ios"]);
     EXPECT_GT(
         share_under(daemon.report("-e block --sort symbol" + disk.where()), "blk_mq_submit_bio"),
