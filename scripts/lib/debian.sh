@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # common.sh sets $cache
 # Packages of other releases and processors, which are unpacked and not installed. Source common.sh first.
 
 # private_apt SUITE ARCHITECTURE: sets $private to options for apt with sources and indexes of its own,
