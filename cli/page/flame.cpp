@@ -14,12 +14,19 @@ constexpr uint64_t kNarrowestFrame = 20'000;  // one part in so many of the whol
 /// Every stack of both profiles, merged from the root by name.
 class Flame {
   public:
+    explicit Flame(bool compares) : compares_(compares) {}
+
     void add(const Samples& samples, size_t side) {
         const Dictionary& dictionary = samples.dictionary;
         std::vector<uint32_t> names;
-        for (const Frame* frame : dictionary.frames.values())
-            names.push_back(
-                name_of(symbol_name(dictionary, *frame), layer_name(layer_of(dictionary, *frame))));
+        for (const Frame* frame : dictionary.frames.values()) {
+            // Another tool's bare addresses differ from one run to the next.
+            const bool moves = compares_ && frame->symbol == StringId{} &&
+                               frame->build_id == StringId{} && frame->module != StringId{};
+            names.push_back(name_of(moves ? "[unknown] in " + dso_name(dictionary, *frame)
+                                          : symbol_name(dictionary, *frame),
+                                    layer_name(layer_of(dictionary, *frame))));
+        }
         scales_[side] = samples.table.scale;
         for (const Samples::Row& row : samples.rows) {
             uint32_t node = 0;
@@ -69,6 +76,7 @@ class Flame {
         return known->second;
     }
 
+    const bool compares_;
     std::vector<Node> nodes_{1};
     uint32_t scales_[2] = {1, 1};
     std::vector<std::pair<std::string, std::string_view>> names_{{"all", "process"}};
@@ -84,6 +92,10 @@ bool is_sleeping_code(const Dictionary& dictionary, const Frame& frame) {
 
 bool is_block_code(const Dictionary& dictionary, const Frame& frame) {
     return layer_of(dictionary, frame) == Layer::kBlock;
+}
+
+bool is_lock_code(const Dictionary& dictionary, const Frame& frame) {
+    return layer_of(dictionary, frame) == Layer::kLocking || is_sleeping_code(dictionary, frame);
 }
 
 /// Whether so many stacks end in such code that a list of their last functions would say nothing.
@@ -136,7 +148,10 @@ Json top_tables(const Profile& profile, const Samples& samples, ReportSpec spec)
     spec = spec.without_graphs();
     spec.keys = keys_with_values(profile, spec.event, ReportSpec().keys);
     if (samples.table.labels.contains("host"_label)) spec.keys = ReportSpec().keys;
-    if (samples.table.name != "cpu"_table && mostly_ends_in(samples, is_sleeping_code))
+    if (samples.table.name == "lock"_table && mostly_ends_in(samples, is_lock_code))
+        tables.push_back({{"title", "Where locks are taken"},
+                          {"cells", callers_of(samples, is_lock_code).cells()}});
+    else if (samples.table.name != "cpu"_table && mostly_ends_in(samples, is_sleeping_code))
         tables.push_back({{"title", "Where they wait"},
                           {"cells", callers_of(samples, is_sleeping_code).cells()}});
     else if (samples.table.name.starts_with("block"_table) &&
@@ -186,7 +201,7 @@ StatusOr<Json> flame_json(const Profile& profile, ReportSpec spec,
                           const std::optional<FlameBaseline>& baseline) {
     spec.keys = {"symbol"_label};
     ASSIGN_OR_RETURN(const Samples samples, select_samples(profile, spec));
-    Flame flame;
+    Flame flame(baseline.has_value());
     flame.add(samples, 0);
     ASSIGN_OR_RETURN(Json out, describe_side(profile, spec));
     out["event"] = printable(samples.table.name);

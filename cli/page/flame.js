@@ -1,6 +1,6 @@
-/** `width` is its share now, and the baseline's share of what has gone from under it.
- *  @typedef {{id: number, name: string, layer: string, parent: Frame|null, value: number, before: number, width: number,
- *             depth: number, children: Frame[]}} Frame
+/** It is drawn under `holder`, which is its `parent` unless it has gone since the baseline.
+ *  @typedef {{id: number, name: string, layer: string, parent: ?Frame, holder: ?Frame, value: number, before: number,
+ *             width: number, depth: number, children: Frame[]}} Frame
  *  @typedef {{unit: string, seconds: number, about: string}} Side */
 
 const ROW = 18;
@@ -21,28 +21,37 @@ class FlameGraph {
     this.graph = graph;
     /** @type {Frame[]} */
     this.frames = [];
-    for (const [name, layer, above, value, before] of graph.nodes) {
-      const parent = this.frames[above] ?? null;
-      const frame = {id: this.frames.length, name, layer, parent, value, before, width: 0, depth: parent ? parent.depth + 1 : 0, children: []};
-      this.frames.push(frame);
-      parent?.children.push(frame);
-    }
+    for (const [name, layer, above, value, before] of graph.nodes)
+      this.frames.push({id: this.frames.length, name, layer, parent: this.frames[above] ?? null, value, before, children: []});
     this.root = this.frames[0];
-    for (const frame of [...this.frames].reverse()) {
-      const gone = frame.value ? frame.width : this.shareBefore(frame);
-      frame.width = this.share(frame) + gone;
-      if (frame.parent?.value) frame.parent.width += gone;
-      frame.children.sort((a, b) => b.value - a.value || b.width - a.width);
-    }
+    this.arrange();
     this.isTimed = graph.seconds > 0 && graph.baseline?.seconds > 0;
     /** @type {Map<Frame, HTMLElement>} */
     this.boxes = new Map();
   }
 
-  /** @param {{value: number}} frame @returns {number} */
-  share(frame) { return 100 * frame.value / (this.root.value || 1); }
+  /** What has gone stands apart at the right, so that it widens nothing that is left. @returns {void} */
+  arrange() {
+    this.gone = {id: this.frames.length, name: '[gone since the baseline]', layer: 'process', holder: this.root, value: 0, before: 0, depth: 1, children: []};
+    for (const frame of this.frames) {
+      const isOutermostGone = !frame.value && frame.parent && (frame.parent.value > 0 || frame.parent === this.root);
+      frame.holder = isOutermostGone ? this.gone : frame.parent;
+      frame.holder?.children.push(frame);
+      frame.depth = frame.holder ? frame.holder.depth + 1 : 0;
+      frame.width = frame.value ? this.share(frame) : this.shareBefore(frame);
+      if (isOutermostGone) this.gone.before += frame.before;
+    }
+    for (const frame of [...this.frames, this.gone]) frame.children.sort((a, b) => b.width - a.width);
+    this.gone.width = this.shareBefore(this.gone);
+    this.root.width = this.share(this.root) + this.gone.width;
+    if (this.gone.before) this.root.children.push(this.gone);
+  }
+
+  /** A pasted report's percentages stand as printed, though it may be partial.
+   *  @param {{value: number}} frame @returns {number} */
+  share(frame) { return this.graph.unit === 'percent' ? frame.value : 100 * frame.value / (this.root.value || 1); }
   /** @param {{before: number}} frame @returns {number} */
-  shareBefore(frame) { return 100 * frame.before / (this.root.before || 1); }
+  shareBefore(frame) { return this.graph.baseline?.unit === 'percent' ? frame.before : 100 * frame.before / (this.root.before || 1); }
 
   /** Amounts come first where both sides' times are known: when one cost goes, all other shares grow.
    *  @returns {string[]} */
@@ -69,14 +78,19 @@ class FlameGraph {
   }
 
   /** @param {number} value @param {Side} side @returns {string} */
-  amount(value, side) { return this.isTimed ? `${amount(value / side.seconds, side.unit)}/s` : amount(value, side.unit); }
+  amount(value, side) {
+    if (side.unit === 'percent') return `${value.toFixed(2)}%`;
+    return this.isTimed ? `${amount(value / side.seconds, side.unit)}/s` : amount(value, side.unit);
+  }
 
   /** @param {Frame} frame @returns {string} */
   describe(frame) {
-    const now = `${frame.name}: ${this.share(frame).toFixed(2)}%, ${this.amount(frame.value, this.graph)}`;
+    /** @type {(share: number, value: number, side: Side) => string} */
+    const size = (share, value, side) => `${share.toFixed(2)}%${side.unit === 'percent' ? '' : `, ${this.amount(value, side)}`}`;
+    const now = `${frame.name}: ${size(this.share(frame), frame.value, this.graph)}`;
     if (!this.graph.baseline) return now;
-    const before = `${this.shareBefore(frame).toFixed(2)}%, ${this.amount(frame.before, this.graph.baseline)}`;
-    if (!frame.value) return `${frame.name}: gone; in the baseline it had ${before}`;
+    const before = size(this.shareBefore(frame), frame.before, this.graph.baseline);
+    if (!frame.value) return `${frame.name}: gone; in the baseline it had ${before}${frame.holder === this.gone ? `, under ${frame.parent.name}` : ''}`;
     return `${now}, ${signed(this.share(frame) - this.shareBefore(frame))} points on the baseline, which had ${before}`;
   }
 
@@ -138,7 +152,7 @@ class FlameGraph {
   press(frame, event) {
     const row = [...this.boxes.keys()].filter(one => one.depth === frame.depth);
     const targets = {
-      ArrowUp: frame.parent, ArrowDown: frame.children.find(child => this.boxes.has(child)),
+      ArrowUp: frame.holder, ArrowDown: frame.children.find(child => this.boxes.has(child)),
       ArrowLeft: row[row.indexOf(frame) - 1], ArrowRight: row[row.indexOf(frame) + 1], Enter: frame, Escape: this.root,
     };
     if (!(event.key in targets) || event.altKey) return;
@@ -172,7 +186,7 @@ class FlameGraph {
     const narrowest = 0.5 / flame.clientWidth;
     flame.replaceChildren();
     this.boxes.clear();
-    for (let frame = zoomed.parent; frame; frame = frame.parent) this.drawBox(frame, 0, 1, true).classList.add('ancestor');
+    for (let frame = zoomed.holder; frame; frame = frame.holder) this.drawBox(frame, 0, 1, true).classList.add('ancestor');
     const waiting = [[zoomed, 0, 1]];
     for (let [frame, left, width] of waiting) {
       this.drawBox(frame, left, width, width > 30 * narrowest);
@@ -219,7 +233,7 @@ class FlameGraph {
     this.colouring = colourings[choose('colours', colourings)];
     byId('colours').hidden = colourings.length === 1;
     this.largestChange = this.frames.reduce((most, frame) => Math.max(most, Math.abs(this.change(frame))), 1);
-    const zoomed = this.frames[Number(view.get('zoom'))] ?? this.root;
+    const zoomed = [...this.frames, this.gone][Number(view.get('zoom'))] ?? this.root;
     byId('reset').disabled = zoomed === this.root;
     byId('details').textContent = 'Click a frame to zoom in. The arrow keys move, Enter zooms in, and Escape zooms out.';
     this.drawFrames(zoomed);

@@ -123,7 +123,7 @@ Json header_json(const Page& page) {
     const Coverage& coverage = page.profile.coverage;
     const Names hosts = coverage.host_names();
     const Time end = coverage.spans.empty() ? wall_time() : coverage.extent().end;
-    std::string about = describe_coverage(coverage);
+    std::string about = page.file_names + describe_coverage(coverage);
     if (page.baseline) {
         about += absl::StrReplaceAll(describe_coverage(page.baseline->profile.coverage),
                                      {{"# ", "# Baseline "}});

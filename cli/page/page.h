@@ -23,6 +23,7 @@ struct Page {
     const Profile& profile;
     ReportSpec spec;
     bool of_file = false;
+    std::string file_names;  // lines that start with "# "
     Section<Diagnosis> diagnosis;
     Section<TimeChart> timeline;
     std::vector<NamedHeatmap> heatmaps;

@@ -91,7 +91,7 @@ std::string file_notes(const FileView& view) {
     return notes_of(view) +
            fmt::format("# Estimates from {}{}\n", plural(view.samples, "sample"),
                        view.thinned ? ", thinned by --stack-budget" : "") +
-           "# Missed was read into the page cache; Again of it had been evicted\n";
+           "# Missed: read into the page cache. Again: the share of that which had been evicted\n";
 }
 
 std::string files_text(const FileView& view, size_t most,

@@ -2,6 +2,7 @@
 
 #include "cli/page/page.h"
 #include "cli/shared/explanation.h"
+#include "lib/base/text.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/slowest.h"
 #include "lib/query/wait_reason.h"
@@ -106,6 +107,20 @@ void add_causes(const ProfileSource& source, std::span<const Profile> hosts,
     page.files = make_file_view(whole, where);
 }
 
+/// A finding is about a wait, which a graph of CPU time does not show.
+void lead_with_waits(Page& page) {
+    const auto waits = std::ranges::find(page.events, "wall"_table);
+    if (page.diagnosis && page.diagnosis->ok() && !(*page.diagnosis)->findings.empty() &&
+        waits != page.events.end() &&
+        check_keys(page.spec.selection(), {*page.profile.find(*waits)}).ok())
+        std::rotate(page.events.begin(), waits, waits + 1);
+}
+
+std::string name_file(std::string_view title, const std::filesystem::path& path) {
+    if (path.empty() || path == "-") return "";
+    return printable(fmt::format("# {}: {}", title, path.filename().string())) + '\n';
+}
+
 }  // namespace
 
 StatusOr<std::string> incident_page(const ProfileSource& source, const ReportSpec& spec,
@@ -120,6 +135,7 @@ StatusOr<std::string> incident_page(const ProfileSource& source, const ReportSpe
     }
     const Profile& profile = both.other.profile;
     Page page{profile, both.other.spec, !source.input.empty()};
+    page.file_names = name_file("File", source.input) + name_file("Baseline file", baseline.input);
     page.events = events_to_draw(both.other, !spec.event.empty());
     if (baseline.is_given())
         page.baseline.emplace(FlameBaseline{both.baseline.profile, both.baseline.spec});
@@ -138,6 +154,7 @@ StatusOr<std::string> incident_page(const ProfileSource& source, const ReportSpe
             page.diagnosis = each.status();
         page.timeline = timeline_of(again, spec.where, page.events.front());
     }
+    if (spec.event.empty() && !baseline.is_given()) lead_with_waits(page);
     page.heatmaps = heatmaps_of(both.other, again);
     return html_page(page);
 }

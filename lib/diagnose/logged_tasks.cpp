@@ -52,13 +52,16 @@ std::string place_in(const Dictionary& dictionary, StackId stack) {
     static const Prefixes means(
         "wait_for_completion wait_for_common do_wait_for_common bit_wait wait_on_bit "
         "out_of_line_wait wait_woken prepare_to_wait cv_wait cv_timedwait spl_ call_rwsem "
-        "sleep_on_ sync_buffer$ sync_page$ msleep$ rpc_wait_bit");
+        "wake_up autoremove_wake default_wake sleep_on_ sync_buffer$ sync_page$ msleep$ "
+        "rpc_wait_bit");
     const std::vector<std::string> names = telling_frames(dictionary, stack);
     const auto place = std::ranges::find_if(names, [](const std::string& name) {
         return !means.match(name) && !is_how_it_sleeps(name) &&
                kernel_layer("", name) != Layer::kLocking;
     });
-    return place == names.end() ? "" : place->substr(0, place->find('.'));
+    if (names.empty()) return "";
+    const std::string& name = place == names.end() ? names.back() : *place;
+    return name.substr(0, name.find('.'));
 }
 
 struct TaskGroup {

@@ -39,6 +39,11 @@ class BccReader {
             if (before_value && (RE2::FullMatch(line, kBccTask, &block_.comm, &block_.pid) ||
                                  RE2::FullMatch(line, kCountedTask, &block_.comm, &block_.pid)))
                 continue;
+            // Old versions of stackcount name the task first.
+            if (is_ellipsis(line) ||
+                (block_.names.empty() &&
+                 RE2::FullMatch(line, kCountedTask, &block_.comm, &block_.pid)))
+                continue;
             if (RE2::FullMatch(line, kBccValue)) {
                 RETURN_IF_ERROR(add_block(line, lines));
                 block_ = {};

@@ -24,6 +24,7 @@ class MapReader {
         while (lines_.next())
             if (std::string map, first; RE2::FullMatch(lines_.line(), kEntryStart, &map, &first))
                 RETURN_IF_ERROR(read_entry(map, first));
+        for (const auto& [map, key, value] : entries_) RETURN_IF_ERROR(add(map, key, value));
         std::vector<Table>& tables = result_.profile.tables;
         if (tables.empty())
             return error(Code::kDataLoss,
@@ -54,7 +55,7 @@ class MapReader {
         std::string last, value;
         if (RE2::FullMatch(first, kEntryEnd, &last, &value)) {
             key.add_values(last);
-            return add(map, key, value);
+            return keep(map, key, value);
         }
         key.add_values(first);
         key.stacks.emplace_back();
@@ -63,9 +64,9 @@ class MapReader {
             const bool ends = RE2::FullMatch(line, kEntryEnd, &last, &value);
             if (ends || line.starts_with(',')) {
                 key.add_values(ends ? last : line);
-                if (ends) return add(map, key, value);
+                if (ends) return keep(map, key, value);
                 key.stacks.emplace_back();
-            } else if (!line.empty()) {
+            } else if (!line.empty() && !is_ellipsis(line)) {
                 if (++frames > kDeepestStack) return lines_.too_deep();
                 key.stacks.back().push_back(plain_frame_name(line));
             }
@@ -73,13 +74,23 @@ class MapReader {
         return lines_.skip(result_);
     }
 
-    Stack stack_of(const Key& key) {
+    /// A map's stacks at one place in its key are all of one side, and a quarter that look like the
+    /// kernel's decide it.
+    Status keep(const std::string& map, const Key& key, const std::string& value) {
+        for (size_t i = 0; i < key.stacks.size(); ++i)
+            if (!key.stacks[i].empty())
+                kernel_votes_[{map, i}] +=
+                    count_kernel_frames(key.stacks[i]) * 2 > key.stacks[i].size() ? 3 : -1;
+        entries_.emplace_back(map, key, value);
+        return {};
+    }
+
+    Stack stack_of(const std::string& map, const Key& key) {
         Stack kernel, user;
-        for (const std::vector<std::string>& names : key.stacks) {
-            // Each is of one side.
-            const bool of_the_kernel = count_kernel_frames(names) * 2 > names.size();
-            append_frames(names, of_the_kernel ? names.size() : 0, result_.profile.dictionary,
-                          of_the_kernel ? kernel : user);
+        for (size_t i = 0; i < key.stacks.size(); ++i) {
+            const bool of_the_kernel = kernel_votes_[{map, i}] > 0;
+            append_frames(key.stacks[i], of_the_kernel ? key.stacks[i].size() : 0,
+                          result_.profile.dictionary, of_the_kernel ? kernel : user);
         }
         kernel.insert(kernel.end(), user.begin(), user.end());
         return kernel;
@@ -112,7 +123,7 @@ class MapReader {
         }
         for (const auto& [label, text] : labels) table.labels.insert(label);
         table
-            .samples[{profile.dictionary.stacks.intern(stack_of(key)),
+            .samples[{profile.dictionary.stacks.intern(stack_of(map, key)),
                       profile.dictionary.intern(Labels(labels.begin(), labels.end()))}]
             .merge({.count = value, .sum = value});
         return {};
@@ -120,6 +131,8 @@ class MapReader {
 
     Lines lines_;
     Imported result_;
+    std::vector<std::tuple<std::string, Key, std::string>> entries_;
+    std::map<std::pair<std::string, size_t>, int64_t> kernel_votes_;
     Names with_stacks_;
     Names unread_;
     uint64_t total_ = 0;

@@ -107,6 +107,10 @@ class KernelStackReader {
         if (repeats_)
             result_.notes.push_back(fmt::format("{} of a task that had not moved counted once",
                                                 plural(repeats_, "repeated report")));
+        if (guessed_)
+            result_.notes.push_back(
+                fmt::format("the kernel marked every frame of {} with '?', so some may be stale",
+                            plural(guessed_, "task")));
         if (other_traces_)
             result_.notes.push_back(fmt::format("{} of no sleeping task could not be used",
                                                 plural(other_traces_, "call trace")));
@@ -117,7 +121,8 @@ class KernelStackReader {
     struct Task {
         std::string comm, tid, pid, state, seconds;
         std::vector<LoggedFrame> frames;
-        bool is_listed = false;  // by /proc, which has no stale frames and no oopses
+        std::vector<LoggedFrame> guesses;  // marked with "?"
+        bool is_listed = false;            // by /proc, which has no stale frames and no oopses
     };
 
     void read_message(std::string_view message) {
@@ -158,14 +163,17 @@ class KernelStackReader {
     /// Other messages can come between a log's frames, but nothing between those of /proc.
     bool ends_trace(std::string_view message) const {
         static const RE2 title(R"((?i)^(?:call ?trace|backtrace):)", kBytes);
-        if (task_.frames.empty())
+        if (task_.frames.empty() && task_.guesses.empty())
             return RE2::PartialMatch(message, kTraceEnd) && !message.starts_with("RIP");
         return RE2::PartialMatch(message, kTraceEnd) || RE2::PartialMatch(message, title) ||
                (task_.is_listed && !message.starts_with('['));
     }
 
     void add_frame(const LoggedFrame& frame, std::string_view message) {
-        if (frame.is_stale) return;
+        if (frame.is_stale) {
+            if (task_.guesses.size() < kDeepestStack) task_.guesses.push_back(frame);
+            return;
+        }
         if (Task named; RE2::PartialMatch(message, kProcPath, &named.pid, &named.tid) &&
                         listed(named).tid != task_.tid)
             start(listed(named));
@@ -188,6 +196,11 @@ class KernelStackReader {
     void finish() {
         Task task = std::exchange(task_, {});
         if (task.frames.empty() && (task.tid.empty() || task.is_listed)) return;
+        // A kernel without frame pointers may vouch for none.
+        if (task.frames.empty() && !task.guesses.empty()) {
+            task.frames = std::move(task.guesses);
+            ++guessed_;
+        }
         const bool sleeps = std::ranges::any_of(
             task.frames | std::views::take(3),
             [](const LoggedFrame& frame) { return is_how_it_sleeps(frame.function); });
@@ -244,6 +257,7 @@ class KernelStackReader {
     std::map<std::string, std::string> owners_;  // of the locks that threads wait for
     bool is_a_log_ = false;
     size_t repeats_ = 0;
+    size_t guessed_ = 0;
     size_t other_traces_ = 0;
 };
 

@@ -29,13 +29,19 @@ std::string_view trim(std::string_view text) {
     return {trimmed.data(), trimmed.size()};
 }
 
+bool is_ellipsis(std::string_view line) {
+    static const RE2 mark(R"(\s*[\[(<]? ?(\.{2,}|…|snip) ?[\])>]?)", kBytes);
+    return RE2::FullMatch(line, mark);
+}
+
 std::optional<std::string> tidy_paste(std::string_view text) {
     static const RE2 encoded(R"((?m)(=20|^.{73,74}[^=]=)\r?$)", kBytes);
     static const RE2 escaped("(?m)^&gt;", kBytes);
     static const RE2 marks(R"((?m)^\xef\xbb\xbf|\x1b\[[\d;]*m|\x00|▒|◆|^ *`+|`+ *\r?$)", kBytes);
-    static const RE2 quoting("(?m)^ {0,3}>( {0,2}>)* ?", kBytes);
+    static const RE2 quoting("(?m)^[ \t]*>( {0,2}>)* ?", kBytes);
     static const RE2 spaces(R"(\xc2\xa0|```)", kBytes);
     static const RE2 double_spaced(R"((\S[^\n]*\n[ \r]*\n[ \t]*){8})", kBytes);
+    static const RE2 bold(R"((?m)\*\*(\d+)\*\* *\r?$)", kBytes);
     static const RE2 adjacent(R"(\S[ \r]*\n[ \t]*\S)", kBytes);
     static const RE2 blank_line(R"(\n[ \r]*\n)", kBytes);
     const std::string_view start = text.substr(0, kLargestPaste);
@@ -53,6 +59,7 @@ std::optional<std::string> tidy_paste(std::string_view text) {
     if (has(spaces)) RE2::GlobalReplace(&copy(), spaces, " ");
     for (const RE2* noise : {&marks, &quoting})
         if (has(*noise)) RE2::GlobalReplace(&copy(), *noise, "");
+    if (has(bold)) RE2::GlobalReplace(&copy(), bold, "\\1");
     if (has(double_spaced) && !has(adjacent)) RE2::GlobalReplace(&copy(), blank_line, "\n");
     return tidy;
 }

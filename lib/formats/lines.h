@@ -24,6 +24,9 @@ std::string_view trim(std::string_view text);
 /// backticks or double spacing, and with newlines for line ends. Nothing if it needs no change.
 std::optional<std::string> tidy_paste(std::string_view text);
 
+/// Whether a line is only somebody's mark for lines that were left out, such as "[...]".
+bool is_ellipsis(std::string_view line);
+
 /// The lines of a text, without the space at their ends. Each stays valid while this does.
 class Lines {
   public:

@@ -12,6 +12,7 @@ constexpr size_t kLargestGroup = 32;
 
 const RE2 kEvent(R"((?:Samples: .* of events?|^[#\s]*Event) '([^']*)')", kBytes);
 const RE2 kShares(R"([-+\s]*((?:\d+[.,]\d\d+%)(?:\s+[-+]?\d+[.,]\d\d+%)*)(\s.*)?)", kBytes);
+const RE2 kCommandLine(R"(^[^%]*[$#] (?:sudo )?\S*perf (?:diff|report|top)\b)", kBytes);
 const RE2 kMark(R"((?:^|\s)\[[.kguH]\](?:\s|$))", kBytes);
 
 /// Without words in front of a row, such as the name of whoever sent it.
@@ -46,6 +47,12 @@ struct Hints {
     bool is_wrapped = false;
     bool is_diff = false;
     bool second_exceeds_first = false;  // which Self and Children cannot
+    size_t pairs = 0;
+    double firsts = 0;
+    double seconds = 0;
+
+    /// Callers without time of their own overlap, and so add up to more than these do.
+    bool may_be_a_group() const { return pairs >= 5 && seconds == 0 && firsts <= 100; }
 
     explicit Hints(std::string_view text) {
         static const RE2 two(R"([-+\s]*(\d+[.,]\d\d)%\s+([-+]?)(\d+[.,]\d\d)%\s+[^\d\s].*)",
@@ -59,6 +66,9 @@ struct Hints {
                 continue;
             is_diff |= !sign.empty();
             second_exceeds_first |= parse_percent(second) > parse_percent(first);
+            ++pairs;
+            firsts += parse_percent(first).value_or(0);
+            seconds += parse_percent(second).value_or(0);
         }
     }
 };
@@ -102,6 +112,8 @@ class ReportReader {
                 levels_.clear();
             } else if (!perf_titles(lines_.line()).empty()) {
                 RETURN_IF_ERROR(read_titles());
+            } else if (RE2::PartialMatch(lines_.line(), kCommandLine)) {
+                RETURN_IF_ERROR(end_report());
             } else {
                 ASSIGN_OR_RETURN(const bool is_row, read_row());
                 text_since_row_ = !is_row;
@@ -196,6 +208,7 @@ class ReportReader {
         const size_t shares = is_diff() ? 1 : count_shares(line);
         size_t events = std::max<size_t>(events_.size(), 1);
         if (events_.empty() && hints_.second_exceeds_first && shares == 2) events = 2;
+        if (events_.empty() && hints_.may_be_a_group() && shares == 2) return std::nullopt;
         if (shares == 1) events = 1;
         if (shares != events && shares != 2 * events) return std::nullopt;
         Titles titles = is_diff()          ? Titles{"Baseline"}

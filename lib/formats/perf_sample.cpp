@@ -7,6 +7,7 @@ namespace {
 
 // The widths that perf pads these to. They tell numbers apart where fields are left out.
 constexpr size_t kCommWidth = 16;
+constexpr size_t kPidWidth = 5;
 constexpr size_t kPeriodWidth = 10;
 constexpr size_t kAddressWidth = 16;
 
@@ -60,6 +61,21 @@ void split_rest(std::string_view rest, SampleLine& sample) {
         rest.substr(0, sample.frame.empty() ? rest.size() : sample.frame.data() - rest.data()));
 }
 
+/// Without a time, only its width says whether a number ends a name, or is a process or a period.
+void place_numbers(std::string_view line, SampleLine& sample) {
+    const bool is_padded = sample.event.empty() || line.find("  ") != std::string_view::npos;
+    if (is_padded && !sample.comm.empty() && !sample.pid.empty() &&
+        padded_width(line, sample.pid) <= kPidWidth) {
+        sample.comm = {sample.comm.begin(), sample.pid.end()};
+        sample.pid = std::exchange(sample.period, "");
+    }
+    if (sample.pid.empty() || !sample.period.empty()) return;
+    // At the start of a line, more spaces may be a paste's indent.
+    const size_t width = padded_width(line, sample.pid);
+    if (sample.comm.empty() ? width == kPeriodWidth : width > kPeriodWidth)
+        sample.period = std::exchange(sample.pid, "");
+}
+
 /// The pattern's groups are the task's four, and then a time, a period, an event and the rest.
 std::optional<SampleLine> match_sample(std::string_view line, const RE2& pattern) {
     std::array<re2::StringPiece, 9> groups;
@@ -70,9 +86,8 @@ std::optional<SampleLine> match_sample(std::string_view line, const RE2& pattern
     };
     SampleLine sample{group(1), group(2), group(3), group(4), group(5), group(6), group(7)};
     std::string_view rest = group(8);
-    if (sample.time.empty() && sample.period.empty() && sample.tid.empty() && sample.cpu.empty() &&
-        !sample.pid.empty() && padded_width(line, sample.pid) >= kPeriodWidth)
-        sample.period = std::exchange(sample.pid, "");
+    if (sample.time.empty() && sample.tid.empty() && sample.cpu.empty())
+        place_numbers(line, sample);
     // An address can be all digits too.
     if (!sample.time.empty() && sample.event.empty() && !sample.period.empty() &&
         padded_width(line, sample.period) >= kAddressWidth) {
@@ -149,7 +164,8 @@ std::optional<FrameLine> parse_frame(std::string_view line, bool needs_module) {
 
 bool is_chain_line(std::string_view line) {
     constexpr size_t kTab = 8;
-    if (line.starts_with('\t')) return find_address(line.substr(1, kAddressWidth)) < kAddressWidth;
+    if (const size_t tab = line.find_first_not_of(' '); tab < line.size() && line[tab] == '\t')
+        return find_address(line.substr(tab + 1, kAddressWidth)) < kAddressWidth;
     const std::string_view word = trim(line).substr(0, trim(line).find(' '));
     return is_made_of(word, "0123456789abcdef") && padded_width(line, word) >= kTab + kAddressWidth;
 }

@@ -66,6 +66,8 @@ class ScriptReader {
 
     Status read_line() {
         static const RE2 event(R"((\d+ +)?[a-z]\S*:( .*)?)", kBytes);
+        // The --show flags add these, which are no samples.
+        if (lines_.line().find("PERF_RECORD_") != std::string_view::npos) return finish_sample();
         const bool in_chain =
             form_ != Form::kBare || lines_.line().starts_with('\t') || is_chain_line(lines_.line());
         if (in_chain && form_ == Form::kBare && !sample_) sample_.emplace();

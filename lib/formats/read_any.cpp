@@ -79,8 +79,8 @@ StatusOr<Imported> read_text(std::string_view text) {
     if (survey.is_perf_script()) return read_perf_script(text);
     if (survey.is_folded_functions()) return read_folded(text);
     return error(Code::kDataLoss,
-                 "it is not a profile: it seems to be text, but none of perf's, opreport's, BCC's "
-                 "or bpftrace's, nor a kernel's stacks or folded ones");
+                 "it is not a profile that iolens knows: it seems to be text, in which no report, "
+                 "sample or stack could be found");
 }
 
 StatusOr<Imported> read_uncompressed(std::string_view bytes) {

@@ -175,7 +175,8 @@ std::pair<std::string_view, std::string_view> judge_logged_task(const Dictionary
     if (letter != "D" && may_be_idle.match(blocked) && (!letter.empty() || seems_idle))
         return {"idle", idle};
     // The journal's own thread waits for its writes.
-    if (blocked == "journal" && has_kernel_frame(dictionary, stack, committing) &&
+    if ((blocked == "other" ||
+         (blocked == "journal" && has_kernel_frame(dictionary, stack, committing))) &&
         has_kernel_frame(dictionary, stack, for_io))
         return {"blocked", "device"};
     return {"blocked", blocked};

@@ -171,11 +171,19 @@ TEST_F(HostPage, ABaselineShowsWhatHasGoneAndWhatIsUnchanged) {
     EXPECT_GT(redness("commit"), 50);
     EXPECT_LT(redness("scan"), -30);
     EXPECT_EQ(redness("parse"), 0);
-    EXPECT_EQ(frame("spin", "title"), "spin: gone; in the baseline it had 40.00%, 40 samples");
+    EXPECT_EQ(frame("spin", "title"),
+              "spin: gone; in the baseline it had 40.00%, 40 samples, under main");
+    EXPECT_NEAR(
+        frame("main", "offsetWidth").get<double>() / frame("parse", "offsetWidth").get<double>(), 5,
+        0.05);
     EXPECT_NEAR(
         frame("pause", "offsetWidth").get<double>() / frame("parse", "offsetWidth").get<double>(),
         2, 0.02);
     EXPECT_THAT(text("#tables"), ContainsRegex("40.00%\t0.00%.*spin \\(gone\\)"));
+
+    open("iolens export " +
+         file("partial", "  34.00%  [kernel]  [k] copy\n  19.00%  [kernel]  [k] spin\n"));
+    EXPECT_EQ(frame("copy", "title"), "copy: 34.00%");
 }
 
 TEST_F(HostPage, TheHeatMapHoldsEveryRequestOfEachDevice) {
@@ -234,6 +242,7 @@ TEST_F(HostPage, AnIncidentReadsFromFindingsDownToFlameGraphs) {
     EXPECT_THAT(text("#timeline .readout"), ContainsRegex(":[0-9]{2}.* to "));
     EXPECT_THAT(text("#slow"), HasSubstr("fio"));
     EXPECT_THAT(text("#files"), HasSubstr(scene.filesystem / "one"));
+    EXPECT_EQ(evaluate("document.getElementById('event').value"), "wall");
     click("//option[.='offcpu']");
     EXPECT_THAT(text("#tables table"),
                 AllOf(HasSubstr("rwsem_down"), Not(HasSubstr("__schedule"))));

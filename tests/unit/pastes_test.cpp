@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/formats/formats.h"
 #include "lib/query/samples.h"
@@ -234,10 +235,10 @@ TEST(Pastes, EveryFormatReadsTheSameHoweverItWasSent) {
             return start + absl::StrReplaceAll(text, {{"\n", end + start}}) + end;
         };
         for (const std::string& sent :
-             {each_line("> ", "\n"), each_line("> > ", "\n"), each_line(">> ", "\r\n"),
-              each_line("&gt; ", "\n"), each_line("", "=20\n"), each_line("\x1b[31m", "\x1b[m\n"),
-              each_line("", "\r"), "\xef\xbb\xbf```\n" + text + "```\n",
-              absl::StrReplaceAll(text, {{" ", "\u00a0"}})})
+             {each_line("> ", "\n"), each_line("> > ", "\n"), each_line("    > ", "\n"),
+              each_line(">> ", "\r\n"), each_line("&gt; ", "\n"), each_line("", "=20\n"),
+              each_line("\x1b[31m", "\x1b[m\n"), each_line("", "\r"),
+              "\xef\xbb\xbf```\n" + text + "```\n", absl::StrReplaceAll(text, {{" ", "\u00a0"}})})
             EXPECT_EQ(reading_of(sent), reading_of(text)) << sent;
     }
 }
@@ -255,6 +256,38 @@ TEST(Pastes, ARefusalNamesWhatTheFileSeemsToBe) {
         EXPECT_THAT(why_not(text), HasSubstr("it seems to be " + name)) << text;
     EXPECT_THAT(must(read_any(paste("group-stdio") + paste("hung-task"))).notes,
                 UnorderedElementsAre(HasSubstr("but also has the kernel's call traces")));
+}
+
+TEST(Pastes, NumbersInNamesAndOtherRecordsAreNoWeights) {
+    EXPECT_THAT(reading_of("        Worker 1  2150  ffffffff81d23aa8 f\n"
+                           "              dd  2146  ffffffff81d23aa8 f\n"
+                           "              dd  2146  ffffffff81d23aa8 f\n"),
+                ElementsAre("samples", "dd|f[k] 2", "Worker 1|f[k] 1"));
+    EXPECT_THAT(reading_of("        Worker 1     250000 cpu-clock:  ffffffff81d23aa8 f\n"),
+                ElementsAre("cpu-clock", "Worker 1|f[k] 250000"));
+    EXPECT_EQ(stacks_of("sh  2164  1.000000: PERF_RECORD_COMM: sh:2164/2164\n"
+                        "dd  2166  1.100000: 7 cycles:\n\t          401200 main (/dd)\n"),
+              "dd;main 7\n");
+    EXPECT_EQ(stacks_of("    dd  2166\n    \t          401200 f\n    \t          401300 main\n"),
+              "dd;main;f 1\n");
+}
+
+TEST(Pastes, WhatAWriterLeftOutOrPutBetweenIsNoRow) {
+    EXPECT_EQ(stacks_of("[...]\n    db [7]\n  strlen\n  main\n    **2**\n"), "db;main;strlen 2\n");
+    EXPECT_EQ(stacks_of("@[\ndecay_load+1\n[...]\nschedule+1\n]: 1\n@[\ndecay_load+1\n]: 2\n"),
+              "decay_load_[k] 2\nschedule_[k];decay_load_[k] 1\n");
+    const std::string run = "$ perf diff a b\n  1.00%  +0.50%  [kernel]  [k] f\n";
+    EXPECT_EQ(must(read_any(run + run)).profile.tables.size(), 4U);
+    EXPECT_THAT(why_not(repeat("  9.00%   0.00%  db  [k] f\n", 5)), HasSubstr("no telling"));
+}
+
+TEST(Pastes, FramesThatAreAllInDoubtAreKeptWithANote) {
+    const std::string log =
+        "INFO: task txg_sync:7 blocked for more than 120 seconds.\nCall Trace:\n"
+        " [<ffff>] ? io_schedule+0x5/0x7\n [<ffff>] ? zio_wait+0x1/0x2 [zfs]\n";
+    EXPECT_EQ(diagnosis_of(log).findings.at(0).summary,
+              "1 task waits for I/O to finish, in zio_wait.");
+    EXPECT_THAT(must(read_any(log)).notes, ElementsAre(HasSubstr("some may be stale")));
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ double now() {
 template <int Rounds>
 [[gnu::always_inline]] inline void spin() {
 #ifdef __aarch64__
-    for (int i = 0; i < Rounds; ++i) asm volatile("yield");
+    // A yield takes no time, which would leave these functions too few samples to weigh.
+    for (int i = 0; i < Rounds; ++i) asm volatile("isb");
 #else
     for (int i = 0; i < Rounds; ++i) asm volatile("pause");
 #endif
