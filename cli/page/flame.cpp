@@ -185,6 +185,7 @@ StatusOr<Json> describe_side(const Profile& profile, const ReportSpec& spec) {
 
 std::string describe_filter(const ReportSpec& spec) {
     std::vector<std::string> parts;
+    parts.reserve(spec.where.size());
     for (const auto& [label, value] : spec.where)
         parts.push_back(fmt::format("{}={}", label, value));
     for (const auto& [label, value] : spec.only)

@@ -107,7 +107,7 @@ std::vector<Line> wrapped(std::string text, size_t width) {
         const size_t space = text.rfind(' ', width);
         if (space == std::string::npos || space <= margin.size()) break;
         lines.push_back({text.substr(0, space)});
-        text = margin + text.substr(space + 1);
+        text.replace(0, space + 1, margin);
     }
     lines.push_back({text});
     return lines;

@@ -232,7 +232,8 @@ TEST(Pastes, EveryFormatReadsTheSameHoweverItWasSent) {
     for (const std::string& name : list_directory(SOURCE_DIR "/tests/fixtures/pastes")) {
         const std::string text = paste(name.substr(0, name.find('.')));
         const auto each_line = [&](const std::string& start, const std::string& end) {
-            return start + absl::StrReplaceAll(text, {{"\n", end + start}}) + end;
+            return fmt::format("{}{}{}", start, absl::StrReplaceAll(text, {{"\n", end + start}}),
+                               end);
         };
         for (const std::string& sent :
              {each_line("> ", "\n"), each_line("> > ", "\n"), each_line("    > ", "\n"),
