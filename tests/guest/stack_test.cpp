@@ -41,6 +41,10 @@ TEST(AsyncIo, CountsAndMeanLatencyAreFios) {
     const Daemon daemon("--events aio,uring");
     for (const auto& [event, engine] :
          {std::pair("aio", "libaio"), std::pair("uring", "io_uring")}) {
+        if (event == std::string("uring") && sh("uname -r").starts_with("5.10.")) {
+            EXPECT_THAT(sh(daemon.cli("status")), testing::HasSubstr("it takes Linux 5.19"));
+            continue;
+        }
         const Json job = fio_result(sh(disk.fio(
             fmt::format("--ioengine={} --rw=randrw --iodepth=4 --io_size=1200k", engine))));
         const Json report = daemon.report(fmt::format("-e {} --sort op", event));
@@ -175,8 +179,10 @@ TEST(Functions, HaveCountsTimeAndCallersInTheKernelAndInModules) {
     const TempDir directory;
     const Daemon daemon("--events block");
     const std::string file = directory / "file";
-    sh(daemon.cli("record -a -e func:blkdev_read_iter -e func:null_queue_rq -o " + file + " -- " +
-                  disk.fio("--number_ios=40")));
+    const bool in_modules = std::filesystem::exists("/sys/kernel/btf/null_blk");
+    sh(daemon.cli(fmt::format("record -a -e func:blkdev_read_iter {} -o {} -- {}",
+                              in_modules ? "-e func:null_queue_rq" : "", file,
+                              disk.fio("--number_ios=40"))));
     const auto report = [&](const std::string& arguments) {
         return Json::parse(sh("iolens report --format json -i " + file + " " + arguments));
     };
@@ -184,11 +190,15 @@ TEST(Functions, HaveCountsTimeAndCallersInTheKernelAndInModules) {
     EXPECT_EQ(reads["count"], 40);
     EXPECT_NEAR(reads["p50"].get<double>(), 44e6, 6e6);
     EXPECT_EQ(share_under(report("-e func:blkdev_read_iter --sort symbol"), "vfs_read"), 1);
-    EXPECT_EQ(report("-e func:null_queue_rq --sort host")["count"], 40);
+    if (in_modules)
+        EXPECT_EQ(report("-e func:null_queue_rq --sort host")["count"], 40);
+    else
+        EXPECT_THAT(attempt(daemon.cli("record -e func:null_queue_rq -o " + file)).err,
+                    testing::HasSubstr("takes Linux 5.11"));
 
-    // lib/ is built without the tracing stubs.
+    // lib/ is built without the tracing stubs, and Linux 5.10 has no types for such functions.
     EXPECT_THAT(attempt(daemon.cli("record -e func:sbitmap_prepare_to_wait -o " + file)).err,
-                testing::HasSubstr("cannot trace"));
+                testing::HasSubstr(in_modules ? "cannot trace" : "no such function"));
 }
 
 }  // namespace
