@@ -73,8 +73,8 @@ Status check_function(const std::string& event, const KernelFeatures& kernel) {
         const std::vector<std::string> known = kernel.functions();
         if (!kernel.describes_modules())
             return error(Code::kInvalidArgument,
-                         "no such function in the kernel proper{}; one in a module takes Linux "
-                         "5.11 and CONFIG_DEBUG_INFO_BTF_MODULES",
+                         "no such function in the kernel proper{}; the compiler may have inlined "
+                         "it, and one in a module takes Linux 5.11 and its BTF",
                          suggest(name, known));
         if (std::ranges::count(known, name) == 0)
             return error(Code::kInvalidArgument,

@@ -164,8 +164,8 @@ TEST_F(HostExplain, NoisyNeighbour) {
     const std::string victim = scene.disk.fio("--time_based --runtime=2");
     EXPECT_THAT(during(victim + " & " + victim + "; wait"), is_calm());
     sh("ln -s \"$(command -v fio)\" " + directory / "backup");
-    const std::string backup =
-        directory / "backup" + deep_reads("--bs=512k --iodepth=32").substr(3);
+    // Its queue must take far longer than the time slice for which busy CPUs delay any request.
+    const std::string backup = directory / "backup" + deep_reads("--bs=1m --iodepth=48").substr(3);
     // In one cgroup, since a loop device has a worker for each.
     EXPECT_THAT(during(backup + " & " + victim + "; wait"),
                 leads_with({"noisy-neighbour", "fio", "backup", 0.6, all_the_time(1, 2)}));

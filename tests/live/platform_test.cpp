@@ -26,13 +26,14 @@ void expect_counts_of_fio(const Daemon& daemon) {
     LoopDisk disk;
     disk.set("nomerges", "2");
     Witness witness(disk);
-    const Json job =
-        fio_result(sh(disk.fio("--rw=randrw --ioengine=libaio --iodepth=8 --number_ios=2000")));
+    const std::string load = "--ioengine=libaio --iodepth=8 --number_ios=1000";
+    const double reads = fio_result(sh(disk.fio(load)))["read"]["total_ios"];
+    const double unseen = witness.unseen_reads();  // which cannot tell writes from reads
+    const Json writes = fio_result(sh(disk.fio(load + " --rw=randwrite")))["write"]["total_ios"];
     const Json report = daemon.report("-e block --sort op" + disk.where());
-    const double reads = job["read"]["total_ios"];
     EXPECT_TRUE(report["exact"]);
-    EXPECT_EQ(row(report, {{"op", "read"}})["count"], reads - witness.unseen_reads());
-    if (in_guest()) EXPECT_EQ(row(report, {{"op", "write"}})["count"], job["write"]["total_ios"]);
+    EXPECT_EQ(row(report, {{"op", "read"}})["count"], reads - unseen);
+    if (in_guest()) EXPECT_EQ(row(report, {{"op", "write"}})["count"], writes);
     EXPECT_GT(
         share_under(daemon.report("-e block --sort symbol" + disk.where()), "blk_mq_submit_bio"),
         0.9);
