@@ -22,7 +22,8 @@ TEST(Wall, StatesAddUpToALifeAndAgreeWithSchedstat) {
     const Daemon daemon("--events wall,cpu");
     {
         const Job rival("taskset -c 0 planted spin 300");
-        for (const char* way : {"mixed 2", "spin 2"}) {
+        // The hook of each wake-up runs before schedstat's wait starts, and emulated takes 0.1 ms.
+        for (const char* way : {in_guest() ? "coarse 2" : "mixed 2", "spin 2"}) {
             const Planted thread(daemon, way, "taskset -c 0 ");
             fmt::print(
                 "  running {:.3f} s and runnable {:.3f} s; schedstat has {:.3f} s and {:.3f} s\n",

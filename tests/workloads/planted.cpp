@@ -132,6 +132,7 @@ const std::map<std::string, std::function<Way()>> kWays = {
     {"timer", [] { return Way{[] { doze(10'000); }}; }},
     {"long-timer", [] { return Way{[] { doze(1'500'000); }}; }},
     {"mixed", [] { return Way{[] { spin(std::chrono::milliseconds(3)), doze(1000); }}; }},
+    {"coarse", [] { return Way{[] { spin(std::chrono::milliseconds(24)), doze(8000); }}; }},
     {"empty-pipe", [] { return piping(false); }},
     {"full-pipe", [] { return piping(true); }},
     {"socket",
