@@ -25,10 +25,8 @@ std::optional<double> count_ios(const Comparison::Side& side, const Report& repo
         spec.where.size() == report.spec.where.size())
         return static_cast<double>(report.total.count);
 
-    // The same intervals again, now that "the last five minutes" has moved on.
     ProfileSource again = side.source;
-    again.since = format_rfc3339(report.coverage.extent().inside().start);
-    again.until = format_rfc3339(report.coverage.extent().inside().end);
+    ask_for_the_same_time(report.coverage, again);
     const StatusOr<Profile> asked =
         again.input.empty() ? load_profile(again, spec.selection()) : absl::NotFoundError("");
     const StatusOr<Report> block = make_report(asked.ok() ? *asked : side.profile, spec);

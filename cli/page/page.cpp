@@ -5,6 +5,7 @@
 #include "cli/render/explain_text.h"
 #include "cli/render/files_text.h"
 #include "cli/render/phrases.h"
+#include "cli/render/time_chart_text.h"
 #include "lib/base/json.h"
 
 namespace iolens {
@@ -45,13 +46,9 @@ Json findings_json(const Diagnosis& diagnosis, bool of_file) {
 
 /// With the seconds of it that were measured.
 Json column_json(Span span, const Coverage& coverage) {
-    Duration measured;
-    for (const Span& part : coverage.spans)
-        measured +=
-            std::max(std::min(part.end, span.end) - std::max(part.start, span.start), Duration());
     return {{"start", absl::ToUnixMillis(span.start)},
             {"end", absl::ToUnixMillis(span.end)},
-            {"seconds", absl::ToDoubleSeconds(measured)}};
+            {"seconds", absl::ToDoubleSeconds(measured_in(coverage, span))}};
 }
 
 Json timeline_json(const TimeChart& chart) {

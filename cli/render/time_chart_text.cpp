@@ -11,16 +11,6 @@ namespace {
 constexpr size_t kAxisWidth = 12;
 constexpr size_t kTickSpacing = 15;
 
-Duration overlap(Span a, Span b) {
-    return std::max(std::min(a.end, b.end) - std::max(a.start, b.start), Duration());
-}
-
-Duration measured_in(const Coverage& coverage, Span span) {
-    Duration time;
-    for (const Span& part : coverage.spans) time += overlap(part, span);
-    return time;
-}
-
 /// One character's width of time, in amounts a second. Nothing if none of it was measured.
 std::optional<Shares> stripe_of(const TimeChart& chart, Span span) {
     const Duration measured = measured_in(chart.coverage, span);
@@ -62,6 +52,14 @@ std::string time_axis(Span extent) {
 }
 
 }  // namespace
+
+Duration measured_in(const Coverage& coverage, Span span) {
+    Duration time;
+    for (const Span& part : coverage.spans)
+        time +=
+            std::max(std::min(part.end, span.end) - std::max(part.start, span.start), Duration());
+    return time;
+}
 
 std::string time_chart_text(const TimeChart& chart, size_t height) {
     const Span extent = chart.coverage.extent();

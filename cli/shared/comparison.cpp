@@ -14,6 +14,12 @@ void ask_for_the_time_before(Span span, ProfileSource& source) {
     source.until = format_rfc3339(span.start - kMargin);
 }
 
+void ask_for_the_same_time(const Coverage& coverage, ProfileSource& source) {
+    const Span span = coverage.extent().inside();
+    source.since = format_rfc3339(span.start);
+    source.until = format_rfc3339(span.end);
+}
+
 void BaselineOptions::declare_times(Flags& flags) {
     flags.add("--baseline", "FILE", "Compare with a file", input).in_group(kGroup);
     flags.add("--baseline-since", "TIME", "Or with this time", since)

@@ -37,6 +37,9 @@ struct Comparison {
 /// Sets --since and --until to the period of the same length before a span.
 void ask_for_the_time_before(Span span, ProfileSource& source);
 
+/// Sets them to the intervals that a profile had, though "the last five minutes" has moved on.
+void ask_for_the_same_time(const Coverage& coverage, ProfileSource& source);
+
 /// What the --baseline flags leave open is as in the other. With none, it is the time just before.
 StatusOr<Comparison> load_comparison(const ProfileSource& source, const ReportSpec& spec,
                                      const BaselineOptions& given, const Selection& selection);

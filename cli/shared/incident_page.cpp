@@ -140,14 +140,12 @@ StatusOr<std::string> incident_page(const ProfileSource& source, const ReportSpe
     if (baseline.is_given())
         page.baseline.emplace(FlameBaseline{both.baseline.profile, both.baseline.spec});
 
-    // The same intervals each time, though "the last five minutes" moves on.
     ProfileSource again = source;
     if (page.of_file) {
         if (!profile.coverage.hosts.empty() || profile.find(kLoggedTasks))
             add_causes(source, {&profile, 1}, baseline, page);
     } else if (!profile.coverage.spans.empty()) {
-        again.since = format_rfc3339(profile.coverage.extent().inside().start);
-        again.until = format_rfc3339(profile.coverage.extent().inside().end);
+        ask_for_the_same_time(profile.coverage, again);
         if (const StatusOr<EachHost> each = load_each_host(again, spec.where); each.ok())
             add_causes(again, each->profiles, baseline, page);
         else

@@ -1,6 +1,6 @@
-// Tasks' stacks as the kernel prints them: for a hung task, for SysRq-W or T, or in
-// /proc/PID/stack. [  500.1] task:ledger  state:D stack:0  pid:410  ppid:1 [  500.1]
-// jbd2_log_wait_commit+0x80/0x100 [jbd2]
+// Tasks' stacks as the kernel prints them for a hung task, for SysRq-W or T, or in /proc:
+// [  500.1] task:ledger  state:D stack:0  pid:410  ppid:1
+// [  500.1]  jbd2_log_wait_commit+0x80/0x100 [jbd2]
 #include "lib/base/text.h"
 #include "lib/formats/named_stack.h"
 #include "lib/formats/recognise.h"
