@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "compat/tasks.h"
 #include "source.h"
 
 struct {
@@ -37,6 +38,11 @@ static __always_inline struct waiter* waiter_slot(u32 tid) {
     return news ? &news->waiters[tid % WAITER_SLOTS] : NULL;
 }
 
+static __always_inline struct waiter* find_waiter(u32 tid) {
+    struct waiter* waiter = waiter_slot(tid);
+    return waiter && tid && waiter->tid == tid ? waiter : NULL;
+}
+
 static __always_inline bool may_be_holder(u32 tid) {
     struct holder* holder = holder_slot(tid);
     return holder && tid && holder->tid == tid;
@@ -45,7 +51,9 @@ static __always_inline bool may_be_holder(u32 tid) {
 /* Ends the calling program, if the switch concerns a follower from that one on. */
 static __always_inline int pass_switch_on(u64* ctx, enum switch_follower first, bool preempted,
                                           struct task_struct* from, struct task_struct* to) {
-    if (first == FOLLOW_HOLDERS && (may_be_holder(from->pid) || may_be_holder(to->pid)))
+    if (first == FOLLOW_HOLDERS &&
+        (may_be_holder(from->pid) || may_be_holder(to->pid) ||
+         (state_of(from) & TASK_UNINTERRUPTIBLE && find_waiter(from->pid))))
         bpf_tail_call(ctx, &followers, FOLLOW_HOLDERS);
     /* That list is set while the task is inside submit_bio. */
     if (!preempted && from->bio_list && BPF_CORE_READ_BITFIELD(from, in_iowait))

@@ -24,6 +24,12 @@ static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 
                               read_state(task, PROBED) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
 }
 
+/* A lock can be taken without a wait, and so unseen, while its waiters sleep or are waking. */
+static __always_inline void mark_missed_holder(struct task_struct* owner, u64 lock, u32 type) {
+    struct holder* holder = holder_slot(BPF_CORE_READ(owner, pid));
+    if (owner && holder && !holder->tid) mark_holder(owner, lock, type, bpf_ktime_get_ns());
+}
+
 /* The task's mark, if it holds that lock and somebody waits for it. */
 static __always_inline struct holder* find_holder(struct task_struct* task) {
     struct holder* holder = holder_slot(OF_TASK(task, pid));
@@ -54,6 +60,10 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* from, struct task_st
         holder->switches = from->nvcsw + from->nivcsw;
         holder->state = preempted || !state_of(from) ? HOLDER_PREEMPTED : HOLDER_BLOCKED;
     }
+    struct waiter* waiter = find_waiter(from->pid);
+    u32 type = waiter ? waiter->type : 0;
+    if (waiter && has_owner(type))
+        mark_missed_holder(read_lock_state(waiter->lock, type).owner, waiter->lock, type);
     holder = find_holder(to);
     if (holder && holder->booked_until) {
         struct ticket away = time_away(holder);

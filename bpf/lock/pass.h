@@ -21,9 +21,15 @@ static __always_inline void visit_waiter(void* ctx, struct task_struct* task, u6
     /* A wait whose end was missed leaves its ticket behind. */
     struct waiter* waiter = waiter_slot(task->pid);
     if (!waiter || !waiter->tid) return;
-    if (has_owner(type) && !read_lock_state(wait.lock, type).has_waiters) return;
+    struct lock_state lock = {.has_waiters = true};
+    if (has_owner(type)) lock = read_lock_state(wait.lock, type);
+    if (!lock.has_waiters) return;
     u64 time = claim_ongoing(&found->booked_until, wait.booked_until, now);
     if (!time) return;
+    /* A long wait is for whoever has the lock now, who may not be the first. */
+    name_holder(&wait, lock);
+    if (found->started == wait.started) __builtin_memcpy(found->holder, wait.holder, COMM_SIZE);
+    mark_missed_holder(lock.owner, wait.lock, type);
     struct ticket ticket = {.series = {.detail = AT_PASS, .op = type, .table = LOCK_WAITS},
                             .started = wait.started};
     meter_ongoing(&ticket.series, time);

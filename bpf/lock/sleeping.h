@@ -26,6 +26,17 @@ static __always_inline u32 type_of(u32 flags) {
     return flags & LOCK_MUTEX ? LOCK_MUTEX : flags;
 }
 
+/* A lock that is changing hands leaves the name as it was. */
+static __always_inline void name_holder(struct sleeping_wait* wait, struct lock_state state) {
+    struct task_struct* owner = state.owner;
+    char name[COMM_SIZE] = {};
+    if (owner)
+        BPF_CORE_READ_STR_INTO(&name, owner, comm);
+    else if (state.has_readers)
+        __builtin_memcpy(name, "[readers]", sizeof "[readers]");
+    if (name[0]) __builtin_memcpy(wait->holder, name, COMM_SIZE);
+}
+
 static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
     void* task = (void*)bpf_get_current_task();
     u64 now = bpf_ktime_get_ns();
@@ -33,13 +44,8 @@ static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
         .booked_until = now, .flags = flags, .table = LOCK_WAITS, .started = now, .lock = lock};
     if (has_owner(type_of(flags))) {
         struct lock_state state = read_lock_state(lock, type_of(flags));
-        struct task_struct* owner = state.owner;
-        if (owner) {
-            mark_holder(owner, lock, type_of(flags), now);
-            BPF_CORE_READ_STR_INTO(&fresh.holder, owner, comm);
-        } else if (state.has_readers) {
-            __builtin_memcpy(fresh.holder, "[readers]", sizeof "[readers]");
-        }
+        if (state.owner) mark_holder(state.owner, lock, type_of(flags), now);
+        name_holder(&fresh, state);
     }
     u32 tid = bpf_get_current_pid_tgid();
     struct waiter* waiter = waiter_slot(tid);
@@ -62,9 +68,8 @@ static __always_inline int end_sleeping_wait(void* ctx, u64 lock, bool failed,
     void* task = (void*)bpf_get_current_task();
     struct sleeping_wait* wait = find_wait(task, lock);
     if (!wait) return 0;
-    u32 tid = bpf_get_current_pid_tgid();
-    struct waiter* waiter = waiter_slot(tid);
-    if (waiter && waiter->tid == tid) waiter->tid = 0;
+    struct waiter* waiter = find_waiter(bpf_get_current_pid_tgid());
+    if (waiter) waiter->tid = 0;
     u64 earlier = claim_end(&wait->booked_until, wait->started);
     u64 now = bpf_ktime_get_ns();
     u64 time = time_between(wait->started, now);

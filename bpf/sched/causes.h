@@ -110,8 +110,8 @@ __noinline u32 find_file_lock_holder(u64 list) {
 
 /* Of a sleep that goes on. The source of `lock` says which of the kernel's locks it is for. */
 static __always_inline void note_holder(struct sleep_note* note, struct task_struct* task) {
-    struct waiter* waiter = waiter_slot(task->pid);
-    if (waiter && waiter->tid == (u32)task->pid && state_of(task)) {
+    struct waiter* waiter = find_waiter(task->pid);
+    if (waiter && state_of(task)) {
         u32 type = waiter->type;
         struct lock_state lock = has_owner(type) ? read_lock_state(waiter->lock, type)
                                                  : (struct lock_state){.has_waiters = true};

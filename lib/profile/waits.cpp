@@ -5,6 +5,14 @@
 namespace iolens {
 namespace {
 
+/// A lock can change hands during one wait, and each holder answers for its own time.
+RowKey with_holder_of(RowKey part, RowKey key, Dictionary& dictionary) {
+    for (const LabelName name : {"holder"_label, "holder_tid"_label})
+        if (const std::string own = dictionary.label(part.labels, name); !own.empty())
+            key.labels = dictionary.relabel(key.labels, name, own);
+    return key;
+}
+
 void join_waits(Rows& rows, Dictionary& dictionary) {
     using Wait = std::array<std::string_view, 3>;
     absl::flat_hash_map<Wait, std::vector<RowKey>> waits;
@@ -19,19 +27,23 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
         const auto last =
             std::ranges::find_if(parts, [&](RowKey key) { return rows.at(key).count > 0; });
         if (last == parts.end()) continue;
-        Measure whole;
-        for (const RowKey part : parts) whole.merge(rows.extract(part).mapped());
-        RowKey key = *last;
+        RowKey end = *last;
         // A lock's holder is the other way round: only a wait that goes on has one.
         // Its page may be gone by the end, and with that its file.
         for (const LabelName name : {"holder"_label, "holder_tid"_label, "file"_label, "dir"_label,
                                      "mount"_label, "fs"_label, "fs_dev"_label})
             for (const RowKey part : parts)
-                if (dictionary.label(key.labels, name).empty())
-                    key.labels =
-                        dictionary.relabel(key.labels, name, dictionary.label(part.labels, name));
-        if (whole.unended == 0) key.labels = dictionary.relabel(key.labels, "began"_label, "");
-        rows[key].merge(whole);
+                if (dictionary.label(end.labels, name).empty())
+                    end.labels =
+                        dictionary.relabel(end.labels, name, dictionary.label(part.labels, name));
+        Measure whole;
+        for (const RowKey part : parts) whole.merge(rows.at(part));
+        if (whole.unended == 0) end.labels = dictionary.relabel(end.labels, "began"_label, "");
+
+        Rows joined;
+        for (const RowKey part : parts)
+            joined[with_holder_of(part, end, dictionary)].merge(rows.extract(part).mapped());
+        for (const auto& [key, measure] : joined) rows[key].merge(measure);
     }
 }
 

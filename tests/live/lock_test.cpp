@@ -2,6 +2,7 @@
 
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
+#include "tests/support/planted.h"
 
 namespace iolens::test {
 namespace {
@@ -45,6 +46,25 @@ TEST(Lock, AnInodesRwsemIsNamedWithItsFileAndItsHolder) {
     const std::string opened = sh(daemon.cli("locks /one"));
     EXPECT_THAT(opened, HasSubstr("ext4_file_read_iter"));
     EXPECT_THAT(opened.substr(opened.find("# Holders")), HasSubstr("ext4_file_write_iter"));
+}
+
+// The helper and the thief each have the lock for half of the victim's wait.
+TEST(LockHolder, OneThatTookTheLockWithoutWaitingIsFound) {
+    SlowFuse fuse;
+    fuse.slow_down();
+    const Daemon seldom("--events lock --interval 60s");
+    const Daemon often("--events lock --interval 200ms");
+    await_intervals(often, 3);
+    const Cgroup cgroup;
+    sh(cgroup.enter() + "planted robbed 1 " + fuse.file());
+
+    const Json waits = often.report("-e lock --where comm=victim --sort holder" + cgroup.where());
+    const double waited = waits["total"];
+    EXPECT_NEAR(sum(waits, "self", {{"holder", "thief"}}), waited / 2, 0.15 * waited);
+    for (const Daemon* daemon : {&seldom, &often})
+        EXPECT_NEAR(daemon->report("-e lock.holder --where comm=thief" + cgroup.where())["total"]
+                        .get<double>(),
+                    waited / 2, 0.1 * waited);
 }
 
 TEST(HostLock, TheCalmTwinWaitsForNoInode) {

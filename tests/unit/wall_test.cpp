@@ -141,6 +141,23 @@ TEST(Waits, PartsJoinTheirOwnEndAndTheMeanIsOfWhatHasEnded) {
     EXPECT_EQ(report.total.mean(), 1000);
 }
 
+TEST(Waits, EachHolderKeepsItsOwnPart) {
+    Profile profile = interval(0);
+    add(profile, 0, {{"tid", "1"}, {"began", "a"}, {"holder", "dd"}}, {.sum = 700, .unended = 700},
+        {"sleep"});
+    add(profile, 0, {{"tid", "1"}, {"began", "a"}, {"holder", "cp"}, {"waker", "cp"}},
+        {.count = 1, .sum = 300, .unended = -700}, {"sleep", "main"});
+    join_waits(profile);
+    profile = must(unpack(pack(profile)));
+    const Report report =
+        must(make_report(profile, ReportSpec::flat("wall", {}, {"waker", "holder"})));
+    ASSERT_EQ(report.rows.size(), 2U);
+    EXPECT_EQ(report.rows[0].keys, (std::vector<std::string>{"cp", "dd"}));
+    EXPECT_EQ(report.rows[0].self.sum, 700U);
+    EXPECT_EQ(report.rows[1].self.sum, 300U);
+    EXPECT_EQ(report.total.mean(), 1000);
+}
+
 TEST(Waits, ThreadsFoldBeforeStacksAndIdleOnesFirst) {
     Profile profile = interval(0);
     for (int tid = 0; tid < 100; ++tid)

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -127,6 +128,26 @@ Way touching(size_t bytes, bool page_out) {
     return {[=] { ++memory[next++ * kBlock % bytes]; }};
 }
 
+/// The helper writes, and as it lets go of the inode a `thief` takes it, before the victim can run.
+Way robbed() {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    const int file = opened(0);
+    const Step hold = [=] {
+        std::array<iovec, 64> parts{};
+        parts.fill({buffer.data(), kLarge});
+        pwritev(file, parts.data(), parts.size(), 0);
+    };
+    return {[=] { fchmod(file, 0600); },
+            [=] {
+                const sched_param urgent{.sched_priority = 1};
+                sched_setscheduler(0, SCHED_FIFO, &urgent);
+                hold();
+                std::thread([&] { pthread_setname_np(pthread_self(), "thief"), hold(); }).join();
+            }};
+}
+
 const std::map<std::string, std::function<Way()>> kWays = {
     {"spin", [] { return Way{[] { spin(std::chrono::milliseconds(1)); }}; }},
     {"timer", [] { return Way{[] { doze(10'000); }}; }},
@@ -169,6 +190,7 @@ const std::map<std::string, std::function<Way()>> kWays = {
          const int file = opened(O_DIRECT | O_APPEND);
          return Way{[=] { fchmod(file, 0600); }, [=] { write(file, buffer.data(), kLarge); }};
      }},
+    {"robbed", robbed},
     {"allocate", [] { return touching(size_t{1} << 30, false); }},
     {"swap-in", [] { return touching(64 << 20, true); }},
 };
