@@ -100,9 +100,7 @@ void add_causes(const ProfileSource& source, std::span<const Profile> hosts,
                               .until = baseline.until});
     if (page.profile.coverage.hosts.empty()) return;
     Profile merged;
-    for (const Profile& host : hosts)
-        if (hosts.size() > 1) merge(merged, host);
-    const Profile& whole = hosts.size() == 1 ? hosts.front() : merged;
+    const Profile& whole = merge_all(hosts, merged);
     page.slow = make_slow_view(whole, slow_events(), where, kSlowestKept);
     page.files = make_file_view(whole, where);
 }

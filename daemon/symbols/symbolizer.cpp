@@ -25,6 +25,14 @@ void name_frame(Binaries& binaries, Frame& frame, Dictionary& dictionary) {
     }
 }
 
+/// A function whose return is hooked calls a trampoline, which calls that function again.
+void drop_trampolines(Stack& stack, const Dictionary& dictionary) {
+    for (auto frame = stack.begin(); stack.end() - frame > 2; ++frame)
+        if (frame[0] == frame[2] &&
+            dictionary.strings[dictionary.frames[frame[1]].symbol].starts_with("bpf_trampoline"))
+            stack.erase(frame + 1, frame + 3);
+}
+
 }  // namespace
 
 void complete_names(Binaries& binaries, Profile& profile, Duration patience) {
@@ -60,6 +68,7 @@ StackId StackBuilder::build(const RawStack& raw) {
         if (raw.interrupted || !stack.empty() || last || !is_capture_prologue(function))
             stack.push_back(frame);
     }
+    drop_trampolines(stack, dictionary_);
     if (raw.user.empty()) return dictionary_.stacks.intern(std::move(stack));
 
     const auto space = symbols_.processes.find(raw.process);

@@ -96,12 +96,6 @@ Overview overview_of(std::span<const Profile> hosts, const std::vector<Condition
     return all;
 }
 
-const Profile& all_of(std::span<const Profile> parts, Profile& storage) {
-    if (parts.size() == 1) return parts.front();
-    for (const Profile& part : parts) merge(storage, part);
-    return storage;
-}
-
 /// What one host's findings may have missed. `measured` has the events of all hosts.
 std::vector<std::string> gaps_in(const Profile& host, const Profile& measured) {
     std::vector<std::string> gaps;
@@ -276,7 +270,7 @@ std::vector<std::string> baseline_tables() {
 StatusOr<Diagnosis> diagnose(std::span<const Profile> hosts, std::span<const Profile> previous,
                              const std::vector<Condition>& where) {
     Profile merged;
-    const Profile& profile = all_of(hosts, merged);
+    const Profile& profile = merge_all(hosts, merged);
     if (profile.tables.empty()) return error(Code::kNotFound, "nothing was measured in that time");
     if (profile.find(kLoggedTasks)) return diagnose_logged_tasks(profile, where);
     if (profile.coverage.hosts.empty())

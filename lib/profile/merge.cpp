@@ -70,4 +70,10 @@ void merge(Profile& into, const Profile& from, Importer::FrameEdit edit) {
     }
 }
 
+const Profile& merge_all(std::span<const Profile> parts, Profile& storage) {
+    if (parts.size() == 1) return parts.front();
+    for (const Profile& part : parts) merge(storage, part);
+    return storage;
+}
+
 }  // namespace iolens

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "lib/profile/profile.h"
 
@@ -36,5 +37,8 @@ class Importer {
 
 /// Associative and commutative: the one merge behind time ranges, roll-ups and fleets.
 void merge(Profile& into, const Profile& from, Importer::FrameEdit edit = nullptr);
+
+/// Merges them into `storage`, but does not copy one that is alone.
+const Profile& merge_all(std::span<const Profile> parts, Profile& storage);
 
 }  // namespace iolens

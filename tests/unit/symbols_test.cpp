@@ -66,6 +66,21 @@ TEST(StackBuilder, StripsTheCapturePrologueFromHooksAlone) {
                                                   "blk_mq_submit_bio"));
 }
 
+TEST(StackBuilder, ShowsAFunctionOnceThoughItsReturnIsHooked) {
+    const TempDir proc;
+    write_kallsyms(proc, "ffffffffc0002000 t bpf_trampoline_6442\t[bpf]\n");
+    Symbolizer symbols{KernelSymbols(proc.path())};
+    symbols.kernel.refresh();
+    Dictionary dictionary;
+    const auto stack_of = [&](const std::vector<uint64_t>& addresses) {
+        return StackBuilder(symbols, dictionary).build({{}, addresses, {}, true});
+    };
+    const uint64_t body = 0xffffffff81000380, trampoline = 0xffffffffc0002010,
+                   entry = 0xffffffff81000305, caller = 0xffffffff81000210;
+    EXPECT_EQ(stack_of({body, trampoline, entry, caller}), stack_of({body, caller}));
+    EXPECT_NE(stack_of({trampoline, entry, caller}), stack_of({entry, caller})) << "its own cost";
+}
+
 TEST(AddressSpace, KeepsExecutableMappings) {
     const AddressSpace space = AddressSpace::parse(
         "1000-2000 r--p 00000000 fe:00 7   /usr/bin/db\n"
