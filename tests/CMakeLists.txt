@@ -46,7 +46,7 @@ target_link_libraries(fuzz_elf PRIVATE elf)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 
 # These count or time what the whole machine does, or need all its CPUs. The others run side by side.
-string(JOIN : alone Platform.* Cpu.* Futex.* Lock.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
+string(JOIN : alone Platform.* Cpu.* Futex.* Lock.* LockHolder.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
   HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
   HostPressure.* HostUnwind.* Files.Each* Stages.* Wall.States* Wall.Waits* WallOnDisk.Each* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostPage.AnIncident* HostStalls.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
 # These take too long for every change, so scripts/matrix runs them.
@@ -79,5 +79,5 @@ foreach(kernel 6.1 6.12)
 endforeach()
 iolens_guest_test(guest-5.10 guest 5.10 Platform.*/best)
 string(JOIN : oldest Block.CountsEveryRead* Block.CountsWrites* Stages.EachDelay* StackedDevices.ADelay* AsyncIo.*
-  OffCpu.TimesASleep* Futex.* Locks.* Functions.* Wall.States* Wall.Waits* Stuck.AHung* DeviceNames.* Files.Fsyncs*/ext4 Files.Refaults*/ext4 FilePaths.*)
+  OffCpu.TimesASleep* Futex.* LockHolder.* Locks.* Functions.* Wall.States* Wall.Waits* Stuck.AHung* DeviceNames.* Files.Fsyncs*/ext4 Files.Refaults*/ext4 FilePaths.*)
 iolens_guest_test(matrix-5.10 matrix 5.10 ${oldest})

@@ -24,21 +24,25 @@ static __always_inline void mark_holder(struct task_struct* task, u64 lock, u32 
                               read_state(task, PROBED) ? HOLDER_BLOCKED : HOLDER_PREEMPTED};
 }
 
+/* Whether that thread holds that lock, and somebody waits for it. */
+static __always_inline bool is_still_true(const struct holder* holder) {
+    if (!holder->tid || holder->since < control.attached_at) return false;
+    struct lock_state lock = read_lock_state(holder->lock, holder->type);
+    struct task_struct* owner = lock.owner;
+    return lock.has_waiters && (u32)BPF_CORE_READ(owner, pid) == holder->tid;
+}
+
 /* A lock can be taken without a wait, and so unseen, while its waiters sleep or are waking. */
 static __always_inline void mark_missed_holder(struct task_struct* owner, u64 lock, u32 type) {
     struct holder* holder = holder_slot(BPF_CORE_READ(owner, pid));
-    if (owner && holder && !holder->tid) mark_holder(owner, lock, type, bpf_ktime_get_ns());
+    if (owner && holder && !is_still_true(holder))
+        mark_holder(owner, lock, type, bpf_ktime_get_ns());
 }
 
-/* The task's mark, if it holds that lock and somebody waits for it. */
 static __always_inline struct holder* find_holder(struct task_struct* task) {
     struct holder* holder = holder_slot(OF_TASK(task, pid));
-    if (!holder || !OF_TASK(task, pid) || holder->tid != (u32)OF_TASK(task, pid)) return NULL;
-    struct lock_state lock = read_lock_state(holder->lock, holder->type);
-    struct task_struct* owner = lock.owner;
-    bool watched = holder->since >= control.attached_at;
-    if (watched && lock.has_waiters && BPF_CORE_READ(owner, pid) == OF_TASK(task, pid))
-        return holder;
+    if (!holder || holder->tid != (u32)OF_TASK(task, pid)) return NULL;
+    if (is_still_true(holder)) return holder;
     holder->tid = 0;
     return NULL;
 }

@@ -27,6 +27,7 @@ static __always_inline void visit_waiter(void* ctx, struct task_struct* task, u6
     u64 time = claim_ongoing(&found->booked_until, wait.booked_until, now);
     if (!time) return;
     /* A long wait is for whoever has the lock now, who may not be the first. */
+    if ((u64)lock.owner == address_of(task)) lock.owner = NULL; /* handed over, but not yet woken */
     name_holder(&wait, lock);
     if (found->started == wait.started) __builtin_memcpy(found->holder, wait.holder, COMM_SIZE);
     mark_missed_holder(lock.owner, wait.lock, type);

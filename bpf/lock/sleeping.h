@@ -66,10 +66,10 @@ static __always_inline int begin_sleeping_wait(u64 lock, u32 flags) {
 static __always_inline int end_sleeping_wait(void* ctx, u64 lock, bool failed,
                                              enum lock_program program) {
     void* task = (void*)bpf_get_current_task();
+    struct waiter* waiter = find_waiter(bpf_get_current_pid_tgid());
+    if (waiter && waiter->lock == lock) waiter->tid = 0;
     struct sleeping_wait* wait = find_wait(task, lock);
     if (!wait) return 0;
-    struct waiter* waiter = find_waiter(bpf_get_current_pid_tgid());
-    if (waiter) waiter->tid = 0;
     u64 earlier = claim_end(&wait->booked_until, wait->started);
     u64 now = bpf_ktime_get_ns();
     u64 time = time_between(wait->started, now);

@@ -38,7 +38,8 @@ StatusOr<std::vector<Entry>> merge_into_steps(const History::Reading& stored,
 Selection with_unended_waits(Selection selection) {
     const bool of_sleeps =
         !selection.events.empty() && std::ranges::all_of(selection.events, [](const auto& event) {
-            return event == "wall"_table || event == "offcpu"_table || event == "futex"_table;
+            return event == "wall"_table || event == "offcpu"_table || event == "futex"_table ||
+                   event == "lock"_table;
         });
     if (of_sleeps && std::erase_if(selection.where, [](const Condition& condition) {
             return is_known_at_the_end(condition.label);

@@ -23,7 +23,11 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
                    dictionary.label(key.labels, "tid"_label), began}]
                 .push_back(key);
 
-    for (const auto& [wait, parts] : waits) {
+    for (auto& [wait, parts] : waits) {
+        // So an end that names no holder takes the one that was waited for longest.
+        std::ranges::sort(parts, std::greater(), [&](RowKey part) {
+            return std::pair(rows.at(part).sum, dictionary.label(part.labels, "holder_tid"_label));
+        });
         const auto last =
             std::ranges::find_if(parts, [&](RowKey key) { return rows.at(key).count > 0; });
         if (last == parts.end()) continue;
@@ -56,9 +60,10 @@ void join_waits(Profile& profile) {
 
 bool is_known_at_the_end(std::string_view key) {
     return schema::has_scope(key, schema::Scope::kFrame) ||
-           std::ranges::count(std::array{"waker"_label, "waker_tid"_label, "device"_label,
-                                         "wait"_label, "caller"_label, "class"_label},
-                              key) > 0;
+           std::ranges::count(
+               std::array{"waker"_label, "waker_tid"_label, "device"_label, "wait"_label,
+                          "caller"_label, "class"_label, "holder"_label, "holder_tid"_label},
+               key) > 0;
 }
 
 }  // namespace iolens

@@ -61,6 +61,9 @@ TEST(LockHolder, OneThatTookTheLockWithoutWaitingIsFound) {
     const Json waits = often.report("-e lock --where comm=victim --sort holder" + cgroup.where());
     const double waited = waits["total"];
     EXPECT_NEAR(sum(waits, "self", {{"holder", "thief"}}), waited / 2, 0.15 * waited);
+    const Json first =
+        often.report("-e lock --where holder=helper --where comm=victim" + cgroup.where());
+    EXPECT_EQ(first["user_stacks"]["stacks"], first["samples"]) << "it comes with the thief's part";
     for (const Daemon* daemon : {&seldom, &often})
         EXPECT_NEAR(daemon->report("-e lock.holder --where comm=thief" + cgroup.where())["total"]
                         .get<double>(),

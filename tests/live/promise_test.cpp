@@ -121,7 +121,8 @@ TEST(HostPromise, TheApiIsWireCompatible) {
 /// As "status .sources[].event". It leaves out keys that are data, and what is there only at times.
 void add_keys(const std::string& path, const Json& value, Names& names) {
     static const RE2 open_ended(
-        R"(.*\.(labels|losses|stages|actions|spinning|gaps|branches\[\]\.branches)|explain \.before)");
+        R"(.*\.(labels|losses|stages|actions|spinning|gaps|waits|values|chain|sufferers|slowest))"
+        R"(|.*\.branches\[\]\.branches|explain \.before|threads \.blocked)");
     if (!path.ends_with("[]") && !path.ends_with(' ')) names.insert(path);
     if (RE2::FullMatch(path, open_ended) || !value.is_structured()) return;
     for (const auto& item : value.items())
@@ -162,8 +163,9 @@ TEST(HostPromise, JsonKeysAndMetrics) {
     }
 
     Names keys;
-    for (const char* command : {"status", "alerts", "latency", "latency --heatmap", "locks",
-                                "locks /one", "explain", "report -e block", "report -e cpu"})
+    for (const char* command :
+         {"status", "alerts", "latency", "latency --heatmap", "locks", "locks /one", "explain",
+          "report -e block", "report -e cpu", "threads", "slow", "files", "timeline"})
         add_keys(fmt::format("{} ", command), daemon.json(command), keys);
     add_keys("diff ", daemon.json("diff -e block" + since), keys);
     add_keys("watch ", Watcher(daemon.cli("watch -e block")).updates().at(0), keys);

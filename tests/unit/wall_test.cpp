@@ -158,6 +158,19 @@ TEST(Waits, EachHolderKeepsItsOwnPart) {
     EXPECT_EQ(report.total.mean(), 1000);
 }
 
+TEST(Waits, AnEndWithoutAHolderTakesTheOneThatWasWaitedForLongest) {
+    Profile profile = interval(0);
+    for (const int time : {1, 2, 3, 900, 4, 5, 6})
+        add(profile, 0, {{"tid", "1"}, {"began", "a"}, {"holder", std::to_string(time)}},
+            {.sum = static_cast<uint64_t>(time), .unended = time}, {"sleep"});
+    add(profile, 0, {{"tid", "1"}, {"began", "a"}}, {.count = 1, .sum = 50, .unended = -921},
+        {"sleep", "main"});
+    join_waits(profile);
+    const Report report = must(make_report(profile, ReportSpec::flat("wall", {}, {"holder"})));
+    EXPECT_EQ(report.rows[0].keys[0], "900");
+    EXPECT_EQ(report.rows[0].self.sum, 950U);
+}
+
 TEST(Waits, ThreadsFoldBeforeStacksAndIdleOnesFirst) {
     Profile profile = interval(0);
     for (int tid = 0; tid < 100; ++tid)
