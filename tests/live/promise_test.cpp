@@ -154,6 +154,7 @@ TEST(HostPromise, JsonKeysAndMetrics) {
        "; fio --name=grow --ioengine=libaio --direct=1 --rw=write --size=4m --fallocate=none "
        "--create_on_open=1 --filename=" +
        scene.filesystem / "new");
+    sh("fio --name=miss --invalidate=1 --size=1m --filename=" + scene.filesystem / "two");
     sh("fsfreeze -f " + scene.filesystem.path());
     const Job hung(upper.fio("--rw=write --number_ios=1"));
     {
