@@ -13,10 +13,19 @@ struct Naming {
     std::string what;
 };
 
+bool is_commit(const Spell& spell) {
+    return spell.wait == "journal";
+}
+
 Naming name_of(const Stall& stall, const std::string& device, bool crowded) {
     const std::string disk = device.empty() ? "the device" : device;
     const std::string disk_unless_named = crowded ? "the device" : disk;
-    if (stall.wait == "journal") return {"journal-wait", "the file system's journal"};
+    if (stall.wait == "journal") {
+        // The stall's cost has its other waits for that device too.
+        const bool alone = stall.spells.where(is_commit).time() > 0.95 * stall.spells.time();
+        return {"journal-wait",
+                fmt::format("the file system's journal{}", alone ? "" : " and other I/O")};
+    }
     if (kSyncCalls.match(stall.syscall) || stall.wait == "flush" ||
         (stall.wait == "writeback" && stall.syscall.find("write") != std::string::npos))
         return {"sync-wait", "its writes to reach " + disk_unless_named};
@@ -284,12 +293,11 @@ class DiskJudge {
     /// Commits are more than the device's own work, so they are worth knowing of until they are
     /// usual.
     bool find_journal() const {
-        const Spells commits =
-            stall_.spells.where([](const Spell& spell) { return spell.wait == "journal"; });
+        const Spells commits = stall_.spells.where(is_commit);
         if (commits.empty()) return false;
         const Stall stall = inquiry_.measure(
             commits, "disk", stall_.place, [&](const Period& then, const Spell& spell) {
-                return spell.wait == "journal" && spell.syscall == stall_.syscall &&
+                return is_commit(spell) && spell.syscall == stall_.syscall &&
                        then.queues.place_of(spell) == stall_.place;
             });
         if (!stall.is_large() || stall.cost < kWorthMentioning || stall.is_steady() ||

@@ -159,6 +159,17 @@ TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
     EXPECT_THAT(explain(committing(500, 1).done(), committing(400, 1).done()).findings, IsEmpty());
 }
 
+TEST(Stalls, ACostThatIsNotAllTheJournalsSaysSo) {
+    const auto summary = [](double each_ms) {
+        const Profile now =
+            committing(600 / each_ms, each_ms).waits("db", "writeback", 2, 100, kWal).done();
+        return explain(now).findings.at(0).summary;
+    };
+    EXPECT_THAT(summary(1), HasSubstr("600 ms/s for the file system's journal, in"));
+    EXPECT_THAT(summary(100), HasSubstr("800 ms/s for the file system's journal and other I/O, in"))
+        << "a slow device is behind both";
+}
+
 TEST(Stalls, AThreadThatWaitsLittleCanStillBeStalled) {
     EXPECT_THAT(explain(committing(1, 20).done(), committing(1, 1).done()).findings,
                 ElementsAre(is("journal-wait")));
