@@ -29,6 +29,12 @@ mount --move /exchange /new/run/exchange
 hostname guest
 ip link set lo up
 
+# This hangs if a CPU has no timer, and scripts/guest then boots again.
+for cpu in $(seq 0 $(($(nproc) - 1))); do
+    for _ in $(seq 10); do taskset -c "$cpu" usleep 5000; done
+done
+touch /new/run/exchange/booted
+
 cat >/new/run/main <<'END'
 export PATH=/usr/sbin:/usr/bin HOME=/root TMPDIR=/dev/shm DM_DISABLE_UDEV=1
 modprobe loop

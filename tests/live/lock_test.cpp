@@ -3,6 +3,7 @@
 #include "tests/support/contention.h"
 #include "tests/support/daemon.h"
 #include "tests/support/planted.h"
+#include "tests/support/watching.h"
 
 namespace iolens::test {
 namespace {
