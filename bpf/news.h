@@ -30,12 +30,16 @@ struct {
 
 static __always_inline struct holder* holder_slot(u32 tid) {
     struct thread_news* news = element(&thread_news, 0);
-    return news ? &news->holders[tid % HOLDER_SLOTS] : NULL;
+    if (!news) return NULL;
+    barrier_var(news); /* or clang adds the offset before the check */
+    return &news->holders[tid % HOLDER_SLOTS];
 }
 
 static __always_inline struct waiter* waiter_slot(u32 tid) {
     struct thread_news* news = element(&thread_news, 0);
-    return news ? &news->waiters[tid % WAITER_SLOTS] : NULL;
+    if (!news) return NULL;
+    barrier_var(news);
+    return &news->waiters[tid % WAITER_SLOTS];
 }
 
 static __always_inline struct waiter* find_waiter(u32 tid) {
