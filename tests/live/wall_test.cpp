@@ -143,6 +143,8 @@ TEST(WallOnDisk, EachWaitOfAFileSystemHasItsReason) {
     locked.expect_wait("blocked", "kernel-lock");
     locked.expect_waker("kernel-lock", "helper");
 
+    // Or the timed commit of those appends would be a second wait of the next victim.
+    sh("sync -f " + filesystem.path());
     // Linux 6.1 has no limit for one device.
     const Undo restore(in_guest() ? "echo 20 >/proc/sys/vm/dirty_ratio" : "true");
     sh(in_guest()
