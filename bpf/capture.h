@@ -90,6 +90,8 @@ static __always_inline void charge_to_stacks(u64 started, u32 captures) {
     add_atomically(&here->captures, captures);
 }
 
+enum { FOLDED_PART = 32 };
+
 /* Logs a finished capture, once per generation, and returns its id. */
 __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     struct capture* capture = element(&scratch, scratch_slot);
@@ -100,6 +102,12 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     u64 id = capture->origin.id = hash_capture(scratch_slot, size / sizeof(u64));
     if (started) charge_to_stacks(started, 1);
     if (!is_new_origin(id)) return id;
+    /* The end of the log is kept for folded threads, which come last and have the most time. */
+    if (log->used > limits.origin_log_bytes - limits.origin_log_bytes / FOLDED_PART &&
+        capture->origin.tid != FOLDED_ID) {
+        note_loss(table, LOSS_STACKS_FULL);
+        return id;
+    }
     u64 offset = reserve_part(&log->used, size);
     barrier_var(size);
     /* The log has room for one record past its limit. */
