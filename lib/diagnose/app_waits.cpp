@@ -55,6 +55,27 @@ bool waits_for_the_busy(const Ledger& ledger, const Stall& stall) {
            siblings.front().second.time() >= 0.7 * siblings.front().second.front()->lifetime;
 }
 
+/// A main thread is awake while its program starts, and may then sleep for as long as the others
+/// work. It has lost something only if it used to be awake while they worked.
+bool only_supervises(const Inquiry& inquiry, const Stall& stall, const Likeness& like) {
+    const auto of_main_thread = [](const Spell& spell) { return spell.tid == spell.process->pid; };
+    if (stall.spells.where(of_main_thread).time() < stall.spells.time() / 2) return false;
+    return std::ranges::none_of(inquiry.baselines, [&](const Period* then) {
+        const Spells& role = then->ledger.of_role(stall.process->role);
+        const auto workers = role.by([&](const Spell& spell) {
+            return spell.is_idle() || of_main_thread(spell) ? "" : std::string(spell.tid);
+        });
+        if (workers.empty()) return false;
+        const Spells& busiest = workers.front().second;
+        const Spells sleeps =
+            then->ledger.of_process(busiest.front()->process->pid).where([&](const Spell& spell) {
+                return of_main_thread(spell) && like(*then, spell);
+            });
+        return busiest.time() - 2 * sleeps.time() >=
+               0.05 * then->ledger.presence(stall.process->role);
+    });
+}
+
 /// A thread that only ever sleeps, and is seen at another of its stacks, has lost nothing.
 bool used_to_be_awake(const Inquiry& inquiry, const Stall& stall) {
     const std::string comm = stall.spells.most(&Spell::comm);
@@ -78,7 +99,15 @@ const char* advice_for_site(const std::string& site, bool named) {
     return "See in the stack, and at the end of any chain, what the sleepers wait for";
 }
 
-void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) {
+void judge(const Inquiry& inquiry, const Spells& sleeps, const std::string& site) {
+    // A sleep has no stack of its own in a baseline that it lasted through, or that was folded.
+    const std::string comm = sleeps.most(&Spell::comm), wait = sleeps.most(&Spell::wait);
+    const auto like = [&](const Period& then, const Spell& spell) {
+        const std::string own = site_of(then.ledger, spell);
+        return own == site ||
+               ((own.empty() || own.starts_with('[')) && spell.comm == comm && spell.wait == wait);
+    };
+    const Stall stall = inquiry.measure(sleeps, "idle", "", like);
     const bool named = says_that_it_stalls(site);
     const bool grew = stall.usual && stall.usual->cpus > 0 &&
                       stall.now.pace >= 4 * stall.usual->pace && stall.is_commoner();
@@ -86,6 +115,7 @@ void judge(const Inquiry& inquiry, const Stall& stall, const std::string& site) 
         (!named && (!grew || stall.share < 0.2 || !used_to_be_awake(inquiry, stall))))
         return;
     const bool certain = named || waits_for_the_busy(inquiry.now.ledger, stall);
+    if (certain && !named && only_supervises(inquiry, stall, like)) return;
     const bool retries = stall.wait == "timer" && stall.share >= 0.5 && stall.now.count >= 10 &&
                          stall.usual && stall.usual->pace == 0;
     if (!certain && !retries) return;
@@ -147,14 +177,7 @@ void find_app_waits(const Inquiry& inquiry) {
              return site.empty() ? "" : spell.process->role + '\n' + site;
          })) {
         if (ledger.rate(spells.time()) < kWorthMentioning / 10) break;
-        const std::string site = site_of(ledger, *spells.front());
-        // A worker that was idle throughout the baseline has no stack of its own there.
-        const std::string comm = spells.most(&Spell::comm), wait = spells.most(&Spell::wait);
-        const auto like = [&](const Period& then, const Spell& spell) {
-            const std::string own = site_of(then.ledger, spell);
-            return own == site || (own.empty() && spell.comm == comm && spell.wait == wait);
-        };
-        judge(inquiry, inquiry.measure(spells, "idle", "", like), site);
+        judge(inquiry, spells, site_of(ledger, *spells.front()));
     }
 }
 

@@ -109,7 +109,7 @@ bool Stall::matters() const {
 }
 
 Stall Inquiry::measure(const Spells& spells, std::string kind, std::string place,
-                       const std::function<bool(const Period&, const Spell&)>& like) const {
+                       const Likeness& like) const {
     const Program* process = spells.processes().front().first;
     Stall stall{spells,
                 std::move(kind),

@@ -19,6 +19,9 @@ struct Period {
     KnownFacts facts;
 };
 
+/// Whether a spell of a baseline is of the same waits.
+using Likeness = std::function<bool(const Period&, const Spell&)>;
+
 struct Pattern {
     double pace = 0;  // threads that wait, while the role is there
     double cpus = 0;  // that the role runs on, likewise
@@ -65,9 +68,8 @@ struct Inquiry {
     Findings& findings;                 // which start as those of the patterns
     std::vector<std::string>& healthy;  // large waits that are no finding
 
-    /// `like` tells the same waits in a baseline.
     Stall measure(const Spells& spells, std::string kind, std::string place,
-                  const std::function<bool(const Period&, const Spell&)>& like) const;
+                  const Likeness& like) const;
     /// Of the threads that the conditions choose, costliest first.
     std::vector<Stall> stalls() const;
 

@@ -38,14 +38,7 @@ void expect_each_cause_on(const std::string& type) {
         fio + "--numjobs=8 --size=16m --fsync=1 --fallocate=none --create_on_open=1 --directory=" +
         awaited.path());
     EXPECT_THAT(syncing, leads_with({"journal-wait", "fio", "", 1, all_the_time(8, 3)}));
-    // If the device is found slow too, the cost is of all waits for it, and the finding says so.
-    const Verdict::Finding& commits = syncing.findings.at(0);
-    const double journal = syncing.time.at("journal");
-    const double rest = commits.summary.find("journal and other I/O") == std::string::npos
-                            ? 0
-                            : syncing.time.at("device");
-    EXPECT_LT(journal, 1.1 * commits.seconds);
-    EXPECT_GT(journal + rest, 0.9 * commits.seconds);
+    EXPECT_NEAR(syncing.time.at("journal") / syncing.findings.at(0).seconds, 1, 0.1);
 
     const std::string file = awaited / "read";
     sh("dd if=/dev/zero bs=1M count=16 conv=fsync of=" + file);

@@ -356,16 +356,17 @@ TEST(Stalls, ACpuIsSaturatedByOthersOrStolen) {
     EXPECT_THAT(explain(guest.works("db", 1000).done()).findings, ElementsAre(is("cpu-stolen")));
 }
 
+Profile writer(double asleep_ms, double flushing_ms,
+               const std::string& stack = "main;put;await_room") {
+    return Host()
+        .works("db", 900 - asleep_ms)
+        .spends("db", "idle", "condition", asleep_ms / 10, 10, {{"waker_tid", "11"}}, stack)
+        .waits("flusher", "writeback", flushing_ms / 10, 10, {{"mount", "/srv"}})
+        .sends("flusher", "write", flushing_ms / 10, 10, 1 << 20)
+        .done();
+}
+
 TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
-    const auto writer = [](double asleep_ms, double flushing_ms) {
-        return Host()
-            .works("db", 900 - asleep_ms)
-            .spends("db", "idle", "condition", asleep_ms / 10, 10, {{"waker_tid", "11"}},
-                    "main;put;await_room")
-            .waits("flusher", "writeback", flushing_ms / 10, 10, {{"mount", "/srv"}})
-            .sends("flusher", "write", flushing_ms / 10, 10, 1 << 20)
-            .done();
-    };
     EXPECT_THAT(explain(writer(700, 950), writer(10, 500)).findings,
                 ElementsAre(testing::AllOf(is("app-wait"),
                                            Field(&Finding::summary, HasSubstr("await_room")))));
@@ -379,6 +380,42 @@ TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
                     .findings,
                 IsEmpty())
         << "it was asleep then too";
+}
+
+/// Its main thread sleeps for as long as its worker commits.
+Profile supervised() {
+    return Host()
+        .works("db", 50)
+        .spends("db", "idle", "timer", 95, 10, {}, "main;supervise")
+        .works("flusher", 100)
+        .waits("flusher", "journal", 90, 10, kWal)
+        .sends("flusher", "write", 90, 10, 8192)
+        .done();
+}
+
+TEST(Stalls, AMainThreadThatSleepsOnceItHasStartedItsWorkersLosesNothing) {
+    const auto only_commits = ElementsAre(testing::AllOf(
+        is("journal-wait"), Field("cost", &Finding::cost, testing::DoubleNear(900e6, 1e6))));
+    const auto slow_start = [](double working_ms) {
+        return Host()
+            .works("db", 300)
+            .waits("db", "cache-miss", 70 - working_ms / 10, 10)
+            .spends("db", "idle", "timer", working_ms / 10, 10, {}, "main;supervise")
+            .works("flusher", working_ms)
+            .done();
+    };
+    for (const double working_ms : {10, 100, 200})
+        EXPECT_THAT(explain(supervised(), slow_start(working_ms)).findings, only_commits)
+            << working_ms;
+    const Diagnosis started =
+        explain(supervised(), Host().works("db", 300).waits("db", "cache-miss", 70, 10).done());
+    EXPECT_THAT(started.findings, only_commits);
+    EXPECT_THAT(started.caveats, IsEmpty());
+}
+
+TEST(Stalls, ASleepIsNotNewBecauseTheBaselineHasFoldedItsStack) {
+    EXPECT_THAT(explain(writer(700, 950), writer(200, 500, "[other]")).findings, IsEmpty())
+        << "it has not grown fourfold";
 }
 
 TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
