@@ -103,12 +103,8 @@ __noinline u64 log_origin(u32 scratch_slot, u32 table) {
     if (started) charge_to_stacks(started, 1);
     if (!is_new_origin(id)) return id;
     /* The end of the log is kept for folded threads, which come last and have the most time. */
-    if (log->used > limits.origin_log_bytes - limits.origin_log_bytes / FOLDED_PART &&
-        capture->origin.tid != FOLDED_ID) {
-        note_loss(table, LOSS_STACKS_FULL);
-        return id;
-    }
-    u64 offset = reserve_part(&log->used, size);
+    u64 kept = capture->origin.tid == FOLDED_ID ? 0 : limits.origin_log_bytes / FOLDED_PART;
+    u64 offset = log->used + kept < limits.origin_log_bytes ? reserve_part(&log->used, size) : -1;
     barrier_var(size);
     /* The log has room for one record past its limit. */
     if (offset < limits.origin_log_bytes && size <= sizeof *capture)

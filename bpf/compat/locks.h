@@ -39,3 +39,8 @@ static __always_inline struct lock_state read_lock_state(u64 lock, u32 type) {
                                BPF_CORE_READ(rwsem, count.counter) & RWSEM_FLAG_WAITERS ||
                                    BPF_CORE_READ(rwsem, osq.tail.counter)};
 }
+
+/* Of a lock of any type that a thread was last seen to wait for. */
+static __always_inline struct lock_state read_awaited_lock(u64 lock, u32 type) {
+    return has_owner(type) ? read_lock_state(lock, type) : (struct lock_state){.has_waiters = true};
+}

@@ -21,8 +21,7 @@ static __always_inline void visit_waiter(void* ctx, struct task_struct* task, u6
     /* A wait whose end was missed leaves its ticket behind. */
     struct waiter* waiter = waiter_slot(task->pid);
     if (!waiter || !waiter->tid) return;
-    struct lock_state lock = {.has_waiters = true};
-    if (has_owner(type)) lock = read_lock_state(wait.lock, type);
+    struct lock_state lock = read_awaited_lock(wait.lock, type);
     if (!lock.has_waiters) return;
     u64 time = claim_ongoing(&found->booked_until, wait.booked_until, now);
     if (!time) return;

@@ -113,8 +113,7 @@ static __always_inline void note_holder(struct sleep_note* note, struct task_str
     struct waiter* waiter = find_waiter(task->pid);
     if (waiter && state_of(task)) {
         u32 type = waiter->type;
-        struct lock_state lock = has_owner(type) ? read_lock_state(waiter->lock, type)
-                                                 : (struct lock_state){.has_waiters = true};
+        struct lock_state lock = read_awaited_lock(waiter->lock, type);
         struct task_struct* owner = lock.owner;
         note->awaits_lock = lock.has_waiters;
         note->lock_type = type;
