@@ -7,7 +7,7 @@ namespace iolens {
 namespace {
 
 /// The flags that ask for the same profile again.
-std::string same_profile(const ProfileSource& source, const Coverage& coverage) {
+std::string same_profile(ProfileSource source, const Coverage& coverage) {
     if (!source.input.empty()) return " -i " + shell_word(source.input);
     std::string flags = source.insecure ? " --insecure" : "";
     for (const std::string& host : source.hosts) flags += " --host " + shell_word(host);
@@ -19,9 +19,8 @@ std::string same_profile(const ProfileSource& source, const Coverage& coverage) 
                                       {"fleet-ca", source.fleet.ca}})
         if (!value.empty() && std::string_view(flag).starts_with("fleet") == source.asks_fleet())
             flags += fmt::format(" --{} {}", flag, shell_word(value));
-    const Span span = coverage.extent().inside();
-    return flags + fmt::format(" --since {} --until {}", format_rfc3339(span.start),
-                               format_rfc3339(span.end));
+    ask_for_the_same_time(coverage, source);
+    return flags + fmt::format(" --since {} --until {}", source.since, source.until);
 }
 
 /// The one that was asked for, or else the period before, the half hour before that, and the

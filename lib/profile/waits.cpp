@@ -23,15 +23,14 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
                    dictionary.label(key.labels, "tid"_label), began}]
                 .push_back(key);
 
+    const auto is_end = [&](RowKey part) { return rows.at(part).count > 0; };
     for (auto& [wait, parts] : waits) {
+        if (std::ranges::none_of(parts, is_end)) continue;
         // So an end that names no holder takes the one that was waited for longest.
         std::ranges::sort(parts, std::greater(), [&](RowKey part) {
             return std::pair(rows.at(part).sum, dictionary.label(part.labels, "holder_tid"_label));
         });
-        const auto last =
-            std::ranges::find_if(parts, [&](RowKey key) { return rows.at(key).count > 0; });
-        if (last == parts.end()) continue;
-        RowKey end = *last;
+        RowKey end = *std::ranges::find_if(parts, is_end);
         // A lock's holder is the other way round: only a wait that goes on has one.
         // Its page may be gone by the end, and with that its file.
         for (const LabelName name : {"holder"_label, "holder_tid"_label, "file"_label, "dir"_label,
@@ -40,11 +39,11 @@ void join_waits(Rows& rows, Dictionary& dictionary) {
                 if (dictionary.label(end.labels, name).empty())
                     end.labels =
                         dictionary.relabel(end.labels, name, dictionary.label(part.labels, name));
-        Measure whole;
-        for (const RowKey part : parts) whole.merge(rows.at(part));
-        if (whole.unended == 0) end.labels = dictionary.relabel(end.labels, "began"_label, "");
+        int64_t unended = 0;
+        for (const RowKey part : parts) unended += rows.at(part).unended;
+        if (unended == 0) end.labels = dictionary.relabel(end.labels, "began"_label, "");
 
-        Rows joined;
+        Rows joined;  // apart, since a new key may be that of a part
         for (const RowKey part : parts)
             joined[with_holder_of(part, end, dictionary)].merge(rows.extract(part).mapped());
         for (const auto& [key, measure] : joined) rows[key].merge(measure);
