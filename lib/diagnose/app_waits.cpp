@@ -3,11 +3,13 @@
 
 #include "lib/base/text.h"
 #include "lib/diagnose/stall.h"
+#include "lib/profile/fold.h"
 
 namespace iolens {
 namespace {
 
 constexpr size_t kFramesOfASite = 4;
+constexpr double kManySleeps = 10;
 
 /// The innermost of its own functions. A sleep that has not ended has none.
 std::string site_of(const Ledger& ledger, const Spell& spell) {
@@ -55,24 +57,25 @@ bool waits_for_the_busy(const Ledger& ledger, const Stall& stall) {
            siblings.front().second.time() >= 0.7 * siblings.front().second.front()->lifetime;
 }
 
-/// A main thread is awake while its program starts, and may then sleep for as long as the others
-/// work. It has lost something only if it used to be awake while they worked.
-bool only_supervises(const Inquiry& inquiry, const Stall& stall, const Likeness& like) {
+/// A main thread is awake while its program starts, and may then poll or join the others for as
+/// long as they work. That looks like a stall, unless it used to be awake while they worked.
+bool may_only_supervise(const Inquiry& inquiry, const Stall& stall, const Likeness& like) {
     const auto of_main_thread = [](const Spell& spell) { return spell.tid == spell.process->pid; };
-    if (stall.spells.where(of_main_thread).time() < stall.spells.time() / 2) return false;
+    if ((stall.wait == "condition" && stall.now.count >= kManySleeps) ||
+        stall.spells.where(of_main_thread).time() < stall.spells.time() / 2)
+        return false;
     return std::ranges::none_of(inquiry.baselines, [&](const Period* then) {
-        const Spells& role = then->ledger.of_role(stall.process->role);
-        const auto workers = role.by([&](const Spell& spell) {
-            return spell.is_idle() || of_main_thread(spell) ? "" : std::string(spell.tid);
-        });
-        if (workers.empty()) return false;
-        const Spells& busiest = workers.front().second;
-        const Spells sleeps =
-            then->ledger.of_process(busiest.front()->process->pid).where([&](const Spell& spell) {
-                return of_main_thread(spell) && like(*then, spell);
+        const Spells work =
+            then->ledger.of_role(stall.process->role).where([&](const Spell& spell) {
+                return !spell.is_idle() && !of_main_thread(spell) && spell.tid != kOther;
             });
-        return busiest.time() - 2 * sleeps.time() >=
-               0.05 * then->ledger.presence(stall.process->role);
+        if (work.time() <= 0.05 * then->ledger.presence(stall.process->role)) return false;
+        const Spells& busiest = then->ledger.of_thread(work.most(&Spell::tid));
+        const Spells sleeps =
+            then->ledger.of_thread(busiest.front()->process->pid).where([&](const Spell& spell) {
+                return like(*then, spell);
+            });
+        return busiest.where(std::not_fn(&Spell::is_idle)).time() >= 2 * sleeps.time();
     });
 }
 
@@ -100,12 +103,11 @@ const char* advice_for_site(const std::string& site, bool named) {
 }
 
 void judge(const Inquiry& inquiry, const Spells& sleeps, const std::string& site) {
-    // A sleep has no stack of its own in a baseline that it lasted through, or that was folded.
+    // A worker that was idle throughout the baseline has no stack of its own there.
     const std::string comm = sleeps.most(&Spell::comm), wait = sleeps.most(&Spell::wait);
     const auto like = [&](const Period& then, const Spell& spell) {
         const std::string own = site_of(then.ledger, spell);
-        return own == site ||
-               ((own.empty() || own.starts_with('[')) && spell.comm == comm && spell.wait == wait);
+        return own == site || (own.empty() && spell.comm == comm && spell.wait == wait);
     };
     const Stall stall = inquiry.measure(sleeps, "idle", "", like);
     const bool named = says_that_it_stalls(site);
@@ -115,9 +117,8 @@ void judge(const Inquiry& inquiry, const Spells& sleeps, const std::string& site
         (!named && (!grew || stall.share < 0.2 || !used_to_be_awake(inquiry, stall))))
         return;
     const bool certain = named || waits_for_the_busy(inquiry.now.ledger, stall);
-    if (certain && !named && only_supervises(inquiry, stall, like)) return;
-    const bool retries = stall.wait == "timer" && stall.share >= 0.5 && stall.now.count >= 10 &&
-                         stall.usual && stall.usual->pace == 0;
+    const bool retries = stall.wait == "timer" && stall.share >= 0.5 &&
+                         stall.now.count >= kManySleeps && stall.usual && stall.usual->pace == 0;
     if (!certain && !retries) return;
 
     Finding finding = inquiry.describe(stall, "app-wait", "");
@@ -134,14 +135,21 @@ void judge(const Inquiry& inquiry, const Spells& sleeps, const std::string& site
         finding.summary = fmt::format("{} did I/O in the baseline, and now keeps sleeping in {}.",
                                       stall.process->name(), site);
         finding.doubt = "It is retrying something, or its load has ended.";
+    } else if (!named && may_only_supervise(inquiry, stall, like)) {
+        finding.summary = fmt::format("The main thread of {} has begun to sleep {}, in {}.",
+                                      stall.process->name(), per_second(stall.cost), site);
+        finding.doubt = "It is held up, or it has started its other threads and waits for them.";
+    }
+    if (!finding.doubt.empty()) {
         inquiry.findings.push_back(std::move(finding));
         return;
     }
 
     // Those who queue behind a thread that waits for the disk are that finding's sufferers too.
+    // A timer's sleep does not show that.
     const auto known = std::ranges::find_if(inquiry.findings, [&](const Finding& other) {
         const bool same = (other.cause == "app-wait" && other.doubt.empty()) ||
-                          (!named && is_for_a_disk(other.wait) &&
+                          (!named && stall.wait == "condition" && is_for_a_disk(other.wait) &&
                            other.culprit == finding.culprit && finding.chain.size() > 2);
         return same && !other.sufferers.empty() &&
                other.sufferers.front().comm == stall.process->name();

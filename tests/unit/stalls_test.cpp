@@ -356,11 +356,11 @@ TEST(Stalls, ACpuIsSaturatedByOthersOrStolen) {
     EXPECT_THAT(explain(guest.works("db", 1000).done()).findings, ElementsAre(is("cpu-stolen")));
 }
 
-Profile writer(double asleep_ms, double flushing_ms,
-               const std::string& stack = "main;put;await_room") {
+Profile writer(double asleep_ms, double flushing_ms, const std::string& wait = "condition") {
     return Host()
         .works("db", 900 - asleep_ms)
-        .spends("db", "idle", "condition", asleep_ms / 10, 10, {{"waker_tid", "11"}}, stack)
+        .spends("db", "idle", wait, asleep_ms / 10, 10, {{"waker_tid", "11"}},
+                "main;put;await_room")
         .waits("flusher", "writeback", flushing_ms / 10, 10, {{"mount", "/srv"}})
         .sends("flusher", "write", flushing_ms / 10, 10, 1 << 20)
         .done();
@@ -394,8 +394,8 @@ Profile supervised() {
 }
 
 TEST(Stalls, AMainThreadThatSleepsOnceItHasStartedItsWorkersLosesNothing) {
-    const auto only_commits = ElementsAre(testing::AllOf(
-        is("journal-wait"), Field("cost", &Finding::cost, testing::DoubleNear(900e6, 1e6))));
+    const auto commits = testing::AllOf(
+        is("journal-wait"), Field("cost", &Finding::cost, testing::DoubleNear(900e6, 1e6)));
     const auto slow_start = [](double working_ms) {
         return Host()
             .works("db", 300)
@@ -405,17 +405,25 @@ TEST(Stalls, AMainThreadThatSleepsOnceItHasStartedItsWorkersLosesNothing) {
             .done();
     };
     for (const double working_ms : {10, 100, 200})
-        EXPECT_THAT(explain(supervised(), slow_start(working_ms)).findings, only_commits)
+        EXPECT_THAT(explain(supervised(), slow_start(working_ms)).findings, ElementsAre(commits))
             << working_ms;
     const Diagnosis started =
         explain(supervised(), Host().works("db", 300).waits("db", "cache-miss", 70, 10).done());
-    EXPECT_THAT(started.findings, only_commits);
-    EXPECT_THAT(started.caveats, IsEmpty());
+    EXPECT_THAT(started.findings, ElementsAre(commits));
+    EXPECT_THAT(started.caveats, ElementsAre(HasSubstr("has started its other threads")));
+    EXPECT_THAT(
+        explain(supervised(), Host().works("db", 1000).works("flusher", 100).done()).findings,
+        testing::Contains(commits))
+        << "whatever the sleep is taken for, it is not the journal's";
 }
 
-TEST(Stalls, ASleepIsNotNewBecauseTheBaselineHasFoldedItsStack) {
-    EXPECT_THAT(explain(writer(700, 950), writer(200, 500, "[other]")).findings, IsEmpty())
-        << "it has not grown fourfold";
+TEST(Stalls, AMainThreadsStallIsNeverAnAllClear) {
+    EXPECT_THAT(explain(writer(700, 950), writer(10, 20)).findings, ElementsAre(is("app-wait")));
+    EXPECT_THAT(explain(writer(700, 950, "timer"), writer(10, 60, "timer")).findings,
+                ElementsAre(is("app-wait")));
+    const Diagnosis unsure = explain(writer(700, 950, "timer"), writer(10, 20, "timer"));
+    EXPECT_TRUE(unsure.has_doubts);
+    EXPECT_THAT(unsure.caveats, ElementsAre(HasSubstr("await_room")));
 }
 
 TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
