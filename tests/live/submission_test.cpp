@@ -3,6 +3,7 @@
 
 #include "tests/support/daemon.h"
 #include "tests/support/disks.h"
+#include "tests/support/planted.h"
 #include "tests/support/stages.h"
 
 namespace iolens::test {
@@ -53,17 +54,19 @@ TEST(OffCpu, ABlockingSubmitIsReportedWithItsCauseAndItsCalmTwinIsNot) {
 }
 
 TEST(OffCpu, CoversKernelThreadsButNotIdleSleepers) {
-    const LoopDisk disk;
-    const Filesystem filesystem(disk);
+    SlowDisk slow;
+    const Filesystem filesystem(slow.disk);
+    slow.store.slow_down();
     const Daemon daemon("--events offcpu");
     const Cgroup cgroup;
     sh(cgroup.enter() +
        "sleep 0.2; dd if=/dev/zero bs=4k count=100 oflag=sync of=" + filesystem / "file");
 
     const Json report = daemon.report("-e offcpu --sort comm,syscall");
-    // Each commit waits for its writes, unless they are done at once.
-    EXPECT_GT(
-        sum(report, "count", {{"comm", "jbd2/" + disk.name() + "-8"}, {"syscall", "kthread"}}), 50);
+    // Each write is a commit, which has to wait for a disk that is this slow.
+    EXPECT_GE(
+        sum(report, "count", {{"comm", "jbd2/" + slow.disk.name() + "-8"}, {"syscall", "kthread"}}),
+        100);
     EXPECT_EQ(sum(report, "self", {{"syscall", "clock_nanosleep"}}), 0);
     EXPECT_GT(
         share_under(daemon.report("-e offcpu --where syscall=write --sort symbol" + cgroup.where()),
