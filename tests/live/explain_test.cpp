@@ -64,8 +64,10 @@ TEST_F(HostExplain, InodeLock) {
 }
 
 TEST_F(HostExplain, SharedAioContext) {
-    EXPECT_THAT(during(scene.aio_load("private", 2)), is_calm());
-    EXPECT_THAT(during(scene.aio_load("shared", 2)),
+    // Threads contend for a spinlock only while they run at the same time.
+    const std::string first = "nice -n -15 ";
+    EXPECT_THAT(during(first + scene.aio_load("private", 2)), is_calm());
+    EXPECT_THAT(during(first + scene.aio_load("shared", 2)),
                 leads_with({"lock-contention", "aio_ring", "", 0.08, all_the_time(2, 2)}));
 }
 

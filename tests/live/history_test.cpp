@@ -1,6 +1,7 @@
 #include <fstream>
 #include <random>
 
+#include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 
 #include "lib/base/time.h"
@@ -116,9 +117,12 @@ TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
     const std::string config = directory / "iolensd.toml";
     std::ofstream(config) << "events = ['block', 'block.stage']\n";
     Daemon daemon("--config " + config);
-    const auto programs = [&] {
-        return std::stoi(sh(
-            fmt::format("cat /proc/{}/fdinfo/* | grep -c ^link_id", daemon.job().process().pid())));
+    // Their number does not tell, since some are attached only while the machine's I/O needs them.
+    const auto programs = [&]() -> std::set<std::string> {
+        return absl::StrSplit(
+            sh(fmt::format("cat /proc/{}/fdinfo/* | grep -A2 ^link_id | grep ^prog_id",
+                           daemon.job().process().pid())),
+            '\n', absl::SkipEmpty());
     };
     const auto reload = [&](const std::string& text) {
         std::ofstream(config) << text;
@@ -128,12 +132,13 @@ TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
               [&] { return daemon.job().err().find("is reloaded", logged) != std::string::npos; });
         sh(disk.fio("--number_ios=10"));
     };
-    const int attached = programs();
+    const std::set<std::string> old = programs();
     Job recorder(daemon.cli("record -e block -e block.stage -o " + directory / "file"));
     await("the recording", [&] { return recorder.err().find("recording") != std::string::npos; });
 
     reload("events = ['block', 'block.stage']\nstack_rate = 400\n");
-    EXPECT_EQ(programs(), attached);
+    const std::set<std::string> attached = programs();
+    EXPECT_THAT(attached, testing::Each(testing::Not(testing::AnyOfArray(old))));
     reload("events = ['block']\n");
     recorder.process().signal(SIGINT);
     ASSERT_EQ(recorder.wait().code, 0);
@@ -142,7 +147,7 @@ TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
                                              table, directory / "file", disk.where())))["count"],
                   20)
             << table;
-    await("the stages to be detached", [&] { return programs() < attached; });
+    await("the stages to be detached", [&] { return programs().size() < attached.size(); });
 }
 
 TEST(HostTimes, ARoundSecondIsOneIntervalInAnyZone) {
