@@ -4,6 +4,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "lib/manual/manual.h"
+#include "lib/manual/mistake.h"
 
 namespace iolens {
 namespace {
@@ -136,9 +137,7 @@ StatusOr<std::unique_ptr<Command>> choose_command(std::span<const CommandSpec* c
         app.exit(answered);
         return nullptr;
     } catch (const CLI::ParseError& mistake) {
-        const auto chosen = app.get_subcommands();
-        return error(Code::kInvalidArgument, "{} (see iolens {}--help)", mistake.what(),
-                     chosen.empty() ? "" : chosen.front()->get_name() + " ");
+        return error(Code::kInvalidArgument, "{}", describe_mistake(app, mistake));
     }
     if (app.get_subcommands().empty())
         return error(Code::kInvalidArgument,

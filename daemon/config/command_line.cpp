@@ -4,6 +4,7 @@
 
 #include "daemon/config/config_file.h"
 #include "lib/manual/manual.h"
+#include "lib/manual/mistake.h"
 
 namespace iolens {
 
@@ -42,7 +43,7 @@ StatusOr<std::optional<CommandLine>> CommandLine::parse(int argc, const char* co
         app.exit(answered);
         return std::nullopt;
     } catch (const CLI::ParseError& mistake) {
-        return error(Code::kInvalidArgument, "{} (see iolensd --help)", mistake.what());
+        return error(Code::kInvalidArgument, "{}", describe_mistake(app, mistake));
     }
     line.check_only = check->count() > 0;
     if (!file_to_check.empty()) line.config = file_to_check;
