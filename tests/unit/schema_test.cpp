@@ -29,13 +29,16 @@ static_assert(FindsATable<TableName> && !FindsATable<const char*>);
 static_assert(FindsALabel<LabelName> && !FindsALabel<const char*>);
 
 TEST(Schema, TheLabelsWithColumnsAreThoseThatTheReleasedFleetTablesHave) {
-    const std::string sql = must(read_file(SOURCE_DIR "/deploy/clickhouse/schema.sql"));
-    const std::string measures = sql.substr(sql.find("EXISTS measures"));
-    const std::string columns = measures.substr(0, measures.find("ENGINE"));
-    for (const schema::Label& label : schema::kLabels)
-        EXPECT_EQ(RE2::PartialMatch(columns, fmt::format(R"(\n +`?{}`? )", label.name)),
-                  label.stored == schema::Stored::kInColumn)
-            << label.name;
+    for (const char* path : {SOURCE_DIR "/tests/fixtures/fleet1/schema.sql",
+                             SOURCE_DIR "/deploy/clickhouse/schema.sql"}) {
+        const std::string sql = must(read_file(path));
+        const std::string measures = sql.substr(sql.find("EXISTS measures"));
+        const std::string columns = measures.substr(0, measures.find("ENGINE"));
+        for (const schema::Label& label : schema::kLabels)
+            EXPECT_EQ(RE2::PartialMatch(columns, fmt::format(R"(\n +`?{}`? )", label.name)),
+                      label.stored == schema::Stored::kInColumn)
+                << label.name << " in " << path;
+    }
 }
 
 TEST(Schema, ALabelWithoutAColumnLeavesItsNameToHosts) {
