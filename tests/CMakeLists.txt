@@ -48,7 +48,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit T
 # These count or time what the whole machine does, or need all its CPUs. The others run side by side.
 string(JOIN : alone Platform.* Cpu.* Futex.* Lock.* LockHolder.* OffCpu.* Tracepoint.* Unwind.* Uring.* ExplainOn.* HostAlerts.*
   HostBlock.* HostCpu.* HostExplain.* HostGovernor.* HostHookCap.* HostLock.* HostPerfReport.*
-  HostPressure.* HostUnwind.* Files.Each* Stages.* Wall.States* Wall.Waits* WallOnDisk.Each* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostPage.AnIncident* HostStalls.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
+  HostPressure.* HostUnwind.* Files.Each* Stages.* Wall.States* Wall.Waits* WallOnDisk.Each* HostWall.Short* HostDatabase.Rocks* HostSlow.* HostPage.AnIncident* HostStalls.* HostStarvedDevice.* HostWatch.* HostBounds.Watchers* HostTerminal.Top*)
 # These take too long for every change, so scripts/matrix runs them.
 string(JOIN : long HostHookCap.* HostUnwind.Fio* HostPressure.AFork* HostPressure.AHundred* HostPressure.Stopped*
   HostBounds.Watchers* ExplainOn.Xfs ExplainOn.Btrfs HostAlerts.AShared* HostHistory.Fifty* HostFleet.TwoShards*

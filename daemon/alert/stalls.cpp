@@ -17,7 +17,8 @@ const Prefixes kOrdinary(
     "unsampled$");
 
 bool is_stall(const Finding& finding, Span interval) {
-    if (finding.wait.empty() || kOrdinary.match(finding.wait) || finding.cause == "stuck-io")
+    if (finding.wait.empty() || kOrdinary.match(finding.wait) || finding.cause == "stuck-io" ||
+        finding.cause == "cpu-saturated")
         return false;
     // A standby waits for its leader's lock for ever.
     if (finding.wait == "file-lock" && finding.since &&

@@ -240,6 +240,7 @@ class Follower {
 bool is_crowded_out(const Inquiry& inquiry, const Stall& stall, const Queue& queue) {
     constexpr double kTimesItsOwn = 4;
     constexpr double kSlowAnyway = 10e6;
+    constexpr double kDeepQueue = 4;
     if (queue.others.empty()) return false;
     const Traffic &own = queue.own, &foreign = queue.foreign;
     // In a queue, a small request waits as long as the large ones before it take.
@@ -256,6 +257,11 @@ bool is_crowded_out(const Inquiry& inquiry, const Stall& stall, const Queue& que
     if (10 * std::max(latency(own), latency(foreign)) < stall.now.mean && foreign.depth < 1)
         return false;
     if (stall.is_slower(2) || (!is_for_a_disk(stall.wait) && stall.has_grown())) return true;
+    // On a fast device the waits stay short, and the neighbour leaves the victim's requests too few
+    // samples for the pattern to be sure of them.
+    if (foreign.depth >= kDeepQueue && stall.is_large() && stall.usual && stall.usual->count >= 3 &&
+        stall.now.mean >= kTimesItsOwn * stall.usual->mean)
+        return true;
     if (std::max(stall.now.mean, stall.now.longest / 25) < kSlowAnyway)
         return inquiry.pattern_for(stall, Prefixes("noisy-neighbour")) != nullptr;
     if (!stall.usual || stall.usual->count < 3) return true;

@@ -1,5 +1,6 @@
 // cpu-throttled, cpu-saturated and cpu-stolen.
 #include "lib/base/text.h"
+#include "lib/diagnose/rivals.h"
 #include "lib/diagnose/stall.h"
 
 namespace iolens {
@@ -41,21 +42,12 @@ Names partners_of(const Ledger& ledger, const std::string& role) {
 
 void judge_run_queue(const Inquiry& inquiry, const Stall& stall) {
     constexpr double kLeastShare = 0.25;
-    const Ledger& ledger = inquiry.now.ledger;
     if (stall.share < kLeastShare || stall.now.pace < stall.now.cpus / 2 || !stall.is_large() ||
         stall.cost < kWorthMentioning)
         return;
-    const Names partners = partners_of(ledger, stall.process->role);
-    const Spells running = ledger.all().where(&Spell::is_running);
-    const auto rivals = running.by([&](const Spell& spell) {
-        return partners.contains(spell.process->role) ? "" : spell.process->role;
-    });
-    double theirs = 0;
-    for (const auto& [role, spells] : rivals)
-        theirs += spells.front()->process->kernel ? 0 : spells.time();
-    const double own = ledger.of_role(stall.process->role).where(&Spell::is_running).time();
-    const bool crowded = theirs >= 0.9 * own && ledger.rate(theirs) >= 0.3e9 &&
-                         (theirs >= running.time() / 2 || stall.is_commoner());
+    const Ledger& ledger = inquiry.now.ledger;
+    const Rivals rivals(ledger, stall.process->role, partners_of(ledger, stall.process->role));
+    const bool crowded = rivals.are_busy() && (rivals.have_most() || stall.is_commoner());
     if (!crowded && !stall.is_commoner()) {
         inquiry.healthy.push_back(
             fmt::format("{} waits {} for a CPU, which its own work keeps busy",
@@ -64,30 +56,12 @@ void judge_run_queue(const Inquiry& inquiry, const Stall& stall) {
     }
 
     Finding finding = inquiry.describe(stall, "cpu-saturated", "a CPU");
-    finding.evidence.push_back(fmt::format("It runs on {:.2f} CPUs, and all threads on {:.2f}",
-                                           ledger.rate(own) / 1e9,
-                                           ledger.rate(running.time()) / 1e9));
-    std::optional<ChainLink> root;
-    for (const auto& [role, spells] : rivals) {
-        const Program& rival = *spells.processes().front().first;
-        if (!crowded || rival.kernel || spells.time() < 0.2 * theirs) continue;
-        finding.evidence.push_back(
-            fmt::format("{} runs on {:.2f}{}", rival.who(), ledger.rate(spells.time()) / 1e9,
-                        rival.cgroup.size() > 1 ? ", in the cgroup " + rival.cgroup : ""));
-        if (!finding.culprit.empty() || spells.time() < theirs / 2) continue;
-        finding.culprit = rival.who();
-        root = {rival.name(),
-                rival.pid,
-                "running",
-                "",
-                "",
-                spells.time() / running.time(),
-                rival.who() + ", running"};
-    }
+    finding.evidence.push_back(rivals.describe_use("It"));
+    const std::optional<ChainLink> root = crowded ? rivals.blame(finding) : std::nullopt;
     finding.advice =
         crowded ? "Give it a higher cpu.weight or CPUs of its own, or limit the others"
                 : "Run fewer threads at once, or give it more CPUs; check its affinity and cpuset";
-    finding.command = "iolens report -e cpu --sort comm -g none";
+    finding.command = Rivals::kCommand;
     finding.shows_others = true;
     const size_t known = inquiry.findings.size();
     inquiry.report(stall, std::move(finding));

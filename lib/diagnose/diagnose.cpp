@@ -175,6 +175,7 @@ void judge_stalls(const Inquiry& inquiry) {
         else
             judge_other_stall(inquiry, stall);
     }
+    find_starved_devices(inquiry);
     // Reclaim is mostly work, and so need not be a stall.
     for (Finding& finding : inquiry.findings)
         if (finding.cause == "memory-reclaim" && finding.chain.empty() &&

@@ -55,7 +55,8 @@ struct Finding {
     Trace trace;
 
     bool of_a_pattern = false;
-    std::string place;  // a mount, a file or a class of lock
+    std::string place;           // a mount, a file or a class of lock
+    std::string suspect_device;  // that has slowed down, with nobody else to blame
     // From `wall`.
     std::string wait;
     std::string mount;

@@ -277,6 +277,7 @@ class DiskJudge {
             finding.evidence.emplace_back("It is not known which device that is");
             finding.advice = "See with iolens latency which device is slow or busy";
         } else {
+            finding.suspect_device = device_;
             finding.evidence.push_back(fmt::format(
                 "{} has {:.1f} requests in flight, which take {} each; nobody else fills its queue",
                 device_, all.depth,

@@ -136,7 +136,10 @@ std::string Queues::device_of(const Spells& waits) const {
                    flow.process.comm.starts_with("jbd2/");
         },
         [&](const Flow& flow) {
-            return (mount.empty() || is_raw(first)) && flow.process.role == first.process->role;
+            // What it sends through a file system is not for the raw device.
+            const bool may_be_for_it =
+                is_raw(first) ? flow.mount.empty() || flow.mount == "/dev" : mount.empty();
+            return may_be_for_it && flow.process.role == first.process->role;
         }};
     for (const auto& clue : clues)
         if (const Flow* flow = busiest(clue)) return flow->device;
@@ -214,6 +217,26 @@ Traffic Queues::traffic_of(std::string_view role) const {
     for (const Flow& flow : flows_)
         if (flow.process.role == role) traffic.add(flow.traffic);
     return traffic;
+}
+
+Traffic Queues::traffic_on(std::string_view device) const {
+    Traffic traffic;
+    for (const Flow& flow : flows_)
+        if (flow.device == device) traffic.add(flow.traffic);
+    return traffic;
+}
+
+bool Queues::is_software(std::string_view device) const {
+    return device.starts_with("loop") || std::ranges::any_of(flows_, [&](const Flow& flow) {
+               return flow.device == device && !flow.level.empty();
+           });
+}
+
+Names Queues::senders_to(std::string_view device) const {
+    Names pids;
+    for (const Flow& flow : flows_)
+        if (flow.device == device) pids.insert(flow.process.pid);
+    return pids;
 }
 
 }  // namespace iolens

@@ -51,6 +51,11 @@ class Queues {
     Queue queue(const std::string& device, const Spells& waits) const;
     /// On all devices.
     Traffic traffic_of(std::string_view role) const;
+    Traffic traffic_on(std::string_view device) const;
+    /// A loop or a stacked device, whose requests the kernel's own threads may serve.
+    bool is_software(std::string_view device) const;
+    /// Their pids.
+    Names senders_to(std::string_view device) const;
 
   private:
     struct Flow {

@@ -123,6 +123,7 @@ void find_slow_devices(const Scene& scene, Findings& findings) {
                             format_nanoseconds(past->latency)));
         finding.advice =
             "Check the kernel log, the device's health and, for a stacked device, its layers";
+        finding.suspect_device = pace.device;
         finding.shows_others = true;
         finding.trace = {"block"_table, {{"device"_label, pace.device}}};
         finding.command = "iolens latency --heatmap --where " + shell_word("device=" + pace.device);

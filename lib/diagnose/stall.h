@@ -87,6 +87,8 @@ struct Inquiry {
 void judge_disk_stall(const Inquiry& inquiry, const Stall& stall);
 void judge_cpu_stall(const Inquiry& inquiry, const Stall& stall);
 void judge_other_stall(const Inquiry& inquiry, const Stall& stall);
+/// A device that seems slow may only lack a CPU for its kernel threads.
+void find_starved_devices(const Inquiry& inquiry);
 void find_stolen_time(const Inquiry& inquiry);
 void find_app_waits(const Inquiry& inquiry);
 void find_peer_waits(const Inquiry& inquiry);

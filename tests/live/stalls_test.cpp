@@ -3,6 +3,7 @@
 
 #include "tests/support/incidents.h"
 #include "tests/support/planted.h"
+#include "tests/support/watching.h"
 
 namespace iolens::test {
 namespace {
@@ -67,6 +68,25 @@ TEST_F(HostStalls, SyncsBehindWritebackBlameWhoeverDirtiedThePages) {
                        " --where comm=fio");
     EXPECT_THAT(behind, testing::AnyOf(leads_with({"journal-wait", "fio", "dd", 1, 4}),
                                        leads_with({"sync-wait", "fio", "dd", 1, 4})));
+}
+
+TEST(HostStarvedDevice, IsNotCalledSlowAndRaisesNoStall) {
+    const LoopDisk disk;
+    const Cgroup cgroup;
+    const Daemon daemon("--interval 1s");
+    // The reader gets a CPU at once, and the loop device's worker only between two bursts.
+    const Job reader(fmt::format("sh -c '{}exec chrt -f 2 {}'", cgroup.enter(),
+                                 disk.fio("--time_based --runtime=120 --thinktime=500us")));
+    await_intervals(daemon, 3);
+    const std::string since = daemon.json("status")["durable_until"];
+    sh("chrt -f 1 bursts 3");
+    const Json findings = daemon.json("explain --since " + since + cgroup.where())["findings"];
+    ASSERT_EQ(findings.size(), 1U) << findings;
+    EXPECT_EQ(findings[0]["cause"], "cpu-saturated");
+    EXPECT_THAT(findings[0]["culprit"].get<std::string>(), testing::StartsWith("bursts ("));
+    EXPECT_EQ(findings[0]["chain"].at(1)["device"], disk.name());
+    EXPECT_EQ(daemon.json("alerts --where rule=stall --where device=" + disk.name())["alerts"],
+              Json::array());
 }
 
 }  // namespace

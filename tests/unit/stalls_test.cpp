@@ -20,9 +20,9 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const std::map<std::string, std::string> kPids = {{"db", "10"},        {"flusher", "10"},
-                                                  {"backup", "20"},    {"server", "30"},
-                                                  {"jbd2/sda-8", "5"}, {"kworker/u8:1", "6"}};
+const std::map<std::string, std::string> kPids = {
+    {"db", "10"},        {"flusher", "10"},     {"backup", "20"},     {"server", "30"},
+    {"jbd2/sda-8", "5"}, {"kworker/u8:1", "6"}, {"kworker/u8:2", "7"}};
 
 Labels of(const std::string& thread, Labels labels = {}) {
     const std::string& pid = kPids.at(thread);
@@ -157,6 +157,133 @@ TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
         << "by any standard";
     EXPECT_THAT(explain(committing(500, 1).done()).findings, ElementsAre(is("journal-wait")));
     EXPECT_THAT(explain(committing(500, 1).done(), committing(400, 1).done()).findings, IsEmpty());
+}
+
+TEST(Stalls, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples) {
+    const auto beside = [](double each_ms, double neighbours_per_second) {
+        const Profile now = Host()
+                                .works("db", 10)
+                                .waits("db", "direct-io", 900 / each_ms, each_ms,
+                                       {{"syscall", "pread64"}, {"mount", "/srv"}})
+                                .sends("backup", "read", neighbours_per_second, 5, 1 << 19)
+                                .done();
+        return explain(now, reading(30'000, 0.03)).findings;
+    };
+    EXPECT_THAT(beside(0.7, 10'000), ElementsAre(is("noisy-neighbour", "backup (20)")));
+    EXPECT_THAT(beside(0.04, 10'000), IsEmpty()) << "it is no slower for that";
+    EXPECT_THAT(beside(0.7, 100), IsEmpty()) << "the neighbour fills no queue";
+}
+
+/// Its reads take 900 ms a second, beside a process that keeps a CPU busy.
+struct ThroughAWorker {
+    double each_ms = 4;
+    double starved_ms = 850;
+    Labels woken = {{"waker", "db"}, {"waker_tid", "10"}};
+    std::string device = "loop0";
+    std::string level;
+    Time start = kStart;
+
+    Host host() const {
+        const double per_second = 900 / each_ms;
+        Host host(start);
+        host.add("block", "main", of("db", {{"device", device}, {"level", level}, {"op", "read"}}),
+                 per_second, each_ms * 1e6, 4096);
+        host.works("db", per_second / 100)
+            .waits("db", "direct-io", per_second, each_ms, {{"device", device}})
+            .works("backup", 1000)
+            .spends("kworker/u8:1", "runnable", "cpu", 1, starved_ms)
+            .spends("kworker/u8:1", "idle", "work", 1, 1000 - starved_ms, woken);
+        return host;
+    }
+    Profile calm() const { return ThroughAWorker{0.1, 10, woken, device, level}.host().done(); }
+    std::vector<Finding> findings() const { return explain(host().done(), calm()).findings; }
+};
+
+TEST(Stalls, ADeviceWhoseWorkerWaitsForACpuIsNotSlow) {
+    const auto by_the_hog = ElementsAre(is("cpu-saturated", "backup (20)"));
+    ASSERT_THAT(ThroughAWorker().findings(), by_the_hog);
+    EXPECT_THAT(ThroughAWorker().findings()[0].chain,
+                ElementsAre(Field(&ChainLink::comm, "db"), Field(&ChainLink::device, "loop0"),
+                            Field(&ChainLink::wait, "cpu"), Field(&ChainLink::comm, "backup")));
+    const ThroughAWorker decrypting{
+        .woken = {{"waker", "vault"}, {"device", "vault"}}, .device = "vault", .level = "1"};
+    EXPECT_THAT(decrypting.findings(), by_the_hog);
+
+    EXPECT_THAT(
+        explain(ThroughAWorker{.woken = {}}.host().done(), ThroughAWorker().calm()).findings,
+        by_the_hog)
+        << "only the baseline shows whose worker it is";
+    const ThroughAWorker second{.woken = {{"waker", "kworker/u8:2"}, {"waker_tid", "7"}}};
+    Host pool = second.host();
+    pool.spends("kworker/u8:2", "idle", "work", 1, 1000, ThroughAWorker().woken);
+    EXPECT_THAT(explain(pool.done(), second.calm()).findings, by_the_hog);
+}
+
+TEST(Stalls, AWorkersRivalIsWhoeverHasMostOfTheCpus) {
+    const auto findings = [](Host host) {
+        return explain(host.done(), ThroughAWorker().calm()).findings;
+    };
+    Host fed = ThroughAWorker().host();
+    fed.works("server", 3000)
+        .spends("server", "idle", "pipe", 100, 1, {{"waker", "db"}, {"waker_tid", "10"}});
+    EXPECT_THAT(findings(std::move(fed)), ElementsAre(is("cpu-saturated", "server (30)")))
+        << "though the victim feeds it";
+    Host encrypting = ThroughAWorker().host();
+    encrypting.works("kworker/u8:2", 3000);
+    EXPECT_THAT(findings(std::move(encrypting)), ElementsAre(is("cpu-saturated")));
+}
+
+TEST(Stalls, AHangOnARawDeviceIsNotPutOnAnotherThatTheProgramUses) {
+    const Profile now =
+        Host()
+            .sends("db", "write", 1, 1, 4096)
+            .hangs("db", "direct-io",
+                   {{"syscall", "pread64"}, {"file", "/dev/sdb"}, {"mount", "/dev"}})
+            .done();
+    EXPECT_THAT(
+        explain(now).findings,
+        ElementsAre(Field(&Finding::summary,
+                          testing::AllOf(HasSubstr("/dev/sdb"), testing::Not(HasSubstr("sda"))))));
+}
+
+TEST(Stalls, BusyCpusDoNotExcuseADeviceThatIsSlow) {
+    const auto slow = ElementsAre(is("slow-device"));
+    EXPECT_THAT(ThroughAWorker{.starved_ms = 200}.findings(), slow);
+    EXPECT_THAT(ThroughAWorker{.device = "nvme0n1"}.findings(), slow);
+    const ThroughAWorker anothers{.woken = {{"waker", "backup"}, {"waker_tid", "20"}}};
+    EXPECT_THAT(anothers.findings(), slow);
+
+    const auto with = [](const std::function<void(Host&)>& more) {
+        Host host = ThroughAWorker{.starved_ms = 600}.host();
+        more(host);
+        return explain(host.done(), ThroughAWorker().calm()).findings;
+    };
+    ASSERT_THAT(with([](Host&) {}), ElementsAre(is("cpu-saturated", "backup (20)")));
+    EXPECT_THAT(with([](Host& host) { host.waits("kworker/u8:1", "nfs", 150, 2); }), slow);
+    EXPECT_THAT(with([](Host& host) {
+                    host.spends("kworker/u8:1", "idle", "work", 150, 2,
+                                {{"waker", "server"}, {"waker_tid", "30"}})
+                        .works("server", 10);
+                }),
+                slow)
+        << "its file is on FUSE";
+    EXPECT_THAT(
+        with([](Host& host) { host.waits("db", "direct-io", 0.1, 500, {{"device", "loop0"}}); }),
+        slow);
+
+    const auto over_a_disk = [](const ThroughAWorker& upper) {
+        return upper.host().sends("db", "read", 900 / upper.each_ms, upper.each_ms, 4096).done();
+    };
+    EXPECT_THAT(
+        explain(over_a_disk({.device = "vault", .level = "1"}),
+                over_a_disk({.each_ms = 0.1, .starved_ms = 10, .device = "vault", .level = "1"}))
+            .findings,
+        testing::AllOf(testing::Not(IsEmpty()), testing::Each(is("slow-device"))));
+
+    const std::vector<Finding> longer_than_a_turn = ThroughAWorker{.each_ms = 50}.findings();
+    ASSERT_THAT(longer_than_a_turn, slow);
+    EXPECT_THAT(longer_than_a_turn[0].evidence,
+                testing::Contains(HasSubstr("wait 850 ms/s for a CPU")));
 }
 
 TEST(Stalls, ACostThatIsNotAllTheJournalsSaysSo) {
@@ -462,6 +589,15 @@ TEST(StallRule, FiresInOneIntervalOnAHangOrASuddenStallAndNotOnALoad) {
     EXPECT_THAT(watcher.observe(flooded(next()).done()), IsEmpty())
         << "it does not become the baseline";
     EXPECT_THAT(values_of(spike[0], "cause"), ElementsAre("journal-wait"));
+}
+
+TEST(StallRule, ASlowDeviceFiresAndOneThatLacksACpuDoesNot) {
+    for (const auto& [starved_ms, alerts] : {std::pair(10.0, 1U), std::pair(850.0, 0U)}) {
+        RuleWatcher watcher(built_in_rules().back(), [](const Rule&, Alert&) {});
+        const ThroughAWorker slowed{.starved_ms = starved_ms, .start = kStart + absl::Seconds(10)};
+        EXPECT_THAT(watcher.observe(slowed.calm()), IsEmpty());
+        EXPECT_EQ(watcher.observe(slowed.host().done()).size(), alerts) << starved_ms;
+    }
 }
 
 TEST(StallRule, AHangThatGoesOnHidesNoLaterStall) {
