@@ -61,8 +61,8 @@ class Scsi : public testing::Test {
 
     /// Runs a command, and returns how often a block tracepoint fired meanwhile.
     static int count_hits(const std::string& tracepoint, const std::string& command) {
+        mount_tracefs();
         return std::stoi(sh(fmt::format(R"(
-            mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
             cd /sys/kernel/tracing; echo >trace; echo 1 >events/block/{0}/enable
             {1} >/dev/null
             echo 0 >events/block/{0}/enable; grep -c {0} trace)",

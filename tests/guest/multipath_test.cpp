@@ -69,8 +69,8 @@ TEST_F(NvmeMultipath, AFailedOverReadCountsOnceAndIsStuckWhileThereIsNoPath) {
         return daemon.report("-e block.stuck --sort op --where kname=" + kname)["count"] == 1;
     };
     const Undo stop("echo 0 >/sys/kernel/tracing/events/enable");
-    sh(R"(mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
-        cd /sys/kernel/tracing; echo >trace; echo 1 >events/nvme/nvme_complete_rq/enable
+    mount_tracefs();
+    sh(R"(cd /sys/kernel/tracing; echo >trace; echo 1 >events/nvme/nvme_complete_rq/enable
         dmsetup suspend backing)");
     sh(controller +
        "echo 10 >reconnect_delay");  // or the path can be back before a scan sees it gone

@@ -81,11 +81,11 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
 TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
     const Contention scene;
     const Daemon daemon("--interval 1s");
-    run_for(daemon, kCalmIntervals, scene.aio_load("private", 120));
+    run_for(daemon, kCalmIntervals, kFirstOnCpu + scene.aio_load("private", 120));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
     const Time start = wall_time();
     {
-        const Job load(scene.aio_load("shared", 120));
+        const Job load(kFirstOnCpu + scene.aio_load("shared", 120));
         await_state(daemon, "lock-growth", "firing");
     }
     await_state(daemon, "lock-growth", "resolved");

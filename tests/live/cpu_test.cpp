@@ -22,11 +22,15 @@ TEST(Cpu, NamesAndWeighsWhatAProgramDoes) {
     if (report["unit"] == "ns")
         EXPECT_NEAR(report["total"].get<double>() / 1e9, seconds, 0.15 * seconds);
     const double heavy = share_under(report, "burn::heavy");
-    EXPECT_NEAR(heavy / (heavy + share_under(report, "burn::light")), 5.0 / 8, 0.1);
+    const double both = heavy + share_under(report, "burn::light");
+    const double kernel = share_under(report, "ksys_read");
+    fmt::print("  of {} samples, heavy has {:.3f}, light {:.3f} and the kernel {:.3f}\n",
+               report["samples"].get<int>(), heavy, both - heavy, kernel);
+    EXPECT_GT(both, 1.0 / 3);
+    EXPECT_NEAR(heavy / both, 5.0 / 8, 0.1);
     EXPECT_GT(share_under(report, "main"), 0.9 * heavy);
     // Its third part, whose share depends on the processor, is in the kernel.
-    EXPECT_GT(share_under(report, "ksys_read"),
-              0.8 * (1 - heavy - share_under(report, "burn::light")));
+    EXPECT_GT(kernel, 0.8 * (1 - both));
 }
 
 TEST(HostCpu, AgreesWithPerf) {

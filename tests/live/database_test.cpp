@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/support/incidents.h"
 #include "tests/support/planted.h"
 #include "tests/support/postgres.h"
 
@@ -27,9 +28,11 @@ TEST(HostDatabase, RocksDbsStalledTimeIsInWall) {
                                          cgroup.where())["total"];
     fmt::print("  RocksDB stalled for {:.3f} s, and wall has {:.3f} s\n", seconds, stalled / 1e9);
     EXPECT_NEAR(stalled / 1e9, seconds, 0.1 * seconds);
-    const Json finding = daemon.json("explain" + cgroup.where())["findings"].at(0);
-    EXPECT_EQ(finding["cause"], "app-wait") << finding;
-    EXPECT_THAT(finding["advice"].get<std::string>(), testing::HasSubstr("write stall"));
+    const Json answer = daemon.json("explain" + cgroup.where());
+    EXPECT_THAT(verdict_of(answer),
+                leads_with({"app-wait", "db_bench", "", 0.9 * seconds, 1.1 * seconds}));
+    EXPECT_THAT(answer["findings"].at(0)["advice"].get<std::string>(),
+                testing::HasSubstr("write stall"));
 }
 
 TEST(HostDatabase, PostgresHasATitleForEachRoleAndItsFilesApart) {

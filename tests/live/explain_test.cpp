@@ -37,7 +37,8 @@ class HostExplain : public testing::Test {
 };
 
 TEST_F(HostExplain, ALightLoadHasNothingWrong) {
-    EXPECT_THAT(during(scene.disk.fio("--rate_iops=100 --number_ios=100")), is_calm());
+    EXPECT_THAT(during(kFirstOnCpu + scene.disk.fio("--rate_iops=100 --number_ios=100")),
+                is_calm());
     EXPECT_THAT(sh(daemon.cli("explain" + cgroup.where())), testing::HasSubstr("Nothing is wrong"));
 }
 
@@ -65,9 +66,8 @@ TEST_F(HostExplain, InodeLock) {
 
 TEST_F(HostExplain, SharedAioContext) {
     // Threads contend for a spinlock only while they run at the same time.
-    const std::string first = "nice -n -15 ";
-    EXPECT_THAT(during(first + scene.aio_load("private", 2)), is_calm());
-    EXPECT_THAT(during(first + scene.aio_load("shared", 2)),
+    EXPECT_THAT(during(kFirstOnCpu + scene.aio_load("private", 2)), is_calm());
+    EXPECT_THAT(during(kFirstOnCpu + scene.aio_load("shared", 2)),
                 leads_with({"lock-contention", "aio_ring", "", 0.08, all_the_time(2, 2)}));
 }
 
@@ -144,7 +144,7 @@ TEST_F(HostExplain, AnFsyncThroughIoUringWaitsForTheJournal) {
         cgroup.enter() +
             syncing("--ioengine=io_uring --fallocate=none --create_on_open=1 --fsync=1"),
         " --where comm=fio");
-    EXPECT_THAT(verdict.causes(), testing::Contains("journal-wait"));
+    EXPECT_THAT(verdict, has({"journal-wait", "fio", "", 2, all_the_time(8, 2)}));
     EXPECT_THAT(verdict.time.at("journal"),
                 testing::AllOf(testing::Gt(2), testing::Lt(all_the_time(8, 2))));
     const Json waits = daemon.report(

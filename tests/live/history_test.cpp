@@ -1,7 +1,6 @@
 #include <fstream>
 #include <random>
 
-#include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 
 #include "lib/base/time.h"
@@ -111,18 +110,29 @@ TEST(HostConfig, SighupReloadsItAndABadOneKeepsTheOld) {
     EXPECT_EQ(daemon.report("-e block --sort device" + disk.where())["count"], 50);
 }
 
+TEST(HostConfig, AMisspeltFlagIsNamedThoughItsValueCouldBeAFile) {
+    for (const char* command : {"iolens report -i file", "iolens explain --fleet nowhere",
+                                "iolensd --check-config --config /dev/null", "iolensd"}) {
+        const Outcome outcome = attempt(fmt::format("{} --sinse 1m", command));
+        EXPECT_EQ(outcome.code, 2) << command;
+        EXPECT_THAT(outcome.err, testing::HasSubstr("not expected: --sinse")) << command;
+    }
+    EXPECT_THAT(attempt("iolens report -i one two").err,
+                testing::HasSubstr("--input excludes FILE (see iolens report --help)"));
+}
+
 TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
     const LoopDisk disk;
     const TempDir directory;
     const std::string config = directory / "iolensd.toml";
     std::ofstream(config) << "events = ['block', 'block.stage']\n";
     Daemon daemon("--config " + config);
-    // Their number does not tell, since some are attached only while the machine's I/O needs them.
-    const auto programs = [&]() -> std::set<std::string> {
-        return absl::StrSplit(
-            sh(fmt::format("cat /proc/{}/fdinfo/* | grep -A2 ^link_id | grep ^prog_id",
-                           daemon.job().process().pid())),
-            '\n', absl::SkipEmpty());
+    // on_issue comes and goes with the whole machine's I/O.
+    const auto steady = [](const std::map<int, std::string>& programs) {
+        std::multiset<std::string> names;
+        for (const auto& [id, name] : programs)
+            if (name != "on_issue") names.insert(name);
+        return names;
     };
     const auto reload = [&](const std::string& text) {
         std::ofstream(config) << text;
@@ -132,13 +142,15 @@ TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
               [&] { return daemon.job().err().find("is reloaded", logged) != std::string::npos; });
         sh(disk.fio("--number_ios=10"));
     };
-    const std::set<std::string> old = programs();
+    const auto old = daemon.attached_programs();
+    ASSERT_FALSE(old.empty());
     Job recorder(daemon.cli("record -e block -e block.stage -o " + directory / "file"));
     await("the recording", [&] { return recorder.err().find("recording") != std::string::npos; });
 
     reload("events = ['block', 'block.stage']\nstack_rate = 400\n");
-    const std::set<std::string> attached = programs();
-    EXPECT_THAT(attached, testing::Each(testing::Not(testing::AnyOfArray(old))));
+    const auto attached = daemon.attached_programs();
+    for (const auto& [id, name] : old) EXPECT_FALSE(attached.contains(id)) << name;
+    EXPECT_EQ(steady(attached), steady(old));
     reload("events = ['block']\n");
     recorder.process().signal(SIGINT);
     ASSERT_EQ(recorder.wait().code, 0);
@@ -147,7 +159,8 @@ TEST(HostConfig, AReloadLeavesNoOldProgramsToARecording) {
                                              table, directory / "file", disk.where())))["count"],
                   20)
             << table;
-    await("the stages to be detached", [&] { return programs().size() < attached.size(); });
+    await("the stages to be detached",
+          [&] { return steady(daemon.attached_programs()).size() < steady(old).size(); });
 }
 
 TEST(HostTimes, ARoundSecondIsOneIntervalInAnyZone) {

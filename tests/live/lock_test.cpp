@@ -12,10 +12,7 @@ using testing::HasSubstr;
 
 /// How many waits of a command the kernel's tracepoint saw begin with these flags.
 double perf_stat(const std::string& flags, const std::string& command) {
-    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
-    return std::stod(sh(fmt::format(
-        "perf stat -x, -e lock:contention_begin --filter '{}' {} 2>&1 >/dev/null | tail -1", flags,
-        command)));
+    return perf_count(fmt::format("lock:contention_begin --filter '{}'", flags), command);
 }
 
 double contended(const Json& view, const std::string& lock) {
@@ -81,7 +78,7 @@ TEST(HostLock, TheCalmTwinWaitsForNoInode) {
 TEST(HostLock, ASharedAioContextsSpinlockIsNamedAndCounted) {
     const Contention scene;
     const Daemon daemon("--events lock,cpu --frequency 499");
-    const double waits = perf_stat("flags == 1", scene.aio_load("shared", 3));
+    const double waits = perf_stat("flags == 1", kFirstOnCpu + scene.aio_load("shared", 3));
 
     const Json view = daemon.json("locks");
     EXPECT_EQ(view["locks"].at(0)["lock"], "kioctx.completion_lock");
@@ -102,11 +99,11 @@ TEST(HostLock, AMutexCountsOnceHoweverOftenItsWaiterSpinsAndSleeps) {
     const Contention scene;
     const Daemon daemon("--events lock");
     // Readers that share an open file share its position's mutex.
-    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
-    const double ends = std::stod(sh(
-        fmt::format("perf stat -x, -e lock:contention_end bash -c 'exec 3<{}; for i in 1 2 3 4; do "
-                    "dd bs=16 count=300000 status=none <&3 >/dev/null & done; wait' 2>&1 | tail -1",
-                    scene.filesystem / "one")));
+    const double ends =
+        perf_count("lock:contention_end",
+                   fmt::format("bash -c 'exec 3<{}; for i in 1 2 3 4; do "
+                               "dd bs=16 count=300000 status=none <&3 >/dev/null & done; wait'",
+                               scene.filesystem / "one"));
     const Json types = daemon.report("-e lock --sort type");
     ASSERT_GT(ends, 1000);
     EXPECT_NEAR(types["count"].get<double>(), ends, 0.05 * ends);

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 TEST(Tracepoint, WritebackFromFadviseAgreesWithPerf) {
     const LoopDisk disk;
     const Filesystem filesystem(disk);  // in a mount namespace of our own, as tracefs will be
-    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
+    mount_tracefs();
     const TempDir directory;
     sh("ln -s \"$(command -v fio)\" " + directory / "writer");
     const Daemon daemon("--events block:block_getrq --stack-rate 5000");

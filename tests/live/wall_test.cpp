@@ -46,10 +46,13 @@ TEST(Wall, StatesAddUpToALifeAndAgreeWithSchedstat) {
     limited.limit("cpu", "echo 10000 >cpu.cfs_quota_us", "echo 10000 >cpu.max");
     const Job bystander("sh -c '" + limited.enter() + "exec planted timer 300'");
     const Planted thread(daemon, "spin 3", limited.enter());
-    fmt::print("  cpu-limit {:.3f} s of {:.3f} s\n", thread.time({{"wait", "cpu-limit"}}) / 1e9,
-               thread.truth("lived") / 1e9);
-    EXPECT_NEAR(thread.time({{"wait", "cpu-limit"}}),
-                thread.truth("lived") - thread.truth("running"), 0.1 * thread.truth("lived"));
+    const double throttled = thread.time({{"wait", "cpu-limit"}});
+    const double lived = thread.truth("lived"), off_cpu = lived - thread.truth("running");
+    fmt::print("  cpu-limit {:.3f} s; off a CPU {:.3f} s of {:.3f} s, and {:.3f} s to exit\n",
+               throttled / 1e9, off_cpu / 1e9, lived / 1e9, thread.truth("exiting") / 1e9);
+    EXPECT_GT(throttled, off_cpu - 0.1 * lived);
+    // The limit also holds up its exit, which its own clock cannot see.
+    EXPECT_LT(throttled, off_cpu + 0.1 * lived + thread.truth("exiting"));
     await("a second reading", [&] {
         return fact(daemon, limited, "cpu.stat.nr_throttled") > 0 ||
                sh(limited.enter() + "planted spin 0.3").empty();
@@ -82,13 +85,16 @@ TEST(Wall, WaitsForOtherThreadsHaveTheirReasonAndWaker) {
 
 TEST(Wall, ASleepThatSpansDrainsGetsItsUserStackWhenItEnds) {
     const Daemon daemon("--events wall --interval 500ms");
-    const Planted thread(daemon, "long-timer 2");
-    thread.expect_wait("idle", "timer");
+    // A thread ends each sleep, since a sandbox's kernel can hide an interrupt's wake-up from
+    // tracers.
+    const Planted thread(daemon, "long-pipe 2");
+    thread.expect_wait("idle", "pipe");
     const std::string idle = "-e wall --where state=idle" + thread.where();
     // The first stack of a process can be cut short.
-    EXPECT_GT(daemon.report(idle + " --where 'symbol=*doze'")["total"], 0.45 * thread.slept());
-    EXPECT_NEAR(daemon.report(idle + " --where waker=timer")["total"].get<double>(), thread.slept(),
-                0.05 * thread.slept());
+    EXPECT_GT(daemon.report(idle + " --where 'symbol=*await_byte'")["total"],
+              0.45 * thread.slept());
+    EXPECT_NEAR(daemon.report(idle + " --where waker=helper")["total"].get<double>(),
+                thread.slept(), 0.05 * thread.slept());
     EXPECT_LT(daemon.report("-e wall" + thread.where())["total"], 0.2 * thread.slept())
         << "idle time is left out";
 }
@@ -288,12 +294,9 @@ TEST(HostWall, ShortLivesAddUpAndACrowdIsFoldedAndSaysSo) {
 
 TEST(HostWall, OneProgramIsOnEverySwitchAndIolensHostIsTheDefault) {
     Daemon daemon("");
-    EXPECT_EQ(sh(fmt::format(
-                  "cat /proc/{}/fdinfo/* | grep -h '^prog_tag' -B3 | sed -n 's/^link_id:\\s*//p' | "
-                  "xargs -n1 bpftool link show id | sed -n 's/.* prog \\([0-9]*\\).*/\\1/p' | "
-                  "xargs -n1 bpftool prog show id | grep -c 'name on_.*switch'",
-                  daemon.job().process().pid())),
-              "1\n");
+    EXPECT_THAT(daemon.attached_programs(),
+                testing::Contains(testing::Pair(testing::_, testing::ContainsRegex("^on_.*switch")))
+                    .Times(1));
     const std::string with = "IOLENS_HOST=" + daemon.address() + " iolens ";
     EXPECT_THAT(sh(with + "status"), HasSubstr("of one core"));
     EXPECT_NE(attempt(with + "status --host unix:/absent").code, 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include <absl/strings/str_split.h>
 #include <gtest/gtest.h>
 
 namespace iolens::test {
@@ -51,6 +52,18 @@ void Daemon::restart(int signal) {
     job_->process().signal(signal);
     job_->wait();
     start();
+}
+
+std::map<int, std::string> Daemon::attached_programs() {
+    // cat goes on past a descriptor that has closed since it was listed.
+    const std::set<std::string> ids = absl::StrSplit(
+        sh(fmt::format("cat /proc/{}/fdinfo/* | grep -A2 ^link_id | grep ^prog_id | cut -f2",
+                       job_->process().pid())),
+        '\n');
+    std::map<int, std::string> names;
+    for (const Json& program : Json::parse(sh("bpftool --json prog show")))
+        if (ids.contains(program["id"].dump())) names[program["id"]] = program["name"];
+    return names;
 }
 
 std::string Daemon::cli(const std::string& arguments) const {

@@ -19,6 +19,9 @@ class Daemon {
     std::string address() const { return "unix:" + directory_ / "socket"; }
     Job& job() { return *job_; }
 
+    /// The names of the BPF programs that it has attached, by id.
+    std::map<int, std::string> attached_programs();
+
     /// The command line of `iolens ARGUMENTS` against this daemon.
     std::string cli(const std::string& arguments) const;
     Json json(const std::string& arguments) const;

@@ -10,6 +10,8 @@ std::string command_of(const std::string& who) {
     return who.substr(0, who.find(" ("));
 }
 
+}  // namespace
+
 Verdict verdict_of(const Json& answer) {
     const double length = absl::ToDoubleSeconds(time_of(answer["end"]) - time_of(answer["start"]));
     const auto seconds = [&](const Json& rate) { return rate.get<double>() / 1e9 * length; };
@@ -24,8 +26,6 @@ Verdict verdict_of(const Json& answer) {
         verdict.time[kind.key()] = seconds(kind.value());
     return verdict;
 }
-
-}  // namespace
 
 std::vector<std::string> Verdict::causes() const {
     std::vector<std::string> names(findings.size());

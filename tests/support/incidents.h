@@ -26,6 +26,9 @@ struct Verdict {
 
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict);
 
+/// Of what `explain --format json` printed.
+Verdict verdict_of(const Json& answer);
+
 /// Of the time that a script runs. With `where`, whatever that finds worst must also be found
 /// without.
 Verdict explain_during(const Daemon& daemon, const std::string& script,

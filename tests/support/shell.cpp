@@ -69,6 +69,16 @@ void enter_private_network() {
     sh("ip link set lo up");
 }
 
+void mount_tracefs() {
+    sh("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing");
+}
+
+double perf_count(const std::string& event, const std::string& command) {
+    mount_tracefs();
+    return std::stod(
+        sh(fmt::format("perf stat -x, -e {} {} 2>&1 >/dev/null | tail -1", event, command)));
+}
+
 bool in_guest() {
     return std::getenv("IOLENS_GUEST") != nullptr;
 }

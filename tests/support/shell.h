@@ -43,6 +43,9 @@ class Job {
     Process process_;
 };
 
+/// Starts a command that must not wait for a CPU behind whatever else runs on this machine.
+inline const std::string kFirstOnCpu = "nice -n -15 ";
+
 Outcome attempt(const std::string& script);
 
 /// Standard output; throws if the script fails.
@@ -58,6 +61,11 @@ void enter_private_network();
 
 /// The same for mounts, which then go with the test.
 void enter_private_mounts();
+
+void mount_tracefs();
+
+/// How often an event, as `perf stat -e` takes it, happened in a command.
+double perf_count(const std::string& event, const std::string& command);
 
 class TempDir {
   public:

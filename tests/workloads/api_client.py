@@ -1,6 +1,7 @@
 """api_client.py ADDRESS DEVICE: uses the daemon through generated stubs, and prints what it saw."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 
@@ -49,7 +50,7 @@ while len(watchers) < 1000:
         break
     watchers.append(watcher)
 seen["watchers_admitted"] = len(watchers)
-for watcher in watchers:
-    watcher.cancel()
 
-print(json.dumps(seen))
+print(json.dumps(seen), flush=True)
+# Python's own exit can stop gRPC's thread while it holds a call's lock, and then waits for that lock.
+os._exit(0)

@@ -1,8 +1,10 @@
-// burn SECONDS: spends CPU time in two functions, five parts to three, and more in the kernel.
+// burn SECONDS: spends CPU time in two functions, five parts to three, and up to as much in the
+// kernel.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <ctime>
 
@@ -34,7 +36,12 @@ template <int Rounds>
 }
 
 [[gnu::noinline]] void in_kernel(int random) {
+#ifdef __aarch64__
+    // QEMU's cycle counter interrupts late, which moves the samples at a call's end out of it.
+    static char buffer[128 << 10];
+#else
     static char buffer[32 << 10];
+#endif
     if (read(random, buffer, sizeof buffer) < 0) std::abort();
 }
 
@@ -43,10 +50,18 @@ template <int Rounds>
 int main(int, char** argv) {
     const int random = open("/dev/urandom", O_RDONLY);
     const double end = burn::now() + std::strtod(argv[1], nullptr);
-    while (burn::now() < end) {
-        burn::heavy();
-        burn::light();
+    // An emulated kernel can be so slow that one turn would leave the two a handful of samples.
+    int turns = 1;
+    for (double start = burn::now(); start < end;) {
+        for (int turn = 0; turn < turns; ++turn) {
+            burn::heavy();
+            burn::light();
+        }
+        const double spun = burn::now();
         burn::in_kernel(random);
+        const double done = burn::now();
+        turns = done - spun > spun - start ? turns + 1 : std::max(turns - 1, 1);
+        start = done;
     }
     std::_Exit(0);  // exit handlers keep no frame pointers, so their stacks are noise
 }

@@ -92,6 +92,16 @@ Way piping(bool victim_writes) {
     return through(ends, victim_writes);
 }
 
+[[gnu::noinline]] void await_byte(int pipe) {
+    read(pipe, buffer.data(), 1);
+}
+
+Way piping_seldom() {
+    std::array<int, 2> ends{};
+    pipe(ends.data());
+    return {[=] { await_byte(ends[0]); }, [=] { usleep(1'500'000), write(ends[1], "", 1); }};
+}
+
 Way submitting() {
     aio_context_t context = 0;
     syscall(SYS_io_setup, 64, &context);
@@ -151,7 +161,7 @@ Way robbed() {
 const std::map<std::string, std::function<Way()>> kWays = {
     {"spin", [] { return Way{[] { spin(std::chrono::milliseconds(1)); }}; }},
     {"timer", [] { return Way{[] { doze(10'000); }}; }},
-    {"long-timer", [] { return Way{[] { doze(1'500'000); }}; }},
+    {"long-pipe", piping_seldom},
     {"mixed", [] { return Way{[] { spin(std::chrono::milliseconds(3)), doze(1000); }}; }},
     {"coarse", [] { return Way{[] { spin(std::chrono::milliseconds(24)), doze(8000); }}; }},
     {"empty-pipe", [] { return piping(false); }},
