@@ -1,16 +1,11 @@
 // explain, from the threads' time outwards.
 #include <gmock/gmock.h>
 
-#include "cli/render/alerts_text.h"
 #include "cli/render/explain_text.h"
-#include "daemon/alert/evidence.h"
-#include "daemon/alert/rule_watcher.h"
-#include "daemon/config/config_file.h"
 #include "lib/diagnose/onset.h"
 #include "tests/support/shell.h"
 #include "tests/unit/golden.h"
-#include "tests/unit/sample_profile.h"
-#include "tests/unit/scenes.h"
+#include "tests/unit/stalled_host.h"
 
 namespace iolens::test {
 namespace {
@@ -20,69 +15,6 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const std::map<std::string, std::string> kPids = {
-    {"db", "10"},        {"flusher", "10"},     {"backup", "20"},     {"server", "30"},
-    {"jbd2/sda-8", "5"}, {"kworker/u8:1", "6"}, {"kworker/u8:2", "7"}};
-
-Labels of(const std::string& thread, Labels labels = {}) {
-    const std::string& pid = kPids.at(thread);
-    labels.insert(labels.end(), {{"comm", thread},
-                                 {"pid", pid},
-                                 {"tid", thread == "flusher" ? "11" : pid},
-                                 {"kind", pid.size() == 1 ? "kernel" : "user"},
-                                 {"cgroup", pid == "10" ? "/db" : "/"}});
-    return labels;
-}
-
-/// Threads are idle for all the time that they do nothing else.
-class Host : public MadeUp {
-  public:
-    using MadeUp::MadeUp;
-
-    Host& spends(const std::string& thread, const std::string& state, const std::string& wait,
-                 double per_second, double each_ms, Labels labels = {},
-                 const std::string& stack = "main") {
-        labels.insert(labels.end(), {{"state", state}, {"wait", wait}});
-        add("wall", stack, of(thread, labels), per_second, each_ms * 1e6);
-        busy_[thread] += per_second * each_ms;
-        return *this;
-    }
-    Host& works(const std::string& thread, double ms) {
-        return spends(thread, "running", "running", 1, ms);
-    }
-    Host& waits(const std::string& thread, const std::string& wait, double per_second,
-                double each_ms, Labels labels = {}) {
-        return spends(thread, "blocked", wait, per_second, each_ms, std::move(labels));
-    }
-    Host& hangs(const std::string& thread, const std::string& wait, Labels labels) {
-        waits(thread, wait, 0.1, 10'000, labels);
-        labels.insert(labels.end(),
-                      {{"wait", wait}, {"since", format_rfc3339(profile.coverage.extent().start)}});
-        add("wall.stuck", "main", of(thread, labels), 0.1, 10e9);
-        return *this;
-    }
-    Host& sends(const std::string& thread, const std::string& op, double per_second, double each_ms,
-                double bytes, Labels labels = {}) {
-        labels.insert(labels.end(), {{"device", "sda"}, {"op", op}, {"mount", "/srv"}});
-        add("block", "main", of(thread, labels), per_second, each_ms * 1e6, bytes);
-        return *this;
-    }
-    Host& has(const std::string& fact, const std::string& value, Labels labels) {
-        labels.insert(labels.end(), {{"fact", fact}, {"value", value}});
-        add("fact.setting", "", labels, 1, 1e9);
-        return *this;
-    }
-    Profile done() {
-        for (const auto& [thread, ms] : std::map(busy_))
-            if (ms < 1000)
-                spends(thread, "idle", "poll", 1, 1000 - ms, {{"syscall", "epoll_wait"}});
-        return std::move(profile);
-    }
-
-  private:
-    std::map<std::string, double> busy_;
-};
-
 Diagnosis explain(const Profile& now, const std::optional<Profile>& before = std::nullopt) {
     return must(
         diagnose({&now, 1}, {before ? &*before : nullptr, before ? 1U : 0U}, {{"pid", "10"}}));
@@ -91,28 +23,6 @@ Diagnosis explain(const Profile& now, const std::optional<Profile>& before = std
 auto is(const std::string& cause, const std::string& culprit = "") {
     return testing::AllOf(Field("cause", &Finding::cause, cause),
                           Field("culprit", &Finding::culprit, culprit));
-}
-
-const Labels kWal = {{"syscall", "fdatasync"}, {"file", "/srv/wal"}, {"mount", "/srv"}};
-
-/// It commits through the journal's thread, which waits for the disk.
-Host committing(double per_second, double each_ms, Time start = kStart) {
-    Labels woken = kWal;
-    woken.insert(woken.end(), {{"waker", "jbd2/sda-8"}, {"waker_tid", "5"}});
-    Host host(start);
-    host.works("db", per_second / 10)
-        .waits("db", "journal", per_second, each_ms, woken)
-        .waits("jbd2/sda-8", "journal", per_second, each_ms, {{"device", "sda"}})
-        .sends("jbd2/sda-8", "write", per_second, each_ms, 8192, {{"file", "[journal]"}});
-    return host;
-}
-
-Host flooded(Time start = kStart) {
-    Host host = committing(8, 100, start);
-    host.waits("backup", "wbt", 80, 10, {{"syscall", "fsync"}, {"mount", "/srv"}})
-        .sends("kworker/u8:1", "write", 80, 100, 1 << 20,
-               {{"file", "/srv/dump"}, {"dirtier", "backup"}, {"dirtier_pid", "20"}});
-    return host;
 }
 
 TEST(Stalls, AChainRunsThroughTheJournalAndTheDiskToWhoeverDirtiedThePages) {
@@ -174,40 +84,19 @@ TEST(Stalls, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples
     EXPECT_THAT(beside(0.7, 100), IsEmpty()) << "the neighbour fills no queue";
 }
 
-/// Its reads take 900 ms a second, beside a process that keeps a CPU busy.
-struct ThroughAWorker {
-    double each_ms = 4;
-    double starved_ms = 850;
-    Labels woken = {{"waker", "db"}, {"waker_tid", "10"}};
-    std::string device = "loop0";
-    std::string level;
-    Time start = kStart;
-
-    Host host() const {
-        const double per_second = 900 / each_ms;
-        Host host(start);
-        host.add("block", "main", of("db", {{"device", device}, {"level", level}, {"op", "read"}}),
-                 per_second, each_ms * 1e6, 4096);
-        host.works("db", per_second / 100)
-            .waits("db", "direct-io", per_second, each_ms, {{"device", device}})
-            .works("backup", 1000)
-            .spends("kworker/u8:1", "runnable", "cpu", 1, starved_ms)
-            .spends("kworker/u8:1", "idle", "work", 1, 1000 - starved_ms, woken);
-        return host;
-    }
-    Profile calm() const { return ThroughAWorker{0.1, 10, woken, device, level}.host().done(); }
-    std::vector<Finding> findings() const { return explain(host().done(), calm()).findings; }
-};
+std::vector<Finding> findings_of(const ThroughAWorker& scene) {
+    return explain(scene.host().done(), scene.calm()).findings;
+}
 
 TEST(Stalls, ADeviceWhoseWorkerWaitsForACpuIsNotSlow) {
     const auto by_the_hog = ElementsAre(is("cpu-saturated", "backup (20)"));
-    ASSERT_THAT(ThroughAWorker().findings(), by_the_hog);
-    EXPECT_THAT(ThroughAWorker().findings()[0].chain,
+    ASSERT_THAT(findings_of(ThroughAWorker()), by_the_hog);
+    EXPECT_THAT(findings_of(ThroughAWorker())[0].chain,
                 ElementsAre(Field(&ChainLink::comm, "db"), Field(&ChainLink::device, "loop0"),
                             Field(&ChainLink::wait, "cpu"), Field(&ChainLink::comm, "backup")));
     const ThroughAWorker decrypting{
         .woken = {{"waker", "vault"}, {"device", "vault"}}, .device = "vault", .level = "1"};
-    EXPECT_THAT(decrypting.findings(), by_the_hog);
+    EXPECT_THAT(findings_of(decrypting), by_the_hog);
 
     EXPECT_THAT(
         explain(ThroughAWorker{.woken = {}}.host().done(), ThroughAWorker().calm()).findings,
@@ -248,10 +137,10 @@ TEST(Stalls, AHangOnARawDeviceIsNotPutOnAnotherThatTheProgramUses) {
 
 TEST(Stalls, BusyCpusDoNotExcuseADeviceThatIsSlow) {
     const auto slow = ElementsAre(is("slow-device"));
-    EXPECT_THAT(ThroughAWorker{.starved_ms = 200}.findings(), slow);
-    EXPECT_THAT(ThroughAWorker{.device = "nvme0n1"}.findings(), slow);
+    EXPECT_THAT(findings_of(ThroughAWorker{.starved_ms = 200}), slow);
+    EXPECT_THAT(findings_of(ThroughAWorker{.device = "nvme0n1"}), slow);
     const ThroughAWorker anothers{.woken = {{"waker", "backup"}, {"waker_tid", "20"}}};
-    EXPECT_THAT(anothers.findings(), slow);
+    EXPECT_THAT(findings_of(anothers), slow);
 
     const auto with = [](const std::function<void(Host&)>& more) {
         Host host = ThroughAWorker{.starved_ms = 600}.host();
@@ -280,7 +169,7 @@ TEST(Stalls, BusyCpusDoNotExcuseADeviceThatIsSlow) {
             .findings,
         testing::AllOf(testing::Not(IsEmpty()), testing::Each(is("slow-device"))));
 
-    const std::vector<Finding> longer_than_a_turn = ThroughAWorker{.each_ms = 50}.findings();
+    const std::vector<Finding> longer_than_a_turn = findings_of(ThroughAWorker{.each_ms = 50});
     ASSERT_THAT(longer_than_a_turn, slow);
     EXPECT_THAT(longer_than_a_turn[0].evidence,
                 testing::Contains(HasSubstr("wait 850 ms/s for a CPU")));
@@ -565,62 +454,6 @@ TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
     };
     EXPECT_THAT(explain(beside("A")).findings, ElementsAre(is("slow-device")));
     EXPECT_THAT(explain(beside("B")).findings, IsEmpty());
-}
-
-TEST(StallRule, FiresInOneIntervalOnAHangOrASuddenStallAndNotOnALoad) {
-    RuleWatcher watcher(built_in_rules().back(), [](const Rule& rule, Alert& alert) {
-        add_evidence(rule, alert, [](Span, const Selection&) { return Profile(); });
-    });
-    Time now = kStart;
-    const auto next = [&] { return now += absl::Seconds(10); };
-    const std::vector<Alert> hang =
-        watcher.observe(Host(next()).hangs("db", "frozen", kWal).done());
-    ASSERT_EQ(hang.size(), 1U);
-    EXPECT_THAT(
-        alert_text(hang[0]),
-        testing::StartsWith("FIRING stall on db1: db waits 1.00 s/s for a frozen file system"));
-    EXPECT_FALSE(is_firing(watcher.observe(committing(20, 1, next()).done()).at(0)));
-    for (const double rate : {20, 900, 900, 20})
-        EXPECT_THAT(watcher.observe(committing(rate, 1, next()).done()), IsEmpty());
-
-    const std::vector<Alert> spike = watcher.observe(flooded(next()).done());
-    ASSERT_EQ(spike.size(), 1U);
-    EXPECT_EQ(spike[0].findings(0).culprit(), "backup (20)");
-    EXPECT_THAT(watcher.observe(flooded(next()).done()), IsEmpty())
-        << "it does not become the baseline";
-    EXPECT_THAT(values_of(spike[0], "cause"), ElementsAre("journal-wait"));
-}
-
-TEST(StallRule, ASlowDeviceFiresAndOneThatLacksACpuDoesNot) {
-    for (const auto& [starved_ms, alerts] : {std::pair(10.0, 1U), std::pair(850.0, 0U)}) {
-        RuleWatcher watcher(built_in_rules().back(), [](const Rule&, Alert&) {});
-        const ThroughAWorker slowed{.starved_ms = starved_ms, .start = kStart + absl::Seconds(10)};
-        EXPECT_THAT(watcher.observe(slowed.calm()), IsEmpty());
-        EXPECT_EQ(watcher.observe(slowed.host().done()).size(), alerts) << starved_ms;
-    }
-}
-
-TEST(StallRule, AHangThatGoesOnHidesNoLaterStall) {
-    RuleWatcher watcher(built_in_rules().back(), [](const Rule&, Alert&) {});
-    Time now = kStart;
-    const auto alerts_beside_a_hang = [&](Host host) {
-        return watcher.observe(host.hangs("server", "file-lock", {{"mount", "/run"}}).done())
-            .size();
-    };
-    const auto next = [&] { return now += absl::Seconds(10); };
-    EXPECT_EQ(alerts_beside_a_hang(Host(next())), 1U);
-    for (int i = 0; i < 3; ++i) EXPECT_EQ(alerts_beside_a_hang(committing(20, 1, next())), 0U);
-    EXPECT_EQ(alerts_beside_a_hang(flooded(next())), 1U);
-}
-
-TEST(StallRule, AUsersOwnRuleOfThatNameKeepsItsMeaning) {
-    const Rule own =
-        must(parse_rules("[[rule]]\nname = 'stall'\nevent = 'offcpu'\nabove = '2s/s'", "file"))
-            .at(0);
-    EXPECT_EQ(own, (Rule{.name = "stall", .event = "offcpu", .above = 2e9}));
-    EXPECT_TRUE(must(parse_rules("[[rule]]\nname = 'stall'\nfor = 2", "file")).at(0).finds_stalls);
-    EXPECT_THAT(message(parse_rules("[[rule]]\nname = 'stall'\ngrowth = 2", "file").status()),
-                HasSubstr("takes only above"));
 }
 
 }  // namespace
