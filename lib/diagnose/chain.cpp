@@ -1,6 +1,7 @@
 #include "lib/diagnose/chain.h"
 
 #include "lib/base/text.h"
+#include "lib/diagnose/crowding.h"
 
 namespace iolens {
 namespace {
@@ -200,7 +201,7 @@ class Follower {
                                               ? device
                                               : fmt::format("{}, with {:.1f} in flight: {}", device,
                                                             all.depth, queue.describe_ops())});
-        if (!is_crowded_out(inquiry_, stall_, queue)) return;
+        if (crowding_of(inquiry_, stall_, queue) != Crowding::kToBlame) return;
         finding_.is_imposed = true;
         for (const Tenant& tenant : queue.others) {
             const Program& process = tenant.process;
@@ -236,45 +237,6 @@ class Follower {
 };
 
 }  // namespace
-
-bool is_crowded_out(const Inquiry& inquiry, const Stall& stall, const Queue& queue) {
-    constexpr double kTimesItsOwn = 4;
-    constexpr double kSlowAnyway = 10e6;
-    constexpr double kDeepQueue = 4;
-    if (queue.others.empty()) return false;
-    const Traffic &own = queue.own, &foreign = queue.foreign;
-    // In a queue, a small request waits as long as the large ones before it take.
-    const bool dominates =
-        foreign.depth >= own.depth / 2 && (foreign.bytes >= kTimesItsOwn * own.bytes ||
-                                           foreign.requests >= kTimesItsOwn * own.requests ||
-                                           foreign.depth >= kTimesItsOwn * own.depth);
-    if (!dominates || foreign.depth < kLeastShare * std::min(stall.cost / 1e9, stall.share))
-        return false;
-    // Requests that are soon done are not what a long wait is spent behind.
-    const auto latency = [](const Traffic& some) {
-        return 1e9 * some.depth / std::max(some.requests, 1e-9);
-    };
-    if (10 * std::max(latency(own), latency(foreign)) < stall.now.mean && foreign.depth < 1)
-        return false;
-    if (stall.is_slower(2) || (!is_for_a_disk(stall.wait) && stall.has_grown())) return true;
-    // On a fast device the waits stay short, and the neighbour leaves the victim's requests too few
-    // samples for the pattern to be sure of them.
-    if (foreign.depth >= kDeepQueue && stall.is_large() && stall.usual && stall.usual->count >= 3 &&
-        stall.now.mean >= kTimesItsOwn * stall.usual->mean)
-        return true;
-    if (std::max(stall.now.mean, stall.now.longest / 25) < kSlowAnyway)
-        return inquiry.pattern_for(stall, Prefixes("noisy-neighbour")) != nullptr;
-    if (!stall.usual || stall.usual->count < 3) return true;
-
-    // It is no slower than it was. That clears a neighbour who is new, or is part of the same
-    // program.
-    const Program& neighbour = queue.others.front().process;
-    return neighbour.comm != stall.process->comm &&
-           std::ranges::all_of(inquiry.baselines, [&](const Period* then) {
-               return kTimesItsOwn * then->queues.queue(queue.device, stall.spells).foreign.depth >=
-                      foreign.depth;
-           });
-}
 
 void follow_chain(const Inquiry& inquiry, const Stall& stall, Finding& finding) {
     Follower(inquiry, stall, finding).follow();

@@ -1,7 +1,7 @@
 // Waits for a block device. They are healthy while it serves the waiter's own requests at its usual
 // pace.
 #include "lib/base/text.h"
-#include "lib/diagnose/chain.h"
+#include "lib/diagnose/crowding.h"
 
 namespace iolens {
 namespace {
@@ -52,7 +52,8 @@ class DiskJudge {
           facts_(inquiry.now.facts),
           stall_(stall),
           device_(inquiry.now.queues.device_of(stall.spells)),
-          queue_(inquiry.now.queues.queue(device_, stall.spells)) {}
+          queue_(inquiry.now.queues.queue(device_, stall.spells)),
+          crowding_(crowding_of(inquiry, stall, queue_)) {}
 
     void judge() {
         if (adopt("stuck-io") || (stall_.syscall == "io_submit" && adopt("blocking-submit")))
@@ -62,10 +63,11 @@ class DiskJudge {
             limited.kind = "io-limit";
             return judge_other_stall(inquiry_, limited);
         }
-        const bool crowded = stall_.matters() && is_crowded_out(inquiry_, stall_, queue_);
+        const bool crowded = stall_.matters() && crowding_ == Crowding::kToBlame;
         if (stall_.matters() && ((!crowded && find_buffered_submits()) || find_refaults(crowded)))
             return;
         if (crowded) return blame_neighbours();
+        if (crowding_ == Crowding::kAsBefore) drop("noisy-neighbour");
         const bool named =
             adopt("slow-device noisy-neighbour") || adopt("tag-exhaustion writeback-throttled");
         if (!stall_.matters()) return;
@@ -239,19 +241,25 @@ class DiskJudge {
         if (!stall_.usual_period) return Change::kNone;
         const Traffic then = stall_.usual_period->queues.queue(device_, stall_.spells).all();
         const auto size = [=](const Traffic& some) {
-            return std::max(some.bytes / std::max(some.requests, 1e-9), kSmallRequest);
+            return std::max(some.request_bytes(), kSmallRequest);
         };
-        const auto latency = [](const Traffic& some) {
-            return some.depth / std::max(some.requests, 1e-9);
-        };
-        if (now.depth >= 2 * std::max(then.depth, 1.0))
+        const bool same_load = crowding_ == Crowding::kAsBefore && asks_no_more(now, then);
+        if (now.depth >= 2 * std::max(then.depth, 1.0) && !same_load)
             return stall_.is_slower(4) ? Change::kOtherLoad : Change::kNone;
         const double larger = std::max(size(now) / size(then), 1.0);
         const double times = (stall_.share >= 0.5 ? 2.5 : 4) * larger;
         if (!stall_.is_slower(times)) return Change::kNone;
-        return then.requests > 0 && latency(now) >= 2 * larger * latency(then)
+        return then.requests > 0 && now.latency() >= 2 * larger * then.latency()
                    ? Change::kSlowerDevice
                    : Change::kOtherLoad;
+    }
+
+    std::string describe_others() const {
+        if (crowding_ != Crowding::kAsBefore) return "nobody else fills its queue";
+        const Tenant& loudest = queue_.others.front();
+        return fmt::format("{:.0f}% are by {}, which sends no more than it did",
+                           100 * loudest.traffic.depth / queue_.all().depth,
+                           loudest.process.pid.empty() ? "the kernel" : loudest.process.who());
     }
 
     /// Nobody else is to blame, but it is not as it should be.
@@ -278,10 +286,9 @@ class DiskJudge {
             finding.advice = "See with iolens latency which device is slow or busy";
         } else {
             finding.suspect_device = device_;
-            finding.evidence.push_back(fmt::format(
-                "{} has {:.1f} requests in flight, which take {} each; nobody else fills its queue",
-                device_, all.depth,
-                format_nanoseconds(1e9 * all.depth / std::max(all.requests, 1e-9))));
+            finding.evidence.push_back(
+                fmt::format("{} has {:.1f} requests in flight, which take {} each; {}", device_,
+                            all.depth, format_nanoseconds(all.latency()), describe_others()));
             finding.advice = slow ? "Check the kernel log, the device's health and, for a network "
                                     "or cloud volume, its limits"
                                   : "See with iolens diff -e block whether it sends more or larger "
@@ -336,6 +343,7 @@ class DiskJudge {
     const Stall& stall_;
     const std::string device_;
     const Queue queue_;
+    const Crowding crowding_;
 };
 
 }  // namespace

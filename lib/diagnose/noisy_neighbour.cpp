@@ -1,5 +1,5 @@
 #include "lib/base/text.h"
-#include "lib/diagnose/scene.h"
+#include "lib/diagnose/crowding.h"
 
 namespace iolens {
 namespace {
@@ -8,22 +8,26 @@ namespace {
 constexpr double kLeastDepth = 4;
 constexpr double kTimesTheVictims = 6;
 constexpr double kLeastSlowdown = 1.5;
+// Flash takes this long for a read that it has to itself.
+constexpr double kFastAnyway = 100e3;
 
-/// The victims' mean latency in the period before, if the neighbour was quiet then.
-std::optional<double> latency_without(const Scene& scene, const std::string& device,
-                                      const Tally& noise, const Tally& victims) {
-    const Scene earlier = scene.with_everyone().before();
-    const auto like = [&](const Tally& now) {
-        const std::string comm = now.most("comm"_label), cgroup = now.most("cgroup"_label);
-        return earlier.tally("block"_table, [&](const Observed& io) {
-            return io.label("device"_label) == device && io.label("comm"_label) == comm &&
-                   io.label("cgroup"_label) == cgroup;
-        });
-    };
-    const Tally calm = like(victims);
-    if (calm.measure().count == 0 || like(noise).rate() * kTimesTheVictims > noise.rate())
-        return std::nullopt;
-    return calm.measure().mean();
+/// The same program's requests in the period before.
+Tally earlier(const Scene& scene, const std::string& device, const Tally& now) {
+    const std::string comm = now.most("comm"_label), cgroup = now.most("cgroup"_label);
+    return scene.with_everyone().before().tally("block"_table, [&](const Observed& io) {
+        return io.label("device"_label) == device && io.label("comm"_label) == comm &&
+               io.label("cgroup"_label) == cgroup;
+    });
+}
+
+Traffic traffic_in(const Tally& requests) {
+    const Measure& all = requests.measure();
+    if (all.count == 0) return {};
+    const double depth = requests.rate() / 1e9, per_second = requests.events_per_second();
+    return {depth,
+            per_second,
+            per_second * static_cast<double>(all.bytes) / static_cast<double>(all.count),
+            {{requests.most("op"_label), depth}}};
 }
 
 bool find_among(const Scene& scene, const std::string& device, const Scene::Namer& tenant,
@@ -51,9 +55,16 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
         return io.label("stage"_label) == "tag" && tenants.contains(on_device(io)) && is_victim(io);
     });
     if (victims.rate() + queued.rate() < kWorthMentioning) return false;
-    const std::optional<double> usual = latency_without(scene, device, noise, victims);
-    if (usual && queued.rate() < kWorthMentioning &&
-        victims.measure().mean() < kLeastSlowdown * *usual)
+    const Traffic own = traffic_in(victims), loud = traffic_in(noise),
+                  own_then = traffic_in(earlier(scene, device, victims)),
+                  loud_then = traffic_in(earlier(scene, device, noise));
+    const bool has_past = own_then.requests > 0;
+    if (has_past && own.latency() >= kClearSlowdown * own_then.latency() &&
+        asks_no_more(loud, loud_then, moves_more(own, own_then)))
+        return false;
+    const bool is_new = has_past && loud_then.depth * kTimesTheVictims <= loud.depth;
+    if (queued.rate() < kWorthMentioning &&
+        own.latency() < (is_new ? kLeastSlowdown * own_then.latency() : kFastAnyway))
         return false;
 
     Finding& finding = findings.emplace_back(finding_from("noisy-neighbour", victims));
@@ -68,9 +79,10 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
         fmt::format("The neighbour, in the cgroup {}, sends {} requests a second, mostly {}s",
                     noise.most("cgroup"_label), format_rate(noise.events_per_second()),
                     noise.most("op"_label)));
-    if (usual)
-        finding.evidence.push_back(fmt::format(
-            "Without it, in the period before, a request took {}", format_nanoseconds(*usual)));
+    if (is_new)
+        finding.evidence.push_back(
+            fmt::format("In the period before, when it kept {:.1f} in flight, a request took {}",
+                        loud_then.depth, format_nanoseconds(own_then.latency())));
     if (const std::string unit = noise.most("unit"_label);
         !unit.empty() && unit == victims.most("unit"_label))
         finding.evidence.push_back("Both belong to " + unit +

@@ -17,6 +17,9 @@ struct Traffic {
     std::map<std::string, double> by_op, by_file;  // of the depth
 
     void add(const Traffic& other);
+    /// The means, the first in nanoseconds.
+    double latency() const { return 1e9 * depth / std::max(requests, 1e-9); }
+    double request_bytes() const { return bytes / std::max(requests, 1e-9); }
     std::string main_op() const;
     /// The file, or the directory, that has most of it. Empty if none does.
     std::string main_place() const;

@@ -61,8 +61,7 @@ bool may_be_slow_itself(const Inquiry& inquiry, const Finding& finding, const Sp
                         double held_up) {
     const Queues& queues = inquiry.now.queues;
     const std::string& device = finding.suspect_device;
-    const Traffic all = queues.traffic_on(device);
-    if (1e9 * all.depth > kLongestMean * all.requests || finding.longest > kLongestWait)
+    if (queues.traffic_on(device).latency() > kLongestMean || finding.longest > kLongestWait)
         return true;
     // Little of that shows, since a worker that is preempted is runnable while its store works.
     const Spells on_its_store = waits_for_its_store(inquiry.now, device, workers);

@@ -70,6 +70,19 @@ TEST_F(HostStalls, SyncsBehindWritebackBlameWhoeverDirtiedThePages) {
                                        leads_with({"sync-wait", "fio", "dd", 1, 4})));
 }
 
+TEST_F(HostStalls, ADeviceThatSlowsDownIsNotPutOnANeighbourThatWasThere) {
+    const TempDir directory;
+    sh("ln -s \"$(command -v fio)\" " + directory / "backup");
+    const std::string steady = slow.disk.fio("--time_based --runtime=120 ");
+    const Job backup(directory / "backup" + steady.substr(3) +
+                     "--ioengine=libaio --iodepth=8 --rate_iops=1000");
+    const Job reader(steady + "--rate_iops=200");
+    await_intervals(daemon, 6);
+    EXPECT_THAT(explain_during(daemon, fmt::format("kill -USR1 {}; sleep 2", slow.store.server()),
+                               " --where comm=fio" + slow.disk.where()),
+                leads_with({"slow-device", "fio", "", 1.5, all_the_time(1, 2)}));
+}
+
 TEST(HostStarvedDevice, IsNotCalledSlowAndRaisesNoStall) {
     const LoopDisk disk;
     const Cgroup cgroup;

@@ -62,6 +62,12 @@ TEST(Diagnose, ANeighbourIsNoisyOnlyIfItsVictimIsSlower) {
                 ElementsAre("noisy-neighbour"));
 }
 
+TEST(Diagnose, ANeighbourThatWasThereIsNotWhatSlowedTheDevice) {
+    EXPECT_THAT(causes({{"sda", "db", 0.5}, {"sda", "backup", 0.5, 32}},
+                       {{"sda", "db", 20}, {"sda", "backup", 20, 32}}),
+                ElementsAre("slow-device"));
+}
+
 TEST(Diagnose, AVirtualCpusFewLongSpinsAreACaveatAndNoFinding) {
     const auto is_found = [](const char* slow_path, uint64_t per_second, uint64_t each_ns) {
         Profile profile{empty_block_profile().coverage};

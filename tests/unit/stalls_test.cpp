@@ -84,6 +84,50 @@ TEST(Stalls, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples
     EXPECT_THAT(beside(0.7, 100), IsEmpty()) << "the neighbour fills no queue";
 }
 
+/// db reads one block at a time, beside a backup that reads blocks of 4 KiB at the same speed.
+struct Shared {
+    double each_ms;
+    double neighbours_depth;
+    double own_bytes = 4096;
+    std::string neighbour = "backup";
+
+    Profile profile() const {
+        return Host()
+            .works("db", 10)
+            .waits("db", "direct-io", 900 / each_ms, each_ms,
+                   {{"syscall", "pread64"}, {"mount", "/srv"}})
+            .sends("db", "read", 900 / each_ms, each_ms, own_bytes)
+            .sends(neighbour, "read", 1000 * neighbours_depth / each_ms, each_ms, 4096)
+            .done();
+    }
+    std::vector<Finding> after(const Shared& before) const {
+        return explain(profile(), before.profile()).findings;
+    }
+};
+
+TEST(Stalls, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
+    EXPECT_THAT(Shared({20, 16}).after({0.5, 16}), ElementsAre(is("slow-device")));
+    EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}), ElementsAre(is("slow-device")))
+        << "at a fixed rate, its requests pile up";
+    EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
+                testing::Contains(HasSubstr("95% are by backup (20), which sends no more")));
+}
+
+TEST(Stalls, ANeighbourIsNotToBlameForTheVictimsLargerRequests) {
+    EXPECT_THAT(Shared({0.5, 8, 2 << 20}).after({0.03, 2}), IsEmpty());
+    EXPECT_THAT(Shared({0.5, 16, 2 << 20}).after({0.03, 1}), IsEmpty()) << "at a fixed rate";
+}
+
+TEST(Stalls, ANeighbourThatWasThereIsStillToBlameForWhatItDoes) {
+    const auto blamed = ElementsAre(is("noisy-neighbour", "backup (20)"));
+    EXPECT_THAT(Shared({8, 64}).after({0.5, 4}), blamed) << "a deeper queue on a full device";
+    EXPECT_THAT(Shared({8, 32}).after({0.2, 0.4}), blamed) << "twice the requests";
+    EXPECT_THAT(Shared({20, 16}).after({0.5, 16, 4096, "server"}), blamed) << "it is another";
+    EXPECT_THAT(Shared({20, 16}).after({20, 16}), blamed) << "throughout";
+    EXPECT_THAT(Shared({0.7, 16}).after({0.7, 16}), blamed) << "throughout, on a fast device";
+    EXPECT_THAT(Shared({0.03, 16}).after({0.03, 16}), IsEmpty()) << "no device is faster";
+}
+
 std::vector<Finding> findings_of(const ThroughAWorker& scene) {
     return explain(scene.host().done(), scene.calm()).findings;
 }
@@ -106,6 +150,17 @@ TEST(Stalls, ADeviceWhoseWorkerWaitsForACpuIsNotSlow) {
     Host pool = second.host();
     pool.spends("kworker/u8:2", "idle", "work", 1, 1000, ThroughAWorker().woken);
     EXPECT_THAT(explain(pool.done(), second.calm()).findings, by_the_hog);
+}
+
+TEST(Stalls, ANeighbourIsNotToBlameForAWorkerThatLacksACpu) {
+    const auto beside = [](const ThroughAWorker& scene, double per_second) {
+        Host host = scene.host();
+        host.add("block", "main", of("server", {{"device", "loop0"}, {"op", "read"}}), per_second,
+                 scene.each_ms * 1e6, 4096);
+        return host.done();
+    };
+    EXPECT_THAT(explain(beside({}, 1800), beside({0.1, 10}, 7000)).findings,
+                ElementsAre(is("cpu-saturated", "backup (20)")));
 }
 
 TEST(Stalls, AWorkersRivalIsWhoeverHasMostOfTheCpus) {
