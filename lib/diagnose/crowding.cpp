@@ -20,17 +20,18 @@ bool others_fill(const Queue& queue, const Stall& stall) {
     return foreign.depth >= 1 || 10 * std::max(own.latency(), foreign.latency()) >= stall.now.mean;
 }
 
-bool has_usual_wait(const Stall& stall) {
-    return stall.usual && stall.usual->count >= 3;
+std::optional<double> usual_wait(const Stall& stall) {
+    if (!stall.usual || stall.usual->count < 3) return std::nullopt;
+    return stall.usual->mean;
 }
 
 bool others_are_as_before(const Queue& queue, const Stall& stall) {
-    if (!has_usual_wait(stall)) return false;
-    const Queue then = stall.usual_period->queues.queue(queue.device, stall.spells);
+    if (!usual_wait(stall)) return false;
+    const Queue then = stall.usual_period->queues.queue(queue.device, queue.waits);
     return std::ranges::all_of(queue.others, [&](const Tenant& tenant) {
         return std::ranges::any_of(then.others, [&](const Tenant& earlier) {
             return earlier.process.role == tenant.process.role &&
-                   asks_no_more(tenant.traffic, earlier.traffic, moves_more(queue.own, then.own));
+                   asks_no_more(tenant.traffic, earlier.traffic, queue.own.bytes - then.own.bytes);
         });
     });
 }
@@ -40,36 +41,39 @@ bool is_held_back_anyway(const Inquiry& inquiry, const Stall& stall, const Queue
     constexpr double kSlowAnyway = 10e6;
     if (std::max(stall.now.mean, stall.now.longest / 25) < kSlowAnyway)
         return inquiry.pattern_for(stall, Prefixes("noisy-neighbour")) != nullptr;
-    if (!has_usual_wait(stall)) return true;
+    if (!usual_wait(stall)) return true;
 
     // It is no slower than it was. That clears a neighbour who is new, or is part of the same
     // program.
     const Program& neighbour = queue.others.front().process;
     return neighbour.comm != stall.process->comm &&
            std::ranges::all_of(inquiry.baselines, [&](const Period* then) {
-               return kTimesItsOwn * then->queues.queue(queue.device, stall.spells).foreign.depth >=
+               return kTimesItsOwn * then->queues.queue(queue.device, queue.waits).foreign.depth >=
                       queue.foreign.depth;
            });
 }
 
 }  // namespace
 
-bool asks_no_more(const Traffic& now, const Traffic& then, bool another_has_grown) {
+bool asks_no_more(const Traffic& now, const Traffic& then, double added_by_another) {
     constexpr double kErrorOfSamples = 1.2;
-    if (now.main_op() != then.main_op() || now.requests > kErrorOfSamples * then.requests ||
-        now.bytes > kErrorOfSamples * then.bytes || 2 * now.request_bytes() < then.request_bytes())
+    const bool alike = now.main_op() == then.main_op() &&
+                       2 * now.request_bytes() >= then.request_bytes() &&
+                       now.request_bytes() <= 2 * then.request_bytes();
+    if (!alike || now.requests > kErrorOfSamples * then.requests ||
+        now.bytes > kErrorOfSamples * then.bytes)
         return false;
     // To deepen its own queue gets a load more done or, if the device was never idle, as much.
     const bool may_have_deepened =
         now.depth >= 2 * then.depth && then.depth >= 0.5 && 2 * now.requests > then.requests;
-    return !may_have_deepened || another_has_grown;
+    return !may_have_deepened || added_by_another > now.bytes / 2;
 }
 
 Crowding crowding_of(const Inquiry& inquiry, const Stall& stall, const Queue& queue) {
     constexpr double kDeepQueue = 4;
     if (!others_fill(queue, stall)) return Crowding::kNone;
-    const bool much_slower =
-        has_usual_wait(stall) && stall.now.mean >= kClearSlowdown * stall.usual->mean;
+    const std::optional<double> usual = usual_wait(stall);
+    const bool much_slower = usual && stall.now.mean >= kClearSlowdown * *usual;
     const bool through_another = !is_for_a_disk(stall.wait) && stall.has_grown();
     // On a fast device the waits stay short, and the neighbour leaves the victim's requests too few
     // samples for the pattern to be sure of them.

@@ -7,6 +7,8 @@ namespace iolens {
 
 /// Waits that take so many times as long as they did have a cause that is new.
 inline constexpr double kClearSlowdown = 4;
+/// Flash takes this long for a read that it has to itself.
+inline constexpr double kFastAnyway = 100e3;
 
 enum class Crowding {
     kNone,
@@ -17,11 +19,8 @@ enum class Crowding {
 Crowding crowding_of(const Inquiry& inquiry, const Stall& stall, const Queue& queue);
 
 /// Whether a load asks no more of its device than it did. Its depth alone does not tell, since
-/// that grows with whatever slows the device, such as another load that has grown.
-bool asks_no_more(const Traffic& now, const Traffic& then, bool another_has_grown = false);
-
-inline bool moves_more(const Traffic& now, const Traffic& then) {
-    return then.bytes > 0 && now.bytes >= 2 * then.bytes;
-}
+/// that grows with whatever slows the device, such as the bytes a second that another load has
+/// added.
+bool asks_no_more(const Traffic& now, const Traffic& then, double added_by_another = 0);
 
 }  // namespace iolens

@@ -67,7 +67,7 @@ class DiskJudge {
         if (stall_.matters() && ((!crowded && find_buffered_submits()) || find_refaults(crowded)))
             return;
         if (crowded) return blame_neighbours();
-        if (crowding_ == Crowding::kAsBefore) drop("noisy-neighbour");
+        if (crowding_ == Crowding::kAsBefore) clear_neighbours();
         const bool named =
             adopt("slow-device noisy-neighbour") || adopt("tag-exhaustion writeback-throttled");
         if (!stall_.matters()) return;
@@ -127,6 +127,15 @@ class DiskJudge {
         while (const Finding* finding = inquiry_.pattern_for(stall_, Prefixes(causes)))
             inquiry_.findings.erase(inquiry_.findings.begin() +
                                     (finding - inquiry_.findings.data()));
+    }
+
+    /// The pattern knows only the last baseline. What it found on another device stands.
+    void clear_neighbours() const {
+        std::erase_if(inquiry_.findings, [&](const Finding& one) {
+            return one.cause == "noisy-neighbour" && one.chain.empty() &&
+                   allows(one.trace.where, "device"_label, device_) &&
+                   std::ranges::count(one.sufferers, stall_.process->pid, &Sufferer::pid) > 0;
+        });
     }
 
     /// Whatever the cache holds, native AIO should not wait for it.
@@ -244,6 +253,8 @@ class DiskJudge {
             return std::max(some.request_bytes(), kSmallRequest);
         };
         const bool same_load = crowding_ == Crowding::kAsBefore && asks_no_more(now, then);
+        if (same_load && now.latency() >= kClearSlowdown * std::max(then.latency(), kFastAnyway))
+            return Change::kSlowerDevice;
         if (now.depth >= 2 * std::max(then.depth, 1.0) && !same_load)
             return stall_.is_slower(4) ? Change::kOtherLoad : Change::kNone;
         const double larger = std::max(size(now) / size(then), 1.0);

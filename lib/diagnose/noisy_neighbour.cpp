@@ -8,8 +8,6 @@ namespace {
 constexpr double kLeastDepth = 4;
 constexpr double kTimesTheVictims = 6;
 constexpr double kLeastSlowdown = 1.5;
-// Flash takes this long for a read that it has to itself.
-constexpr double kFastAnyway = 100e3;
 
 /// The same program's requests in the period before.
 Tally earlier(const Scene& scene, const std::string& device, const Tally& now) {
@@ -60,7 +58,7 @@ bool find_among(const Scene& scene, const std::string& device, const Scene::Name
                   loud_then = traffic_in(earlier(scene, device, noise));
     const bool has_past = own_then.requests > 0;
     if (has_past && own.latency() >= kClearSlowdown * own_then.latency() &&
-        asks_no_more(loud, loud_then, moves_more(own, own_then)))
+        asks_no_more(loud, loud_then, own.bytes - own_then.bytes))
         return false;
     const bool is_new = has_past && loud_then.depth * kTimesTheVictims <= loud.depth;
     if (queued.rate() < kWorthMentioning &&

@@ -181,7 +181,7 @@ Queue Queues::queue(const std::string& device, const Spells& waits) const {
         wait == "cache-miss" ||
         (wait == "direct-io" && waits.most(&Spell::syscall).find("read") != std::string::npos);
 
-    Queue queue{device};
+    Queue queue{device, waits};
     std::map<std::string_view, std::pair<Tenant, std::set<std::string_view>>> others;
     for (const Flow& flow : flows_) {
         if (flow.device != device) continue;

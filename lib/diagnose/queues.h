@@ -34,6 +34,7 @@ struct Tenant {
 /// A queue as those who wait for it see it.
 struct Queue {
     std::string device;
+    Spells waits;
     Traffic own;  // with the file systems' own I/O
     Traffic foreign;
     std::vector<Tenant> others;  // the large ones, largest first

@@ -109,6 +109,8 @@ TEST(Stalls, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
     EXPECT_THAT(Shared({20, 16}).after({0.5, 16}), ElementsAre(is("slow-device")));
     EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}), ElementsAre(is("slow-device")))
         << "at a fixed rate, its requests pile up";
+    EXPECT_THAT(Shared({0.8, 16}).after({0.1, 16}), ElementsAre(is("slow-device")))
+        << "a fast device";
     EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
                 testing::Contains(HasSubstr("95% are by backup (20), which sends no more")));
 }
@@ -116,6 +118,44 @@ TEST(Stalls, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
 TEST(Stalls, ANeighbourIsNotToBlameForTheVictimsLargerRequests) {
     EXPECT_THAT(Shared({0.5, 8, 2 << 20}).after({0.03, 2}), IsEmpty());
     EXPECT_THAT(Shared({0.5, 16, 2 << 20}).after({0.03, 1}), IsEmpty()) << "at a fixed rate";
+}
+
+/// db reads 4 KiB at a time.
+Host light_reader(double per_second, double each_ms) {
+    Host host;
+    host.works("db", 10)
+        .waits("db", "direct-io", per_second, each_ms, {{"syscall", "pread64"}, {"mount", "/srv"}})
+        .sends("db", "read", per_second, each_ms, 4096);
+    return host;
+}
+
+TEST(Stalls, ANeighbourIsToBlameForItsLargerRequestsAndWhateverALightVictimAdds) {
+    const auto blamed = ElementsAre(is("noisy-neighbour", "backup (20)"));
+    EXPECT_THAT(explain(light_reader(20, 40).sends("backup", "read", 100, 40, 1 << 20).done(),
+                        light_reader(20, 2.5).sends("backup", "read", 1600, 2.5, 1 << 16).done())
+                    .findings,
+                blamed);
+    EXPECT_THAT(explain(light_reader(25, 8).sends("backup", "read", 8000, 8, 4096).done(),
+                        light_reader(10, 0.5).sends("backup", "read", 8000, 0.5, 4096).done())
+                    .findings,
+                blamed);
+}
+
+TEST(Stalls, ToClearANeighbourOnOneDeviceClearsNoneOnAnother) {
+    const auto on_sda = [](double each_ms, double bytes) {
+        Host host;
+        host.waits("db", "direct-io", 200 / each_ms, each_ms, {{"mount", "/srv"}})
+            .sends("db", "read", 200 / each_ms, each_ms, bytes)
+            .sends("server", "read", 2000 / each_ms, each_ms, 4096);
+        return host;
+    };
+    Host now = on_sda(0.5, 2 << 20);
+    const Labels sdb = {{"device", "sdb"}, {"op", "read"}};
+    now.waits("db", "direct-io", 10, 60, {{"device", "sdb"}})
+        .add("block", "main", of("db", sdb), 10, 60e6, 4096)
+        .add("block", "main", of("backup", sdb), 450, 60e6, 1 << 19);
+    EXPECT_THAT(explain(now.done(), on_sda(0.03, 4096).done()).findings,
+                ElementsAre(is("noisy-neighbour", "backup (20)")));
 }
 
 TEST(Stalls, ANeighbourThatWasThereIsStillToBlameForWhatItDoes) {
