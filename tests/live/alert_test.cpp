@@ -185,11 +185,14 @@ TEST_F(HostDelivery, AWebhookThatHangsAndFailsGetsEverythingInTheEndAndDelaysNot
     const Daemon daemon(config("webhook = 'http://127.0.0.1:8080/hook?key=1'"));
     {
         const Job load = start_load();
+        await("the request", [&] { return hook.err().find("hanging") != std::string::npos; });
         await_state(daemon, "busy", "firing");
     }
     await_state(daemon, "busy", "resolved");
-    EXPECT_LT(daemon.report("-e block --sort device")["resolution_ns"], 1e9);
+    EXPECT_THAT(hook.err(), testing::Not(testing::HasSubstr("given up")))
+        << "intervals end, and rules are judged, while the request hangs";
     await("both", [&] { return hook.out().find("busy resolved") != std::string::npos; });
+    EXPECT_THAT(hook.err(), testing::HasSubstr("given up"));
     EXPECT_EQ(sh(fmt::format("grep busy <<'END'\n{}END", hook.out())),
               "/hook?key=1 busy firing\n/hook?key=1 busy resolved\n");
 }

@@ -3,7 +3,6 @@
 import itertools
 import json
 import sys
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 requests = itertools.count()
@@ -14,7 +13,10 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         number = next(requests)
         if number == 0:
-            threading.Event().wait()
+            print("hanging", file=sys.stderr, flush=True)
+            self.rfile.read()
+            print("given up", file=sys.stderr, flush=True)
+            return
         if number > 1:
             for alert in body["alerts"]:
                 print(self.path, alert["rule"], alert["state"], flush=True)
