@@ -4,6 +4,7 @@ namespace iolens {
 namespace {
 
 constexpr double kTimesItsOwn = 4;
+constexpr double kDeepQueue = 4;
 
 bool others_fill(const Queue& queue, const Stall& stall) {
     constexpr double kLeastShareOfWait = 0.3;
@@ -36,11 +37,20 @@ bool others_are_as_before(const Queue& queue, const Stall& stall) {
     });
 }
 
+/// What the pattern looks for, but in the threads' exact time: a loud neighbour leaves the victim's
+/// requests few samples. Each wait for direct I/O is one request.
+bool waits_behind_a_deep_queue(const Stall& stall, const Queue& queue) {
+    return stall.wait == "direct-io" && stall.is_large() &&
+           queue.foreign.depth >= std::max(kDeepQueue, 6 * stall.cost / 1e9) &&
+           stall.now.mean >= std::max(kFastAnyway, 1.5 * usual_wait(stall).value_or(0));
+}
+
 /// For waits that have not grown, or whose past is not known.
 bool is_held_back_anyway(const Inquiry& inquiry, const Stall& stall, const Queue& queue) {
     constexpr double kSlowAnyway = 10e6;
     if (std::max(stall.now.mean, stall.now.longest / 25) < kSlowAnyway)
-        return inquiry.pattern_for(stall, Prefixes("noisy-neighbour")) != nullptr;
+        return waits_behind_a_deep_queue(stall, queue) ||
+               inquiry.pattern_for(stall, Prefixes("noisy-neighbour")) != nullptr;
     if (!usual_wait(stall)) return true;
 
     // It is no slower than it was. That clears a neighbour who is new, or is part of the same
@@ -70,7 +80,6 @@ bool asks_no_more(const Traffic& now, const Traffic& then, double added_by_anoth
 }
 
 Crowding crowding_of(const Inquiry& inquiry, const Stall& stall, const Queue& queue) {
-    constexpr double kDeepQueue = 4;
     if (!others_fill(queue, stall)) return Crowding::kNone;
     const std::optional<double> usual = usual_wait(stall);
     const bool much_slower = usual && stall.now.mean >= kClearSlowdown * *usual;

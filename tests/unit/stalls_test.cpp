@@ -70,16 +70,24 @@ TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
 }
 
 TEST(Stalls, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples) {
-    const auto beside = [](double each_ms, double neighbours_per_second) {
+    const auto beside = [](double each_ms, double neighbours_per_second,
+                           const std::optional<Profile>& before = reading(30'000, 0.03)) {
         const Profile now = Host()
                                 .works("db", 10)
                                 .waits("db", "direct-io", 900 / each_ms, each_ms,
                                        {{"syscall", "pread64"}, {"mount", "/srv"}})
                                 .sends("backup", "read", neighbours_per_second, 5, 1 << 19)
                                 .done();
-        return explain(now, reading(30'000, 0.03)).findings;
+        return explain(now, before).findings;
     };
     EXPECT_THAT(beside(0.7, 10'000), ElementsAre(is("noisy-neighbour", "backup (20)")));
+    EXPECT_THAT(beside(0.7, 10'000, std::nullopt),
+                ElementsAre(is("noisy-neighbour", "backup (20)")))
+        << "without a baseline";
+    EXPECT_THAT(beside(0.7, 10'000, reading(3000, 0.3)),
+                ElementsAre(is("noisy-neighbour", "backup (20)")))
+        << "after a baseline that busy CPUs slowed";
+    EXPECT_THAT(beside(0.7, 10'000, reading(1500, 0.6)), IsEmpty()) << "it was as slow without it";
     EXPECT_THAT(beside(0.04, 10'000), IsEmpty()) << "it is no slower for that";
     EXPECT_THAT(beside(0.7, 100), IsEmpty()) << "the neighbour fills no queue";
 }
