@@ -4,7 +4,6 @@ namespace iolens {
 namespace {
 
 constexpr double kTimesItsOwn = 4;
-constexpr double kDeepQueue = 4;
 
 bool others_fill(const Queue& queue, const Stall& stall) {
     constexpr double kLeastShareOfWait = 0.3;
@@ -41,8 +40,8 @@ bool others_are_as_before(const Queue& queue, const Stall& stall) {
 /// requests few samples. Each wait for direct I/O is one request.
 bool waits_behind_a_deep_queue(const Stall& stall, const Queue& queue) {
     return stall.wait == "direct-io" && stall.is_large() &&
-           queue.foreign.depth >= std::max(kDeepQueue, 6 * stall.cost / 1e9) &&
-           stall.now.mean >= std::max(kFastAnyway, 1.5 * usual_wait(stall).value_or(0));
+           queue.foreign.depth >= std::max(kLeastDepth, kTimesTheVictims * stall.cost / 1e9) &&
+           stall.now.mean >= std::max(kFastAnyway, kLeastSlowdown * usual_wait(stall).value_or(0));
 }
 
 /// For waits that have not grown, or whose past is not known.
@@ -87,7 +86,7 @@ Crowding crowding_of(const Inquiry& inquiry, const Stall& stall, const Queue& qu
     // On a fast device the waits stay short, and the neighbour leaves the victim's requests too few
     // samples for the pattern to be sure of them.
     const bool short_but_many =
-        much_slower && stall.is_large() && queue.foreign.depth >= kDeepQueue;
+        much_slower && stall.is_large() && queue.foreign.depth >= kLeastDepth;
 
     if (others_are_as_before(queue, stall)) {
         if (much_slower || through_another) return Crowding::kAsBefore;

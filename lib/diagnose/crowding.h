@@ -5,6 +5,11 @@
 
 namespace iolens {
 
+// A noisy neighbour keeps this many requests in flight, and this many times the victim's.
+inline constexpr double kLeastDepth = 4;
+inline constexpr double kTimesTheVictims = 6;
+inline constexpr double kLeastSlowdown = 1.5;
+
 /// Waits that take so many times as long as they did have a cause that is new.
 inline constexpr double kClearSlowdown = 4;
 /// Flash takes this long for a read that it has to itself.

@@ -4,11 +4,6 @@
 namespace iolens {
 namespace {
 
-// The neighbour keeps this many requests in flight, and this many times the victim's.
-constexpr double kLeastDepth = 4;
-constexpr double kTimesTheVictims = 6;
-constexpr double kLeastSlowdown = 1.5;
-
 /// The same program's requests in the period before.
 Tally earlier(const Scene& scene, const std::string& device, const Tally& now) {
     const std::string comm = now.most("comm"_label), cgroup = now.most("cgroup"_label);
