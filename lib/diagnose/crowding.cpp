@@ -37,11 +37,15 @@ bool others_are_as_before(const Queue& queue, const Stall& stall) {
 }
 
 /// What the pattern looks for, but in the threads' exact time: a loud neighbour leaves the victim's
-/// requests few samples. Each wait for direct I/O is one request.
+/// requests few samples. Each wait for direct I/O is one request at least.
 bool waits_behind_a_deep_queue(const Stall& stall, const Queue& queue) {
+    const double own_depth = std::max(stall.cost / 1e9, queue.own.depth);
+    const double loudest_depth = queue.others.front().traffic.depth;
     return stall.wait == "direct-io" && stall.is_large() &&
-           queue.foreign.depth >= std::max(kLeastDepth, kTimesTheVictims * stall.cost / 1e9) &&
-           stall.now.mean >= std::max(kFastAnyway, kLeastSlowdown * usual_wait(stall).value_or(0));
+           loudest_depth >= std::max(kLeastDepth, kTimesTheVictims * own_depth) &&
+           stall.now.mean >=
+               std::max(kFastAnyway, kLeastSlowdown * usual_wait(stall).value_or(0)) &&
+           !others_are_as_before(queue, stall);
 }
 
 /// For waits that have not grown, or whose past is not known.

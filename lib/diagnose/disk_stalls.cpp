@@ -266,11 +266,15 @@ class DiskJudge {
     }
 
     std::string describe_others() const {
-        if (crowding_ != Crowding::kAsBefore) return "nobody else fills its queue";
+        const bool as_before = crowding_ == Crowding::kAsBefore;
+        const bool outnumbered =
+            !queue_.others.empty() && queue_.foreign.depth >= std::max(queue_.own.depth, 1.0);
+        if (!as_before && !outnumbered) return "nobody else fills its queue";
         const Tenant& loudest = queue_.others.front();
-        return fmt::format("{:.0f}% are by {}, which sends no more than it did",
+        return fmt::format("{:.0f}% of its queue is by {}{}",
                            100 * loudest.traffic.depth / queue_.all().depth,
-                           loudest.process.pid.empty() ? "the kernel" : loudest.process.who());
+                           loudest.process.pid.empty() ? "the kernel" : loudest.process.who(),
+                           as_before ? ", which sends no more than it did" : "");
     }
 
     /// Nobody else is to blame, but it is not as it should be.
@@ -346,7 +350,7 @@ class DiskJudge {
             device_.empty() ? "its I/O" : device_, format_nanoseconds(stall_.now.mean),
             stall_.usual && stall_.usual->count > 0
                 ? "against " + format_nanoseconds(stall_.usual->mean) + " in the baseline"
-                : "and nobody else fills the queue; there is no baseline of that"));
+                : "and " + describe_others() + "; there is no baseline of that"));
     }
 
     const Inquiry& inquiry_;

@@ -119,8 +119,47 @@ TEST(Stalls, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
         << "at a fixed rate, its requests pile up";
     EXPECT_THAT(Shared({0.8, 16}).after({0.1, 16}), ElementsAre(is("slow-device")))
         << "a fast device";
-    EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
-                testing::Contains(HasSubstr("95% are by backup (20), which sends no more")));
+    EXPECT_THAT(
+        Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
+        testing::Contains(HasSubstr("95% of its queue is by backup (20), which sends no more")));
+}
+
+Host unsampled_reader(double each_ms) {
+    Host host;
+    host.works("db", 10).waits("db", "direct-io", 900 / each_ms, each_ms,
+                               {{"syscall", "pread64"}, {"mount", "/srv"}});
+    return host;
+}
+
+TEST(Stalls, ShallowNeighboursDoNotAddUpToANoisyOne) {
+    const auto shared = [](double each_ms) {
+        return unsampled_reader(each_ms)
+            .sends("db", "read", 900 / each_ms, each_ms, 4096)
+            .sends("backup", "read", 3000 / each_ms, each_ms, 4096)
+            .sends("server", "read", 3000 / each_ms, each_ms, 4096)
+            .done();
+    };
+    EXPECT_THAT(explain(shared(1.5), shared(0.5)).findings, ElementsAre(is("slow-device")));
+    const Diagnosis healthy = explain(shared(0.5));
+    EXPECT_THAT(healthy.findings, IsEmpty());
+    EXPECT_THAT(explain_text(healthy, false), HasSubstr("43% of its queue is by backup (20)"));
+}
+
+TEST(Stalls, ADeepNeighbourThatSendsLessThanItDidIsNotWhatSlowedAnUnsampledVictim) {
+    const auto shared = [](double each_ms) {
+        return unsampled_reader(each_ms)
+            .sends("backup", "read", 16'000 / each_ms, each_ms, 4096)
+            .done();
+    };
+    EXPECT_THAT(explain(shared(1.5), shared(0.5)).findings, ElementsAre(is("slow-device")));
+}
+
+TEST(Stalls, AVictimWhoseReadsAreSplitHasAllTheirPartsInTheQueue) {
+    const Profile now = unsampled_reader(0.5)
+                            .sends("db", "read", 14'400, 0.3, 1 << 17)
+                            .sends("backup", "read", 60'000, 0.1, 4096)
+                            .done();
+    EXPECT_THAT(explain(now).findings, IsEmpty());
 }
 
 TEST(Stalls, ANeighbourIsNotToBlameForTheVictimsLargerRequests) {
@@ -259,9 +298,10 @@ TEST(Stalls, BusyCpusDoNotExcuseADeviceThatIsSlow) {
                 }),
                 slow)
         << "its file is on FUSE";
-    EXPECT_THAT(
-        with([](Host& host) { host.waits("db", "direct-io", 0.1, 500, {{"device", "loop0"}}); }),
-        slow);
+    EXPECT_THAT(with([](Host& host) {
+                    host.waits("db", "direct-io", 0.1, 500, {{"device", "loop0"}});
+                }),
+                slow);
 
     const auto over_a_disk = [](const ThroughAWorker& upper) {
         return upper.host().sends("db", "read", 900 / upper.each_ms, upper.each_ms, 4096).done();
