@@ -22,7 +22,7 @@ TEST(StallRule, FiresInOneIntervalOnAHangOrASuddenStallAndNotOnALoad) {
     Time now = kStart;
     const auto next = [&] { return now += absl::Seconds(10); };
     const std::vector<Alert> hang =
-        watcher.observe(Host(next()).hangs("db", "frozen", kWal).done());
+        watcher.observe(StalledHost(next()).hangs("db", "frozen", kWal).done());
     ASSERT_EQ(hang.size(), 1U);
     EXPECT_THAT(
         alert_text(hang[0]),
@@ -51,12 +51,12 @@ TEST(StallRule, ASlowDeviceFiresAndOneThatLacksACpuDoesNot) {
 TEST(StallRule, AHangThatGoesOnHidesNoLaterStall) {
     RuleWatcher watcher(built_in_rules().back(), [](const Rule&, Alert&) {});
     Time now = kStart;
-    const auto alerts_beside_a_hang = [&](Host host) {
+    const auto alerts_beside_a_hang = [&](StalledHost host) {
         return watcher.observe(host.hangs("server", "file-lock", {{"mount", "/run"}}).done())
             .size();
     };
     const auto next = [&] { return now += absl::Seconds(10); };
-    EXPECT_EQ(alerts_beside_a_hang(Host(next())), 1U);
+    EXPECT_EQ(alerts_beside_a_hang(StalledHost(next())), 1U);
     for (int i = 0; i < 3; ++i) EXPECT_EQ(alerts_beside_a_hang(committing(20, 1, next())), 0U);
     EXPECT_EQ(alerts_beside_a_hang(flooded(next())), 1U);
 }

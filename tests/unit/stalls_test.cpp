@@ -15,16 +15,6 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-Diagnosis explain(const Profile& now, const std::optional<Profile>& before = std::nullopt) {
-    return must(
-        diagnose({&now, 1}, {before ? &*before : nullptr, before ? 1U : 0U}, {{"pid", "10"}}));
-}
-
-auto is(const std::string& cause, const std::string& culprit = "") {
-    return testing::AllOf(Field("cause", &Finding::cause, cause),
-                          Field("culprit", &Finding::culprit, culprit));
-}
-
 TEST(Stalls, AChainRunsThroughTheJournalAndTheDiskToWhoeverDirtiedThePages) {
     const TimeZone zone("UTC");
     const Profile now = flooded().done();
@@ -45,174 +35,23 @@ TEST(Stalls, AChainRunsThroughTheJournalAndTheDiskToWhoeverDirtiedThePages) {
     expect_golden("explain.txt", explain_text(diagnosis, false));
 }
 
-Profile reading(double per_second, double each_ms, double bytes = 4096) {
-    return Host()
-        .works("db", per_second / 100)
-        .waits("db", "direct-io", per_second, each_ms, {{"syscall", "pread64"}, {"mount", "/srv"}})
-        .sends("db", "read", per_second, each_ms, bytes)
-        .done();
-}
-
 TEST(Stalls, ADeviceThatServesItsOwnRequestsIsHealthyUntilTheyTakeLonger) {
-    const Diagnosis busy = explain(reading(900, 1));
+    const Diagnosis busy = explain(lone_reader(900, 1));
     EXPECT_THAT(busy.findings, IsEmpty());
     EXPECT_THAT(explain_text(busy, false), testing::AllOf(HasSubstr("db waits 900 ms/s for sda"),
                                                           HasSubstr("Nothing is wrong")));
-    EXPECT_THAT(explain(reading(900, 1), reading(10, 1)).findings, IsEmpty()) << "a load that grew";
-    EXPECT_THAT(explain(reading(90, 10), reading(900, 1)).findings, ElementsAre(is("slow-device")));
-    EXPECT_THAT(explain(reading(60, 16), reading(160, 6)).findings, ElementsAre(is("slow-device")));
-    EXPECT_THAT(explain(reading(90, 10, 1 << 20), reading(900, 1)).findings, IsEmpty())
+    EXPECT_THAT(explain(lone_reader(900, 1), lone_reader(10, 1)).findings, IsEmpty())
+        << "a load that grew";
+    EXPECT_THAT(explain(lone_reader(90, 10), lone_reader(900, 1)).findings,
+                ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(lone_reader(60, 16), lone_reader(160, 6)).findings,
+                ElementsAre(is("slow-device")));
+    EXPECT_THAT(explain(lone_reader(90, 10, 1 << 20), lone_reader(900, 1)).findings, IsEmpty())
         << "larger requests";
-    EXPECT_THAT(explain(reading(9, 100)).findings, ElementsAre(is("slow-device")))
+    EXPECT_THAT(explain(lone_reader(9, 100)).findings, ElementsAre(is("slow-device")))
         << "by any standard";
     EXPECT_THAT(explain(committing(500, 1).done()).findings, ElementsAre(is("journal-wait")));
     EXPECT_THAT(explain(committing(500, 1).done(), committing(400, 1).done()).findings, IsEmpty());
-}
-
-TEST(Stalls, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples) {
-    const auto beside = [](double each_ms, double neighbours_per_second,
-                           const std::optional<Profile>& before = reading(30'000, 0.03)) {
-        const Profile now = Host()
-                                .works("db", 10)
-                                .waits("db", "direct-io", 900 / each_ms, each_ms,
-                                       {{"syscall", "pread64"}, {"mount", "/srv"}})
-                                .sends("backup", "read", neighbours_per_second, 5, 1 << 19)
-                                .done();
-        return explain(now, before).findings;
-    };
-    EXPECT_THAT(beside(0.7, 10'000), ElementsAre(is("noisy-neighbour", "backup (20)")));
-    EXPECT_THAT(beside(0.7, 10'000, std::nullopt),
-                ElementsAre(is("noisy-neighbour", "backup (20)")))
-        << "without a baseline";
-    EXPECT_THAT(beside(0.7, 10'000, reading(3000, 0.3)),
-                ElementsAre(is("noisy-neighbour", "backup (20)")))
-        << "after a baseline that busy CPUs slowed";
-    EXPECT_THAT(beside(0.7, 10'000, reading(1500, 0.6)), IsEmpty()) << "it was as slow without it";
-    EXPECT_THAT(beside(0.04, 10'000), IsEmpty()) << "it is no slower for that";
-    EXPECT_THAT(beside(0.7, 100), IsEmpty()) << "the neighbour fills no queue";
-}
-
-/// db reads one block at a time, beside a backup that reads blocks of 4 KiB at the same speed.
-struct Shared {
-    double each_ms;
-    double neighbours_depth;
-    double own_bytes = 4096;
-    std::string neighbour = "backup";
-
-    Profile profile() const {
-        return Host()
-            .works("db", 10)
-            .waits("db", "direct-io", 900 / each_ms, each_ms,
-                   {{"syscall", "pread64"}, {"mount", "/srv"}})
-            .sends("db", "read", 900 / each_ms, each_ms, own_bytes)
-            .sends(neighbour, "read", 1000 * neighbours_depth / each_ms, each_ms, 4096)
-            .done();
-    }
-    std::vector<Finding> after(const Shared& before) const {
-        return explain(profile(), before.profile()).findings;
-    }
-};
-
-TEST(Stalls, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
-    EXPECT_THAT(Shared({20, 16}).after({0.5, 16}), ElementsAre(is("slow-device")));
-    EXPECT_THAT(Shared({8, 16}).after({0.2, 0.4}), ElementsAre(is("slow-device")))
-        << "at a fixed rate, its requests pile up";
-    EXPECT_THAT(Shared({0.8, 16}).after({0.1, 16}), ElementsAre(is("slow-device")))
-        << "a fast device";
-    EXPECT_THAT(
-        Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
-        testing::Contains(HasSubstr("95% of its queue is by backup (20), which sends no more")));
-}
-
-Host unsampled_reader(double each_ms) {
-    Host host;
-    host.works("db", 10).waits("db", "direct-io", 900 / each_ms, each_ms,
-                               {{"syscall", "pread64"}, {"mount", "/srv"}});
-    return host;
-}
-
-TEST(Stalls, ShallowNeighboursDoNotAddUpToANoisyOne) {
-    const auto shared = [](double each_ms) {
-        return unsampled_reader(each_ms)
-            .sends("db", "read", 900 / each_ms, each_ms, 4096)
-            .sends("backup", "read", 3000 / each_ms, each_ms, 4096)
-            .sends("server", "read", 3000 / each_ms, each_ms, 4096)
-            .done();
-    };
-    EXPECT_THAT(explain(shared(1.5), shared(0.5)).findings, ElementsAre(is("slow-device")));
-    const Diagnosis healthy = explain(shared(0.5));
-    EXPECT_THAT(healthy.findings, IsEmpty());
-    EXPECT_THAT(explain_text(healthy, false), HasSubstr("43% of its queue is by backup (20)"));
-}
-
-TEST(Stalls, ADeepNeighbourThatSendsLessThanItDidIsNotWhatSlowedAnUnsampledVictim) {
-    const auto shared = [](double each_ms) {
-        return unsampled_reader(each_ms)
-            .sends("backup", "read", 16'000 / each_ms, each_ms, 4096)
-            .done();
-    };
-    EXPECT_THAT(explain(shared(1.5), shared(0.5)).findings, ElementsAre(is("slow-device")));
-}
-
-TEST(Stalls, AVictimWhoseReadsAreSplitHasAllTheirPartsInTheQueue) {
-    const Profile now = unsampled_reader(0.5)
-                            .sends("db", "read", 14'400, 0.3, 1 << 17)
-                            .sends("backup", "read", 60'000, 0.1, 4096)
-                            .done();
-    EXPECT_THAT(explain(now).findings, IsEmpty());
-}
-
-TEST(Stalls, ANeighbourIsNotToBlameForTheVictimsLargerRequests) {
-    EXPECT_THAT(Shared({0.5, 8, 2 << 20}).after({0.03, 2}), IsEmpty());
-    EXPECT_THAT(Shared({0.5, 16, 2 << 20}).after({0.03, 1}), IsEmpty()) << "at a fixed rate";
-}
-
-/// db reads 4 KiB at a time.
-Host light_reader(double per_second, double each_ms) {
-    Host host;
-    host.works("db", 10)
-        .waits("db", "direct-io", per_second, each_ms, {{"syscall", "pread64"}, {"mount", "/srv"}})
-        .sends("db", "read", per_second, each_ms, 4096);
-    return host;
-}
-
-TEST(Stalls, ANeighbourIsToBlameForItsLargerRequestsAndWhateverALightVictimAdds) {
-    const auto blamed = ElementsAre(is("noisy-neighbour", "backup (20)"));
-    EXPECT_THAT(explain(light_reader(20, 40).sends("backup", "read", 100, 40, 1 << 20).done(),
-                        light_reader(20, 2.5).sends("backup", "read", 1600, 2.5, 1 << 16).done())
-                    .findings,
-                blamed);
-    EXPECT_THAT(explain(light_reader(25, 8).sends("backup", "read", 8000, 8, 4096).done(),
-                        light_reader(10, 0.5).sends("backup", "read", 8000, 0.5, 4096).done())
-                    .findings,
-                blamed);
-}
-
-TEST(Stalls, ToClearANeighbourOnOneDeviceClearsNoneOnAnother) {
-    const auto on_sda = [](double each_ms, double bytes) {
-        Host host;
-        host.waits("db", "direct-io", 200 / each_ms, each_ms, {{"mount", "/srv"}})
-            .sends("db", "read", 200 / each_ms, each_ms, bytes)
-            .sends("server", "read", 2000 / each_ms, each_ms, 4096);
-        return host;
-    };
-    Host now = on_sda(0.5, 2 << 20);
-    const Labels sdb = {{"device", "sdb"}, {"op", "read"}};
-    now.waits("db", "direct-io", 10, 60, {{"device", "sdb"}})
-        .add("block", "main", of("db", sdb), 10, 60e6, 4096)
-        .add("block", "main", of("backup", sdb), 450, 60e6, 1 << 19);
-    EXPECT_THAT(explain(now.done(), on_sda(0.03, 4096).done()).findings,
-                ElementsAre(is("noisy-neighbour", "backup (20)")));
-}
-
-TEST(Stalls, ANeighbourThatWasThereIsStillToBlameForWhatItDoes) {
-    const auto blamed = ElementsAre(is("noisy-neighbour", "backup (20)"));
-    EXPECT_THAT(Shared({8, 64}).after({0.5, 4}), blamed) << "a deeper queue on a full device";
-    EXPECT_THAT(Shared({8, 32}).after({0.2, 0.4}), blamed) << "twice the requests";
-    EXPECT_THAT(Shared({20, 16}).after({0.5, 16, 4096, "server"}), blamed) << "it is another";
-    EXPECT_THAT(Shared({20, 16}).after({20, 16}), blamed) << "throughout";
-    EXPECT_THAT(Shared({0.7, 16}).after({0.7, 16}), blamed) << "throughout, on a fast device";
-    EXPECT_THAT(Shared({0.03, 16}).after({0.03, 16}), IsEmpty()) << "no device is faster";
 }
 
 std::vector<Finding> findings_of(const ThroughAWorker& scene) {
@@ -234,14 +73,14 @@ TEST(Stalls, ADeviceWhoseWorkerWaitsForACpuIsNotSlow) {
         by_the_hog)
         << "only the baseline shows whose worker it is";
     const ThroughAWorker second{.woken = {{"waker", "kworker/u8:2"}, {"waker_tid", "7"}}};
-    Host pool = second.host();
+    StalledHost pool = second.host();
     pool.spends("kworker/u8:2", "idle", "work", 1, 1000, ThroughAWorker().woken);
     EXPECT_THAT(explain(pool.done(), second.calm()).findings, by_the_hog);
 }
 
 TEST(Stalls, ANeighbourIsNotToBlameForAWorkerThatLacksACpu) {
     const auto beside = [](const ThroughAWorker& scene, double per_second) {
-        Host host = scene.host();
+        StalledHost host = scene.host();
         host.add("block", "main", of("server", {{"device", "loop0"}, {"op", "read"}}), per_second,
                  scene.each_ms * 1e6, 4096);
         return host.done();
@@ -251,22 +90,22 @@ TEST(Stalls, ANeighbourIsNotToBlameForAWorkerThatLacksACpu) {
 }
 
 TEST(Stalls, AWorkersRivalIsWhoeverHasMostOfTheCpus) {
-    const auto findings = [](Host host) {
+    const auto findings = [](StalledHost host) {
         return explain(host.done(), ThroughAWorker().calm()).findings;
     };
-    Host fed = ThroughAWorker().host();
+    StalledHost fed = ThroughAWorker().host();
     fed.works("server", 3000)
         .spends("server", "idle", "pipe", 100, 1, {{"waker", "db"}, {"waker_tid", "10"}});
     EXPECT_THAT(findings(std::move(fed)), ElementsAre(is("cpu-saturated", "server (30)")))
         << "though the victim feeds it";
-    Host encrypting = ThroughAWorker().host();
+    StalledHost encrypting = ThroughAWorker().host();
     encrypting.works("kworker/u8:2", 3000);
     EXPECT_THAT(findings(std::move(encrypting)), ElementsAre(is("cpu-saturated")));
 }
 
 TEST(Stalls, AHangOnARawDeviceIsNotPutOnAnotherThatTheProgramUses) {
     const Profile now =
-        Host()
+        StalledHost()
             .sends("db", "write", 1, 1, 4096)
             .hangs("db", "direct-io",
                    {{"syscall", "pread64"}, {"file", "/dev/sdb"}, {"mount", "/dev"}})
@@ -284,21 +123,21 @@ TEST(Stalls, BusyCpusDoNotExcuseADeviceThatIsSlow) {
     const ThroughAWorker anothers{.woken = {{"waker", "backup"}, {"waker_tid", "20"}}};
     EXPECT_THAT(findings_of(anothers), slow);
 
-    const auto with = [](const std::function<void(Host&)>& more) {
-        Host host = ThroughAWorker{.starved_ms = 600}.host();
+    const auto with = [](const std::function<void(StalledHost&)>& more) {
+        StalledHost host = ThroughAWorker{.starved_ms = 600}.host();
         more(host);
         return explain(host.done(), ThroughAWorker().calm()).findings;
     };
-    ASSERT_THAT(with([](Host&) {}), ElementsAre(is("cpu-saturated", "backup (20)")));
-    EXPECT_THAT(with([](Host& host) { host.waits("kworker/u8:1", "nfs", 150, 2); }), slow);
-    EXPECT_THAT(with([](Host& host) {
+    ASSERT_THAT(with([](StalledHost&) {}), ElementsAre(is("cpu-saturated", "backup (20)")));
+    EXPECT_THAT(with([](StalledHost& host) { host.waits("kworker/u8:1", "nfs", 150, 2); }), slow);
+    EXPECT_THAT(with([](StalledHost& host) {
                     host.spends("kworker/u8:1", "idle", "work", 150, 2,
                                 {{"waker", "server"}, {"waker_tid", "30"}})
                         .works("server", 10);
                 }),
                 slow)
         << "its file is on FUSE";
-    EXPECT_THAT(with([](Host& host) {
+    EXPECT_THAT(with([](StalledHost& host) {
                     host.waits("db", "direct-io", 0.1, 500, {{"device", "loop0"}});
                 }),
                 slow);
@@ -335,7 +174,7 @@ TEST(Stalls, AThreadThatWaitsLittleCanStillBeStalled) {
 }
 
 TEST(Stalls, AWaitThatNoCauseKnowsIsStillAFinding) {
-    const Profile now = Host()
+    const Profile now = StalledHost()
                             .spends("db", "blocked", "other", 50, 10, {{"syscall", "umount2"}},
                                     "main;k:path_umount;k:synchronize_rcu")
                             .done();
@@ -347,7 +186,7 @@ TEST(Stalls, AWaitThatNoCauseKnowsIsStillAFinding) {
 }
 
 TEST(Stalls, WithoutWallOrForAnIdleProcessThereIsNoCleanBill) {
-    const std::string idle = explain_text(explain(Host().works("db", 0.1).done()), false);
+    const std::string idle = explain_text(explain(StalledHost().works("db", 0.1).done()), false);
     EXPECT_THAT(idle, HasSubstr("db was idle, mostly in epoll_wait"));
     EXPECT_THAT(idle + explain_text(MadeUp().runs("db", 1).explain(), false),
                 testing::Not(HasSubstr("Nothing is wrong")));
@@ -357,7 +196,7 @@ TEST(Stalls, OwnersAreFollowedAndTheirCycleIsADeadlock) {
     const auto held_by = [](const char* tid, const char* file) {
         return Labels{{"syscall", "flock"}, {"file", file}, {"holder_tid", tid}};
     };
-    const Profile line = Host()
+    const Profile line = StalledHost()
                              .hangs("db", "file-lock", held_by("20", "/a"))
                              .waits("backup", "fuse", 50, 20, {{"waker_tid", "30"}})
                              .works("server", 990)
@@ -369,23 +208,27 @@ TEST(Stalls, OwnersAreFollowedAndTheirCycleIsADeadlock) {
                             Field(&ChainLink::wait, "running")));
     EXPECT_EQ(behind.since, kStart);
     EXPECT_THAT(behind.summary, testing::Not(HasSubstr("Deadlock")));
-    const Profile cycle = Host()
+    const Profile cycle = StalledHost()
                               .hangs("db", "file-lock", held_by("20", "/a"))
                               .hangs("backup", "file-lock", held_by("10", "/b"))
                               .done();
     EXPECT_THAT(must(diagnose({&cycle, 1}, {}, {})).findings,
                 ElementsAre(Field(&Finding::summary, HasSubstr("Deadlock"))));
-    const Profile frozen =
-        Host().hangs("db", "file-lock", held_by("20", "/a")).hangs("backup", "frozen", kWal).done();
+    const Profile frozen = StalledHost()
+                               .hangs("db", "file-lock", held_by("20", "/a"))
+                               .hangs("backup", "frozen", kWal)
+                               .done();
     EXPECT_THAT(explain(frozen).findings,
                 ElementsAre(testing::AllOf(is("file-lock"),
                                            Field(&Finding::advice, HasSubstr("--unfreeze /srv")))));
 }
 
 TEST(Stalls, AReaderThatHasStoppedIsKnownByHavingBeenWoken) {
-    const Profile now =
-        Host().hangs("db", "pipe", {{"syscall", "write"}}).hangs("server", "stopped", {}).done();
-    EXPECT_THAT(explain(now, Host()
+    const Profile now = StalledHost()
+                            .hangs("db", "pipe", {{"syscall", "write"}})
+                            .hangs("server", "stopped", {})
+                            .done();
+    EXPECT_THAT(explain(now, StalledHost()
                                  .works("db", 10)
                                  .spends("server", "idle", "pipe", 100, 9, {{"waker_tid", "10"}})
                                  .done())
@@ -395,7 +238,7 @@ TEST(Stalls, AReaderThatHasStoppedIsKnownByHavingBeenWoken) {
 
 TEST(Stalls, AWaitForAnAnswerIsAFindingOnceItsSenderIsHeldUp) {
     const auto calling = [](double per_second, double each_ms) {
-        Host host;
+        StalledHost host;
         host.works("db", per_second / 20)
             .spends("db", "idle", "socket", per_second, each_ms,
                     {{"syscall", "recvfrom"}, {"waker", "server"}, {"waker_tid", "30"}});
@@ -413,7 +256,7 @@ TEST(Stalls, AWaitForAnAnswerIsAFindingOnceItsSenderIsHeldUp) {
 
 TEST(Stalls, ANeighboursVictimLosesItsThreadsTimeWhateverItsFewSamplesSay) {
     const Profile now =
-        Host()
+        StalledHost()
             .waits("db", "direct-io", 15, 60, {{"syscall", "pread64"}, {"device", "sda"}})
             .sends("db", "read", 45, 60, 4096)
             .sends("backup", "read", 450, 60, 1 << 19)
@@ -440,7 +283,7 @@ TEST(Stalls, SleepsInASubmitCostTheirExactTotal) {
 
 TEST(Stalls, WhoeverEndsAWaitForMemoryIsNoLink) {
     const Profile now =
-        Host()
+        StalledHost()
             .waits("db", "reclaim", 10, 80, {{"waker", "kworker/u8:1"}, {"waker_tid", "6"}})
             .waits("kworker/u8:1", "wbt", 10, 80, {{"device", "sda"}})
             .done();
@@ -454,7 +297,7 @@ TEST(Stalls, AdviceFitsWhatTheHolderOfAnInodeDoes) {
         const Labels lock = {{"class", "i_rwsem"}, {"lock", "i_rwsem sda:12"}, {"type", "rwsem:W"}};
         Labels held = lock;
         held.emplace_back("state", "blocked");
-        Host host;
+        StalledHost host;
         host.add("lock", "main", of("db", lock), 10, 80e6)
             .add("lock.holder", "main;k:" + holding, of("backup", held), 10, 80e6);
         return explain(host.done()).findings.at(0).advice;
@@ -464,7 +307,7 @@ TEST(Stalls, AdviceFitsWhatTheHolderOfAnInodeDoes) {
 }
 
 TEST(Stalls, AdviceQuotesWhatWasRead) {
-    const Profile quota = Host()
+    const Profile quota = StalledHost()
                               .works("db", 50)
                               .spends("db", "runnable", "cpu-limit", 10, 90)
                               .has("cpu.max", "5000 100000", {{"cgroup", "/db"}})
@@ -483,7 +326,7 @@ TEST(Stalls, AdviceQuotesWhatWasRead) {
         ElementsAre(testing::AllOf(
             is("journal-wait"), Field(&Finding::advice, HasSubstr("Mount /srv without discard")))));
 
-    Host thrashing;
+    StalledHost thrashing;
     thrashing.add("cache", "", of("db", {{"refault", "yes"}}), 800, 4096)
         .add("fact.counter", "", {{"fact", "memory.events.max"}, {"cgroup", "/db"}}, 10, 1);
     thrashing.waits("db", "cache-miss", 800, 1, {{"mount", "/srv"}})
@@ -496,27 +339,27 @@ TEST(Stalls, AdviceQuotesWhatWasRead) {
 }
 
 TEST(Stalls, ACpuIsSaturatedByOthersOrStolen) {
-    EXPECT_THAT(explain(Host()
+    EXPECT_THAT(explain(StalledHost()
                             .works("db", 300)
                             .spends("db", "runnable", "cpu", 1, 700)
                             .works("backup", 1000)
                             .done())
                     .findings,
                 ElementsAre(is("cpu-saturated", "backup (20)")));
-    EXPECT_THAT(explain(Host()
+    EXPECT_THAT(explain(StalledHost()
                             .works("db", 500)
                             .spends("db", "runnable", "cpu", 1, 500)
                             .works("flusher", 500)
                             .done())
                     .findings,
                 IsEmpty());
-    Host guest;
+    StalledHost guest;
     guest.add("fact.counter", "", {{"fact", "steal_usec"}}, 1, 500'000);
     EXPECT_THAT(explain(guest.works("db", 1000).done()).findings, ElementsAre(is("cpu-stolen")));
 }
 
 Profile writer(double asleep_ms, double flushing_ms, const std::string& wait = "condition") {
-    return Host()
+    return StalledHost()
         .works("db", 900 - asleep_ms)
         .spends("db", "idle", wait, asleep_ms / 10, 10, {{"waker_tid", "11"}},
                 "main;put;await_room")
@@ -532,7 +375,7 @@ TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
     EXPECT_THAT(explain(writer(700, 30), writer(10, 500)).findings, IsEmpty())
         << "the load has ended";
     EXPECT_THAT(explain(writer(700, 950),
-                        Host()
+                        StalledHost()
                             .works("db", 200)
                             .spends("db", "idle", "condition", 0.1, 8000, {}, "k:futex_wait")
                             .done())
@@ -543,7 +386,7 @@ TEST(Stalls, AProgramHoldsItselfUpOnlyIfThoseItWaitsForAreBusy) {
 
 /// Its main thread sleeps for as long as its worker commits.
 Profile supervised() {
-    return Host()
+    return StalledHost()
         .works("db", 50)
         .spends("db", "idle", "timer", 95, 10, {}, "main;supervise")
         .works("flusher", 100)
@@ -556,7 +399,7 @@ TEST(Stalls, AMainThreadThatSleepsOnceItHasStartedItsWorkersLosesNothing) {
     const auto commits = testing::AllOf(
         is("journal-wait"), Field("cost", &Finding::cost, testing::DoubleNear(900e6, 1e6)));
     const auto slow_start = [](double working_ms) {
-        return Host()
+        return StalledHost()
             .works("db", 300)
             .waits("db", "cache-miss", 70 - working_ms / 10, 10)
             .spends("db", "idle", "timer", working_ms / 10, 10, {}, "main;supervise")
@@ -566,13 +409,13 @@ TEST(Stalls, AMainThreadThatSleepsOnceItHasStartedItsWorkersLosesNothing) {
     for (const double working_ms : {10, 100, 200})
         EXPECT_THAT(explain(supervised(), slow_start(working_ms)).findings, ElementsAre(commits))
             << working_ms;
-    const Diagnosis started =
-        explain(supervised(), Host().works("db", 300).waits("db", "cache-miss", 70, 10).done());
+    const Diagnosis started = explain(
+        supervised(), StalledHost().works("db", 300).waits("db", "cache-miss", 70, 10).done());
     EXPECT_THAT(started.findings, ElementsAre(commits));
     EXPECT_THAT(started.caveats, ElementsAre(HasSubstr("has started its other threads")));
-    EXPECT_THAT(
-        explain(supervised(), Host().works("db", 1000).works("flusher", 100).done()).findings,
-        testing::Contains(commits))
+    EXPECT_THAT(explain(supervised(), StalledHost().works("db", 1000).works("flusher", 100).done())
+                    .findings,
+                testing::Contains(commits))
         << "whatever the sleep is taken for, it is not the journal's";
 }
 
@@ -587,7 +430,7 @@ TEST(Stalls, AMainThreadsStallIsNeverAnAllClear) {
 
 TEST(Stalls, OnlyADeviceOfTheSameModelIsAPeer) {
     const auto beside = [](const char* model) {
-        Host host;
+        StalledHost host;
         host.add("block", "", of("backup", {{"device", "sdb"}, {"op", "read"}}), 1000, 0.2e6);
         return host.waits("db", "direct-io", 90, 10, {{"mount", "/srv"}})
             .sends("db", "read", 90, 10, 4096)
