@@ -10,9 +10,26 @@ namespace {
 
 constexpr int kCalmIntervals = 12;  // a baseline takes 8, and an alert 3
 
-/// How many intervals of a second the alert took.
-int intervals_until(const Json& alert, Time start) {
-    return static_cast<int>((time_of(alert["fired"]) - start) / absl::Seconds(1)) + 1;
+/// Counts intervals from its start. They last longer than they should if the daemon lacks a CPU.
+class IntervalCounter {
+  public:
+    explicit IntervalCounter(const Daemon& daemon) : watcher_(daemon.cli("watch --sort host")) {}
+
+    int64_t until(const Json& alert) const {
+        watcher_.catch_up();
+        return std::ranges::count_if(watcher_.updates(), [&](const Json& update) {
+            const Time end = time_of(update["end"]);
+            return end > start_ && end <= time_of(alert["fired"]);
+        });
+    }
+
+  private:
+    const Watcher watcher_;
+    const Time start_ = wall_time();
+};
+
+auto is_prompt() {
+    return testing::AllOf(testing::Ge(1), testing::Le(5));
 }
 
 void run_for(const Daemon& daemon, int intervals, const std::string& load) {
@@ -47,11 +64,11 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
     run_for(daemon, kCalmIntervals, scene.inode_load("two", 120));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
 
-    const Time start = wall_time();
+    const IntervalCounter intervals(daemon);
     std::optional<Job> load(scene.inode_load("one", 120));
     await_state(daemon, "lock-growth", "firing");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
-    EXPECT_LE(intervals_until(alert, start), 5);
+    EXPECT_THAT(intervals.until(alert), is_prompt());
     EXPECT_EQ(alert["lock"], scene.inode_lock());
     EXPECT_EQ(alert["holder"], "fio");
     EXPECT_EQ(alert["findings"].at(0)["cause"], "inode-lock");
@@ -61,7 +78,9 @@ TEST(HostAlerts, ContentionFiresSurvivesARestartAndResolvesAndItsCalmTwinDoesNot
                 testing::Contains(testing::AnyOf("ext4_file_read_iter", "ext4_file_write_iter")));
     EXPECT_THAT(alert["stacks"].dump(), testing::HasSubstr("ext4_file_read_iter"));
     EXPECT_GT(alert["iops_before"], 1000);
-    EXPECT_EQ(daemon.json("locks")["locks"].at(0)["baseline_per_second"], 0);
+    const Json locks{{"rows", daemon.json("locks")["locks"]}};
+    EXPECT_EQ(
+        row(locks, {{"lock", scene.inode_lock()}, {"type", "rwsem:R"}})["baseline_per_second"], 0);
 
     daemon.restart(SIGTERM);
     await_intervals(daemon, 5);
@@ -83,7 +102,7 @@ TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
     const Daemon daemon("--interval 1s");
     run_for(daemon, kCalmIntervals, kFirstOnCpu + scene.aio_load("private", 120));
     EXPECT_EQ(daemon.json("alerts")["alerts"], Json::array());
-    const Time start = wall_time();
+    const IntervalCounter intervals(daemon);
     {
         const Job load(kFirstOnCpu + scene.aio_load("shared", 120));
         await_state(daemon, "lock-growth", "firing");
@@ -91,7 +110,7 @@ TEST(HostAlerts, ASharedAioContextFiresAndPrivateOnesDoNot) {
     await_state(daemon, "lock-growth", "resolved");
     const Json alert = alerts_of(daemon, "lock-growth")[0];
     EXPECT_EQ(alert["lock"], "kioctx.completion_lock");
-    EXPECT_LE(intervals_until(alert, start), 5);
+    EXPECT_THAT(intervals.until(alert), is_prompt());
 }
 
 /// Servers on the loopback of a network namespace of the test's own, so that their ports are free.

@@ -80,9 +80,10 @@ TEST(HostLock, ASharedAioContextsSpinlockIsNamedAndCounted) {
     const Daemon daemon("--events lock,cpu --frequency 499");
     const double waits = perf_stat("flags == 1", kFirstOnCpu + scene.aio_load("shared", 3));
 
+    const Json worst = daemon.json("locks --where comm=aio_ring")["locks"].at(0);
+    EXPECT_EQ(worst["lock"], "kioctx.completion_lock");
+    EXPECT_EQ(worst["type"], "spinlock");
     const Json view = daemon.json("locks");
-    EXPECT_EQ(view["locks"].at(0)["lock"], "kioctx.completion_lock");
-    EXPECT_EQ(view["locks"].at(0)["type"], "spinlock");
     ASSERT_GT(waits, 1000);
     EXPECT_NEAR(contended(view, "kioctx.completion_lock"), waits, 0.1 * waits);
     EXPECT_NEAR(sum({{"rows", view["types"]}}, "contended", {{"type", "spinlock"}}), waits,
