@@ -90,7 +90,8 @@ TEST(HostHookCap, ACostlySourceRunsPartOfTheTimeAndItsEstimateStaysRight) {
     const size_t first = after_a_turn();
     const double before = bpf_run_ns(pid);
     double count = 0, seconds = 0;
-    while (seconds < 20) {
+    // The cap is an average. futex has longer rounds, and one more of its turns can fall in these.
+    while (seconds < std::max(20, 3 * round_of(daemon, "futex"))) {
         after_a_turn();
         count = seconds = 0;
         for (const Json& update : watcher.updates() | std::views::drop(first)) {
