@@ -11,13 +11,17 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
+StalledHost unsampled_reader(double each_ms) {
+    StalledHost host;
+    host.works("db", 10).waits("db", "direct-io", 900 / each_ms, each_ms,
+                               {{"syscall", "pread64"}, {"mount", "/srv"}});
+    return host;
+}
+
 TEST(Crowding, ANeighbourIsFoundOnAFastDeviceThoughTheVictimsRequestsHaveNoSamples) {
     const auto beside = [](double each_ms, double neighbours_per_second,
                            const std::optional<Profile>& before = lone_reader(30'000, 0.03)) {
-        const Profile now = StalledHost()
-                                .works("db", 10)
-                                .waits("db", "direct-io", 900 / each_ms, each_ms,
-                                       {{"syscall", "pread64"}, {"mount", "/srv"}})
+        const Profile now = unsampled_reader(each_ms)
                                 .sends("backup", "read", neighbours_per_second, 5, 1 << 19)
                                 .done();
         return explain(now, before).findings;
@@ -43,10 +47,7 @@ struct Shared {
     std::string neighbour = "backup";
 
     Profile profile() const {
-        return StalledHost()
-            .works("db", 10)
-            .waits("db", "direct-io", 900 / each_ms, each_ms,
-                   {{"syscall", "pread64"}, {"mount", "/srv"}})
+        return unsampled_reader(each_ms)
             .sends("db", "read", 900 / each_ms, each_ms, own_bytes)
             .sends(neighbour, "read", 1000 * neighbours_depth / each_ms, each_ms, 4096)
             .done();
@@ -65,13 +66,6 @@ TEST(Crowding, ANeighbourThatSendsNoMoreThanItDidIsNotWhatSlowedTheDevice) {
     EXPECT_THAT(
         Shared({8, 16}).after({0.2, 0.4}).at(0).evidence,
         testing::Contains(HasSubstr("95% of its queue is by backup (20), which sends no more")));
-}
-
-StalledHost unsampled_reader(double each_ms) {
-    StalledHost host;
-    host.works("db", 10).waits("db", "direct-io", 900 / each_ms, each_ms,
-                               {{"syscall", "pread64"}, {"mount", "/srv"}});
-    return host;
 }
 
 TEST(Crowding, ShallowNeighboursDoNotAddUpToANoisyOne) {
